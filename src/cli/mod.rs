@@ -1,0 +1,49 @@
+//! The command line: one file per command, each with its `Args` and a `run`.
+
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Keeps a Kubernetes cluster equal to a set of OCI artifacts.
+#[derive(Parser)]
+#[command(name = "lumper", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// A command's exit code, or the error to print.
+type Outcome = Result<ExitCode, Box<dyn std::error::Error + Send + Sync>>;
+
+impl Command {
+    async fn run(self) -> Outcome {
+        match self {
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "lumper", &mut script);
+                output::print(String::from_utf8_lossy(&script).trim_end())?;
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    // The work is waiting on sockets; what computes goes to the blocking pool. One thread keeps the memory small.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let outcome = runtime.map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(command.run());
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| output::fail(&*error))
+}

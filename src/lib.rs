@@ -1,0 +1,17 @@
+//! Lumper keeps a Kubernetes cluster equal to a set of OCI artifacts.
+//!
+//! The supported interface is the `lumper` command and its custom resources. The modules are public only so that the
+//! tests and the benchmark can reach them, and may change in any release. Each uses only those declared before it.
+
+#[doc(hidden)]
+pub mod api;
+
+#[doc(hidden)]
+pub mod cli;
+
+/// Chooses ring as the process's TLS provider. It must run before the first client is built, and may run again.
+#[doc(hidden)]
+pub fn install_tls_provider() {
+    // The only error is that a provider is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
