@@ -7,6 +7,12 @@
 pub mod api;
 
 #[doc(hidden)]
+pub mod manifest;
+
+#[doc(hidden)]
+pub mod pallet;
+
+#[doc(hidden)]
 pub mod cli;
 
 /// Chooses ring as the process's TLS provider. It must run before the first client is built, and may run again.

@@ -1,0 +1,115 @@
+//! What is wrong with an input: the place, the cause and the way out.
+
+use std::{fmt, sync::Arc};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub file: Arc<str>,
+    pub line: Option<u32>,
+}
+
+impl Place {
+    /// A file as a whole.
+    pub fn file(file: impl Into<Arc<str>>) -> Self {
+        Self { file: file.into(), line: None }
+    }
+
+    /// A line of the same file.
+    pub fn on(&self, line: u32) -> Self {
+        Self { file: self.file.clone(), line: Some(line) }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_inert(f, &self.file)?;
+        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProblemKind {
+    /// The artifact is corrupt, unreadable, or of a form that is refused.
+    Artifact,
+    TooLarge,
+    Manifest,
+    Parameter,
+}
+
+/// An error or a warning about an input.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub place: Option<Place>,
+    pub cause: String,
+    pub help: Option<String>,
+    pub kind: ProblemKind,
+}
+
+impl Problem {
+    pub fn new(kind: ProblemKind, cause: impl Into<String>) -> Self {
+        Self { place: None, cause: cause.into(), help: None, kind }
+    }
+
+    pub fn artifact(cause: impl Into<String>) -> Self {
+        Self::new(ProblemKind::Artifact, cause)
+    }
+
+    pub fn manifest(cause: impl Into<String>) -> Self {
+        Self::new(ProblemKind::Manifest, cause)
+    }
+
+    pub fn parameter(cause: impl Into<String>) -> Self {
+        Self::new(ProblemKind::Parameter, cause)
+    }
+
+    /// A limit was passed; `flag` is the one that raises it.
+    pub fn too_large(cause: impl Into<String>, flag: &str) -> Self {
+        Self::new(ProblemKind::TooLarge, cause).help(format!("make it smaller, or raise {flag}"))
+    }
+
+    pub fn at(self, place: Place) -> Self {
+        Self { place: Some(place), ..self }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(place) = &self.place {
+            write!(f, "{place}: ")?;
+        }
+        write_inert(f, &self.cause)?;
+        if let Some(help) = &self.help {
+            f.write_str("\n  help: ")?;
+            write_inert(f, help)?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Problem {}
+
+/// Names come from artifacts, and must not be able to steer a terminal or forge a line of a log.
+fn write_inert(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
+    text.chars().try_for_each(|c| if c.is_control() { write!(f, "{}", c.escape_default()) } else { write!(f, "{c}") })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_problem_gives_the_place_the_cause_and_the_way_out() {
+        let problem = Problem::parameter("no value").at(Place::file("runtime/web.yaml").on(14)).help("set it");
+        assert_eq!(problem.to_string(), "runtime/web.yaml:14: no value\n  help: set it");
+    }
+
+    #[test]
+    fn control_characters_are_shown_and_not_obeyed() {
+        let problem = Problem::manifest("a\nb").at(Place::file("\u{1b}[2J"));
+        assert_eq!(problem.to_string(), r"\u{1b}[2J: a\nb");
+    }
+}
