@@ -13,6 +13,9 @@ pub mod manifest;
 pub mod pallet;
 
 #[doc(hidden)]
+pub mod sandbox;
+
+#[doc(hidden)]
 pub mod cli;
 
 /// Chooses ring as the process's TLS provider. It must run before the first client is built, and may run again.

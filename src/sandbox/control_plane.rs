@@ -1,0 +1,151 @@
+//! The command lines of the real programs, and the files that they name. Paths are relative to the sandbox's folder.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use super::{
+    Options, audit, egress,
+    error::{Error, cannot},
+    pki::Authority,
+    tools,
+};
+
+pub const CONTROLLER_MANAGER: &str = "system:kube-controller-manager";
+pub const SCHEDULER: &str = "system:kube-scheduler";
+pub const NODES: &str = "lumper-sandbox-nodes";
+
+pub const AUDIT_LOG: &str = "audit.log";
+/// etcd has no authentication here, so it listens on a socket in our private folder. It wants the name to have a port.
+pub const ETCD_SOCKET: &str = "etcd:0";
+
+pub struct ControlPlane {
+    pub folder: PathBuf,
+    pub options: Options,
+    authority: Authority,
+}
+
+impl ControlPlane {
+    pub fn prepare(folder: &Path, options: Options) -> Result<Self, Error> {
+        let plane = Self { folder: folder.into(), options, authority: Authority::new()? };
+        let server = plane.authority.server()?;
+        let accounts = rcgen::KeyPair::generate()?;
+        for (name, content) in [
+            ("ca.crt", plane.authority.certificate()),
+            ("server.crt", server.certificate),
+            ("server.key", server.key),
+            ("accounts.key", accounts.serialize_pem()),
+            ("accounts.pub", accounts.public_key_pem()),
+            ("egress.json", egress::configuration().to_string()),
+            ("audit-policy.json", audit::policy().to_string()),
+        ] {
+            plane.write(name, &content)?;
+        }
+        Ok(plane)
+    }
+
+    pub fn write_kubeconfig(&self, file: &str, port: u16, user: &str) -> Result<PathBuf, Error> {
+        self.write(file, &self.authority.kubeconfig(port, user)?)
+    }
+
+    pub fn etcd(&self, data: &Path) -> Result<Command, Error> {
+        let mut etcd = self.command("etcd")?;
+        etcd.arg("--data-dir").arg(data.join("etcd"));
+        etcd.args(
+            ["--listen-client-urls", "--advertise-client-urls"].map(|flag| format!("{flag}=unix://{ETCD_SOCKET}")),
+        );
+        etcd.args([
+            "--listen-peer-urls=unix://etcd-peer:0",
+            "--initial-advertise-peer-urls=unix://etcd-peer:0",
+            "--initial-cluster=default=unix://etcd-peer:0",
+            "--enable-grpc-gateway=false",
+            "--election-timeout=500",
+            "--logger=zap",
+            "--log-level=warn",
+        ]);
+        if cfg!(target_arch = "aarch64") {
+            // etcd 3.4 refuses to start on Arm without it.
+            etcd.env("ETCD_UNSUPPORTED_ARCH", "arm64");
+        }
+        Ok(etcd)
+    }
+
+    pub fn api_server(&self, port: u16) -> Result<Command, Error> {
+        let mut server = self.command("kube-apiserver")?;
+        server.arg(format!("--secure-port={port}")).arg(format!("--etcd-servers=unix://{ETCD_SOCKET}")).args([
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=127.77.0.0/16",
+            "--enable-aggregator-routing",
+            "--egress-selector-config-file=egress.json",
+            "--tls-cert-file=server.crt",
+            "--tls-private-key-file=server.key",
+            "--client-ca-file=ca.crt",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--service-account-key-file=accounts.pub",
+            "--service-account-signing-key-file=accounts.key",
+            "--allow-privileged",
+            "--profiling=false",
+            // No node lifecycle controller runs to lift the taint that this plugin puts on a new node.
+            "--disable-admission-plugins=TaintNodesByCondition",
+        ]);
+        if !self.options.controller_manager {
+            // Nothing would create the default account that this plugin wants for each pod.
+            server.arg("--disable-admission-plugins=ServiceAccount");
+        }
+        if self.options.audit_log {
+            // The size, in megabytes, is one that is never reached: rotation would hide requests from the reader.
+            server.args(["--audit-policy-file=audit-policy.json", "--audit-log-maxsize=1000000"]);
+            server.arg(format!("--audit-log-path={AUDIT_LOG}"));
+        }
+        Ok(server)
+    }
+
+    pub fn controller_manager(&self, port: u16) -> Result<Command, Error> {
+        let mut manager = self.client_of_api_server("kube-controller-manager", port, CONTROLLER_MANAGER)?;
+        manager.args([
+            // Simulated nodes send no heartbeats and attach no disks, and these controllers poll even when idle.
+            "--controllers=*,-node-lifecycle-controller,-taint-eviction-controller,-persistentvolume-attach-detach-controller",
+            "--root-ca-file=ca.crt",
+            "--service-account-private-key-file=accounts.key",
+            // It creates this folder, by default under /usr.
+            "--flex-volume-plugin-dir=volume-plugins",
+        ]);
+        Ok(manager)
+    }
+
+    pub fn scheduler(&self, port: u16) -> Result<Command, Error> {
+        self.client_of_api_server("kube-scheduler", port, SCHEDULER)
+    }
+
+    pub fn registry(&self) -> Result<Command, Error> {
+        let mut crane = self.command("crane")?;
+        crane.args(["registry", "serve", "--address=127.0.0.1:0"]);
+        Ok(crane)
+    }
+
+    fn client_of_api_server(&self, program: &str, port: u16, user: &str) -> Result<Command, Error> {
+        let mut command = self.command(program)?;
+        command.arg("--kubeconfig").arg(self.write_kubeconfig(&format!("{program}.kubeconfig"), port, user)?);
+        // With no lease to lose, they also live through a restart of the API server.
+        command.args(["--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=2000"]);
+        Ok(command)
+    }
+
+    fn command(&self, program: &str) -> Result<Command, Error> {
+        let mut command = Command::new(tools::find(program)?);
+        // The user's proxy, ETCD_* and KUBERNETES_* variables would all send these programs elsewhere.
+        command.current_dir(&self.folder).env_clear().env("HOME", &self.folder);
+        Ok(command)
+    }
+
+    fn write(&self, name: &str, content: &str) -> Result<PathBuf, Error> {
+        let path = self.folder.join(name);
+        fs::write(&path, content).map_err(cannot(format!("write {}", path.display())))?;
+        Ok(path)
+    }
+}

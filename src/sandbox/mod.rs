@@ -1,0 +1,268 @@
+//! A throwaway local cluster, for the demo, the tests and the benchmark.
+//!
+//! `tools` installs the real programs, `control_plane` holds their command lines, and `process` sees that none outlives
+//! us. The simulated nodes, the API server's way out (`egress`) and the registry's port run on a `background` thread.
+//! Every call here blocks, and may be made from any thread, inside a runtime or not.
+
+mod audit;
+mod background;
+mod control_plane;
+mod egress;
+mod error;
+mod node;
+mod pki;
+mod process;
+mod registry;
+pub mod tools;
+
+use std::{
+    fs::Permissions,
+    io,
+    net::{Ipv4Addr, TcpListener},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Duration,
+};
+
+pub use audit::Request;
+use background::Background;
+use control_plane::ControlPlane;
+pub use error::Error;
+use error::cannot;
+use kube::{Client, Config, config::Kubeconfig};
+pub use node::{PROVISIONER, SIMULATE, STORAGE_CLASS};
+use parking_lot::Mutex;
+pub use process::Process;
+use process::Supervisor;
+use registry::Registry;
+
+/// Told each step as it begins.
+pub type Progress<'a> = &'a dyn Fn(&str);
+
+/// How long a listener rests after a failed accept, which usually means that file descriptors ran out.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// How many simulated nodes, named `node-1` and up.
+    pub nodes: u16,
+    /// Record requests for [`Sandbox::requests`].
+    pub audit_log: bool,
+    /// Without it no workload gets pods or a status, no garbage is collected, and no Namespace finishes deleting.
+    pub controller_manager: bool,
+    pub scheduler: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { nodes: 1, audit_log: false, controller_manager: true, scheduler: true }
+    }
+}
+
+/// A running cluster and registry. Dropping it ends every process and removes every file.
+pub struct Sandbox {
+    // Fields drop in this order: clients before their servers, and the folders last.
+    background: Background,
+    api_server: Mutex<Option<Process>>,
+    servers: Mutex<Vec<Process>>,
+    registry: Registry,
+    plane: ControlPlane,
+    port: u16,
+    kubeconfig: PathBuf,
+    /// For our own readiness checks. It lives on the background thread.
+    client: Client,
+    files: AtomicUsize,
+    supervisor: Supervisor,
+}
+
+impl Sandbox {
+    /// Installs the programs if need be, and returns once the cluster can run a pod.
+    pub fn start(options: Options, progress: Progress) -> Result<Self, Error> {
+        crate::install_tls_provider();
+        tools::find_with_progress("kube-apiserver", progress)?;
+
+        progress("Starting etcd, the API server and the registry");
+        let folder = private_folder(&std::env::temp_dir())?;
+        let data = roomy_tmpfs().and_then(|tmpfs| private_folder(tmpfs).ok()).unwrap_or_else(|| folder.clone());
+        let supervisor = Supervisor::new(&[&folder, &data])?;
+        let spawn = |name, mut command| supervisor.spawn(name, &mut command, folder.join(format!("{name}.log")));
+        let plane = ControlPlane::prepare(&folder, options)?;
+        let mut etcd = spawn("etcd", plane.etcd(&data)?)?;
+        let mut crane = spawn("registry", plane.registry()?)?;
+
+        let background = Background::start()?;
+        let socket = folder.join(egress::SOCKET);
+        let way_out = background.run(async move {
+            tokio::net::UnixListener::bind(&socket).map_err(cannot(format!("listen on {}", socket.display())))
+        })?;
+        background.spawn(egress::serve(way_out));
+
+        // An API server that finds no socket backs off for a second.
+        etcd.wait_until(|_| folder.join(control_plane::ETCD_SOCKET).exists().then_some(()))?;
+        let (api_server, port, client) = retry_if_port_taken(|| {
+            let port = free_port()?.local_addr().map_err(cannot("find a free port"))?.port();
+            let mut server = spawn("kube-apiserver", plane.api_server(port)?)?;
+            let kubeconfig = plane.write_kubeconfig("nodes.kubeconfig", port, control_plane::NODES)?;
+            let client = background.run(connect(kubeconfig))?;
+            server.wait_until(|_| answers(&background, &client, "/readyz"))?;
+            Ok((server, port, client))
+        })?;
+
+        progress("Starting the controllers and the simulated nodes");
+        let manager =
+            options.controller_manager.then(|| spawn("kube-controller-manager", plane.controller_manager(port)?));
+        let scheduler = options.scheduler.then(|| spawn("kube-scheduler", plane.scheduler(port)?));
+        let (mut manager, scheduler) = (manager.transpose()?, scheduler.transpose()?);
+        let registry = Registry::in_front_of(&mut crane, &background)?;
+        background.run(node::register(client.clone(), options.nodes))?;
+        background.spawn(node::simulate(client.clone(), options.nodes));
+        if let Some(manager) = &mut manager {
+            manager
+                .wait_until(|_| answers(&background, &client, "/api/v1/namespaces/default/serviceaccounts/default"))?;
+        }
+
+        Ok(Self {
+            background,
+            api_server: Mutex::new(Some(api_server)),
+            servers: Mutex::new([manager, scheduler, Some(crane), Some(etcd)].into_iter().flatten().collect()),
+            registry,
+            kubeconfig: plane.write_kubeconfig("kubeconfig", port, "admin")?,
+            plane,
+            port,
+            client,
+            files: AtomicUsize::new(1),
+            supervisor,
+        })
+    }
+
+    /// The folder of logs and keys, which is removed with the sandbox.
+    pub fn folder(&self) -> &Path {
+        &self.plane.folder
+    }
+
+    /// The kubeconfig of the user `admin`.
+    pub fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
+    /// A kubeconfig with every right under a name of its own, so that [`Self::requests`] can tell its requests apart.
+    pub fn kubeconfig_for(&self, user: &str) -> Result<PathBuf, Error> {
+        self.plane.write_kubeconfig(&self.new_file_name(user, "kubeconfig"), self.port, user)
+    }
+
+    /// A new client for `admin`, tied to the caller's runtime.
+    pub async fn client(&self) -> Result<Client, Error> {
+        connect(self.kubeconfig.clone()).await
+    }
+
+    /// The registry's `host:port`. It speaks plain HTTP and asks for no credentials.
+    pub fn registry(&self) -> String {
+        self.registry.address().to_string()
+    }
+
+    /// Breaks the registry's connections and refuses new ones. Its content is kept.
+    pub fn stop_registry(&self) -> Result<(), Error> {
+        self.registry.close(&self.background)
+    }
+
+    pub fn start_registry(&self) -> Result<(), Error> {
+        self.registry.open(&self.background)
+    }
+
+    /// Kills the API server. Its data is kept.
+    pub fn stop_api_server(&self) {
+        self.api_server.lock().take();
+    }
+
+    /// Starts a stopped API server on its old port, and waits until it is ready.
+    pub fn start_api_server(&self) -> Result<(), Error> {
+        let mut slot = self.api_server.lock();
+        if slot.is_none() {
+            let mut server = self.spawn("kube-apiserver", &mut self.plane.api_server(self.port)?)?;
+            server.wait_until(|_| answers(&self.background, &self.client, "/readyz"))?;
+            *slot = Some(server);
+        }
+        Ok(())
+    }
+
+    pub fn restart_api_server(&self) -> Result<(), Error> {
+        self.stop_api_server();
+        self.start_api_server()
+    }
+
+    /// Runs one more program, with `KUBECONFIG` set unless the command sets it, and its output in a log of its own.
+    /// It ends with the returned handle, the sandbox or this process, whichever goes first.
+    pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process, Error> {
+        if !command.get_envs().any(|(variable, _)| variable == "KUBECONFIG") {
+            command.env("KUBECONFIG", &self.kubeconfig);
+        }
+        self.supervisor.spawn(name, command, self.folder().join(self.new_file_name(name, "log")))
+    }
+
+    /// Fails, with the end of its log, if one of the sandbox's own servers has stopped by itself.
+    pub fn check(&self) -> Result<(), Error> {
+        self.servers.lock().iter_mut().try_for_each(Process::check)?;
+        self.api_server.lock().iter_mut().try_for_each(Process::check)
+    }
+
+    /// The requests so far, oldest first, of a user, an impersonated user, or a user agent with or without its version.
+    pub fn requests(&self, who: &str) -> Result<Vec<Request>, Error> {
+        if !self.plane.options.audit_log {
+            return Err(Error::NoAuditLog);
+        }
+        audit::read(&self.folder().join(control_plane::AUDIT_LOG), who).map_err(cannot("read the audit log"))
+    }
+
+    fn new_file_name(&self, name: &str, extension: &str) -> String {
+        let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+        format!("{name}-{}.{extension}", self.files.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+async fn connect(kubeconfig: PathBuf) -> Result<Client, Error> {
+    let mut config = Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &Default::default()).await?;
+    // kube takes HTTPS_PROXY from the environment even for loopback.
+    config.proxy_url = None;
+    Ok(Client::try_from(config)?)
+}
+
+fn answers(background: &Background, client: &Client, path: &str) -> Option<()> {
+    let (client, request) = (client.clone(), http::Request::get(path).body(Vec::new()).ok()?);
+    let reply = background.run(async move {
+        Ok(tokio::time::timeout(Duration::from_secs(5), client.request_text(request)).await.is_ok_and(|r| r.is_ok()))
+    });
+    reply.ok()?.then_some(())
+}
+
+/// A port below the range that the kernel hands out, so that no outgoing connection takes it while its server is down.
+fn free_port() -> Result<TcpListener, Error> {
+    let mut attempts = (0..100).map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, fastrand::u16(12_000..30_000))));
+    let bound = attempts.find(|attempt| !matches!(attempt, Err(error) if error.kind() == io::ErrorKind::AddrInUse));
+    bound.unwrap_or_else(|| Err(io::ErrorKind::AddrInUse.into())).map_err(cannot("find a free port on 127.0.0.1"))
+}
+
+/// Another process can take a port between our choosing it and the server's binding it.
+fn retry_if_port_taken<T>(mut start: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
+    for _ in 0..4 {
+        match start() {
+            Err(Error::Exited { log, .. }) if log.contains("address already in use") => {}
+            outcome => return outcome,
+        }
+    }
+    start()
+}
+
+fn private_folder(parent: &Path) -> Result<PathBuf, Error> {
+    let mut builder = tempfile::Builder::new();
+    let folder = builder.prefix("lumper-sandbox-").permissions(Permissions::from_mode(0o700)).tempdir_in(parent);
+    Ok(folder.map_err(cannot(format!("create a folder in {}", parent.display())))?.keep())
+}
+
+/// etcd syncs every write, which is free in memory. A container's `/dev/shm` is often too small for its log.
+fn roomy_tmpfs() -> Option<&'static Path> {
+    let path = Path::new("/dev/shm");
+    let space = rustix::fs::statvfs(path).ok()?;
+    (space.f_bavail.saturating_mul(space.f_frsize) >= 2 << 30).then_some(path)
+}

@@ -1,0 +1,160 @@
+//! The status that a kubelet would report for one container.
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+/// What a container is asked to do, by a word in its image's name or in its pod's annotation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Behaviour {
+    Succeed,
+    Crash,
+    Missing,
+    Slow,
+    Unready,
+    Forever,
+    /// The annotation holds a word that is not in the list.
+    Unknown,
+}
+
+const WORDS: [(&str, Behaviour); 6] = [
+    ("missing", Behaviour::Missing),
+    ("slow", Behaviour::Slow),
+    ("crash", Behaviour::Crash),
+    ("unready", Behaviour::Unready),
+    ("forever", Behaviour::Forever),
+    ("succeed", Behaviour::Succeed),
+];
+
+impl Behaviour {
+    pub fn of_image(image: &str) -> Self {
+        WORDS.iter().find(|(word, _)| image.contains(word)).map_or(Self::Succeed, |(_, behaviour)| *behaviour)
+    }
+
+    pub fn of_annotation(value: &str) -> Self {
+        let known = WORDS.iter().find(|(word, _)| word.eq_ignore_ascii_case(value));
+        known.map_or(Self::Unknown, |(_, behaviour)| *behaviour)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum State {
+    /// It has not started, for this reason.
+    Waiting(&'static str),
+    Running {
+        ready: bool,
+    },
+    CrashLooping,
+    Exited(i32),
+}
+
+pub struct Container<'a> {
+    pub pod: &'a Value,
+    pub spec: &'a Value,
+    /// Its last reported status, or null.
+    pub previous: &'a Value,
+}
+
+impl Container<'_> {
+    pub fn image(&self) -> &str {
+        self.spec["image"].as_str().unwrap_or_default()
+    }
+
+    /// `finishes` is whether its program is one that ends, as an init container's or a Job's does.
+    pub fn state(&self, behaviour: Behaviour, finishes: bool) -> State {
+        let retried = self.previous["image"] == self.image()
+            && matches!(
+                self.previous["state"]["waiting"]["reason"].as_str(),
+                Some("ErrImagePull" | "ImagePullBackOff")
+            );
+        match behaviour {
+            Behaviour::Missing if self.spec["imagePullPolicy"] == "Never" => State::Waiting("ErrImageNeverPull"),
+            Behaviour::Missing if retried => State::Waiting("ImagePullBackOff"),
+            Behaviour::Missing => State::Waiting("ErrImagePull"),
+            Behaviour::Slow => State::Waiting("ContainerCreating"),
+            Behaviour::Unknown => State::Waiting("CreateContainerConfigError"),
+            Behaviour::Crash if self.pod["spec"]["restartPolicy"] == "Always" => State::CrashLooping,
+            Behaviour::Crash => State::Exited(1),
+            Behaviour::Unready => State::Running { ready: false },
+            Behaviour::Succeed if finishes => State::Exited(0),
+            Behaviour::Succeed | Behaviour::Forever => State::Running { ready: true },
+        }
+    }
+
+    pub fn status(&self, state: State, now: &str) -> Value {
+        let (previous, image) = (self.previous, self.image());
+        let mut status = json!({
+            "name": self.spec["name"],
+            "image": image,
+            "imageID": previous["imageID"].as_str().unwrap_or_default(),
+            "restartCount": previous["restartCount"].as_u64().unwrap_or_default(),
+            "ready": state == State::Running { ready: true },
+            "started": matches!(state, State::Running { .. }),
+            "lastState": {},
+        });
+        if !previous["containerID"].is_null() {
+            status["containerID"] = previous["containerID"].clone();
+        }
+        if !matches!(state, State::Waiting(_)) && !self.continues(state) {
+            self.start_anew(&mut status);
+        }
+
+        let earlier = |pointer| previous.pointer(pointer).filter(|_| self.continues(state)).and_then(Value::as_str);
+        let started = earlier("/state/running/startedAt").or(earlier("/state/terminated/startedAt")).unwrap_or(now);
+        let ended = |code, finished| {
+            let reason = if code == 0 { "Completed" } else { "Error" };
+            json!({"terminated": {"exitCode": code, "reason": reason, "startedAt": started, "finishedAt": finished}})
+        };
+        status["state"] = match state {
+            State::Waiting(reason) => self.waiting(reason),
+            State::Running { .. } => json!({"running": {"startedAt": started}}),
+            State::Exited(code) => ended(code, earlier("/state/terminated/finishedAt").unwrap_or(now)),
+            State::CrashLooping => {
+                status["lastState"] = if self.continues(state) { previous["lastState"].clone() } else { ended(1, now) };
+                status["restartCount"] = status["restartCount"].as_u64().max(Some(1)).into();
+                self.waiting("CrashLoopBackOff")
+            }
+        };
+        status
+    }
+
+    /// Whether `state` is reached by the container last reported, with no restart.
+    fn continues(&self, state: State) -> bool {
+        let was = &self.previous["state"];
+        self.previous["image"] == self.image()
+            && match state {
+                State::Waiting(_) => false,
+                State::Running { .. } => was["running"].is_object(),
+                State::CrashLooping => was["waiting"]["reason"] == "CrashLoopBackOff",
+                State::Exited(_) => was["running"].is_object() || was["terminated"].is_object(),
+            }
+    }
+
+    fn start_anew(&self, status: &mut Value) {
+        let hash = |text: &str| hex::encode(Sha256::digest(text));
+        let image = self.image();
+        let restarts =
+            status["restartCount"].as_u64().unwrap_or_default() + u64::from(status["containerID"].is_string());
+        let instance = format!("{}/{}/{restarts}", self.pod["metadata"]["uid"], self.spec["name"]);
+        status["restartCount"] = restarts.into();
+        status["containerID"] = format!("simulated://{}", hash(&instance)).into();
+        status["imageID"] =
+            if image.contains('@') { image.into() } else { format!("{image}@sha256:{}", hash(image)) }.into();
+    }
+
+    fn waiting(&self, reason: &str) -> Value {
+        let image = self.image();
+        let not_found =
+            format!("rpc error: code = NotFound desc = failed to pull and unpack image {image:?}: not found");
+        let message = match reason {
+            "ErrImagePull" => not_found,
+            "ImagePullBackOff" => format!("Back-off pulling image {image:?}: ErrImagePull: {not_found}"),
+            "ErrImageNeverPull" => format!("Container image {image:?} is not present with pull policy of Never"),
+            "CrashLoopBackOff" => "back-off 10s restarting failed container".into(),
+            "CreateContainerConfigError" => {
+                format!("the annotation {} must be one of: {}", super::SIMULATE, WORDS.map(|(word, _)| word).join(", "))
+            }
+            _ => return json!({"waiting": {"reason": reason}}),
+        };
+        json!({"waiting": {"reason": reason, "message": message}})
+    }
+}

@@ -1,0 +1,5 @@
+//! Behaviour, tested against a real API server and a real registry: one module per feature.
+
+pub mod support;
+
+mod sandbox;

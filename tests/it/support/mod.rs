@@ -1,0 +1,10 @@
+//! What the integration tests share. A helper panics where a test could do nothing but fail.
+
+mod cluster;
+mod programs;
+mod waiting;
+
+pub use cluster::{Cluster, own_sandbox, requests, sandbox, unique};
+pub use lumper::sandbox::{Options, Request, SIMULATE};
+pub use programs::{kubectl, lumper, lumper_offline, stdout_of, tool};
+pub use waiting::{eventually, eventually_blocking};
