@@ -1,11 +1,30 @@
 //! The vocabulary that every other module shares: the two custom resources, their conditions, and the names and ids
 //! that appear in a cluster.
 
+mod condition;
+mod crd;
 mod digest;
 mod directives;
+mod duration;
 mod id;
 pub mod names;
+mod pallet;
+mod pallet_status;
+mod resource;
+mod shipment;
 
+pub use condition::{Aspect, Condition, Conditions, Moment, Reason, Truth};
+pub use crd::definitions;
 pub use digest::{Digest, InvalidDigest};
 pub use directives::{Directives, InvalidDirective, Sending, Switch, hands_off};
+pub use duration::{InvalidDuration, parse_duration};
 pub use id::{GroupKind, InvalidId, ObjectId, split_api_version};
+pub use pallet::{
+    Dependency, DriftPolicy, NamespacedName, PalletSpec, ParameterSource, SourceKind, Unpack, UnpackedPallet, Verify,
+};
+pub use pallet_status::{
+    Attempt, Ending, FailedRevision, Inventory, InventoryEntry, JobRecord, JobState, PalletStatus, PastRevision,
+    Recipe, Resolution,
+};
+pub use resource::{Custom, Spec, Status, Summary};
+pub use shipment::{Child, Entry, Settings, Shipment, ShipmentSpec, ShipmentStatus};

@@ -7,6 +7,7 @@ macro_rules! warehouse {
 }
 
 pub const GROUP: &str = "warehouse.edge.ncr.com";
+pub const VERSION: &str = "v1alpha1";
 pub const API_VERSION: &str = warehouse!("v1alpha1");
 pub const FIELD_MANAGER: &str = "lumper";
 pub const FINALIZER: &str = warehouse!("finalizer");
@@ -17,6 +18,13 @@ pub const SYSTEM_NAMESPACE: &str = "lumper-system";
 pub const OWNER_LABEL: &str = warehouse!("pallet");
 /// On an UnpackedPallet or Shipment: a new value asks for a full pass.
 pub const REQUESTED_AT: &str = warehouse!("requested-at");
+
+/// On a child pallet: its Shipment.
+pub const SHIPMENT_LABEL: &str = warehouse!("shipment");
+/// On a child pallet: a hash of what its Shipment last wrote.
+pub const SHIPPED: &str = warehouse!("shipped");
+/// The label and value that mark the parts of Lumper's own installation.
+pub const OWN_PART: (&str, &str) = ("app.kubernetes.io/name", "lumper");
 
 // On shipped objects.
 pub const PRUNE: &str = warehouse!("prune");
@@ -34,3 +42,12 @@ pub const PROVIDER: &str = warehouse!("provider");
 
 /// The prefix of the markers and owner labels of Flux's kustomize-controller.
 pub const FLUX_PREFIX: &str = "kustomize.toolkit.fluxcd.io/";
+
+/// A pallet's name as a label value, which holds 63 characters at most.
+pub fn label_value(name: &str) -> String {
+    if name.len() <= 63 {
+        return name.to_owned();
+    }
+    let head: String = name.chars().take(50).collect();
+    format!("{head}-{}", super::Digest::of(name.as_bytes()).short())
+}

@@ -1,0 +1,192 @@
+//! The status of an UnpackedPallet: what people read, and all that a restart needs.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{NamespacedName, ObjectId, ParameterSource, Status, Summary, Unpack, resource::unset};
+
+/// How far the pallet has come, and which objects it has applied.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PalletStatus {
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// The digest being worked on.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub last_attempted: Option<String>,
+    /// The last digest that became Ready.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub last_applied: Option<String>,
+    /// The first twelve hex digits of the digest last written to the cluster.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub short_digest: Option<String>,
+    /// The names in dependsOn, joined by commas.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub dependencies: Option<String>,
+    /// The Shipment that this pallet belongs to.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub shipment: Option<String>,
+    /// Every object that the pallet has applied or is about to. It is written before the objects are.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub inventory: Option<Arc<Inventory>>,
+    /// What the reference last resolved to, which stands while the registry is away.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub resolved: Option<Resolution>,
+    /// The revision that is being applied, until it is healthy.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub in_progress: Option<Box<Attempt>>,
+    /// The last revision that was healthy, which is what a rollback puts back.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub last_good: Option<Box<Recipe>>,
+    /// The revision that was rolled back. It is not tried again unless a pass is requested.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub failed_revision: Option<FailedRevision>,
+    /// Jobs that remove themselves when they finish, so that they are not run twice.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub jobs: Vec<JobRecord>,
+    /// The last five revisions that came to an end, newest first.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub history: Vec<PastRevision>,
+}
+
+impl Status for PalletStatus {
+    fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    fn summary_mut(&mut self) -> &mut Summary {
+        &mut self.summary
+    }
+}
+
+impl PalletStatus {
+    pub fn entries(&self) -> &[InventoryEntry] {
+        self.inventory.as_ref().map_or(&[], |inventory| &inventory.entries)
+    }
+
+    /// The inventory's objects with their versions. An id that cannot be read names nothing, and is passed over.
+    pub fn objects(&self) -> impl Iterator<Item = (ObjectId, &str)> {
+        self.entries().iter().filter_map(|entry| Some((entry.id.parse().ok()?, entry.v.as_str())))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Inventory {
+    /// The objects, sorted by id.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub entries: Vec<InventoryEntry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct InventoryEntry {
+    /// The object, as `<namespace>_<name>_<group>_<kind>`.
+    pub id: String,
+    /// The API version that it was applied at, without the group.
+    pub v: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Resolution {
+    /// The repository with the tag, range or digest that was asked for.
+    pub reference: String,
+    /// The digest that it stood for.
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Attempt {
+    #[serde(flatten)]
+    pub recipe: Recipe,
+    /// When the timeout began to run.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub since: Timestamp,
+    /// Whether every object has been written, so that only health is awaited.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub applied: bool,
+}
+
+/// All that is needed to render a revision again from the cache.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Recipe {
+    /// A hash of the digest, the parameters and the render options.
+    pub revision: String,
+    /// The repository that the artifact came from.
+    pub repository: String,
+    /// The artifact's digest.
+    pub digest: String,
+    /// The credentials that it was pulled with.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub creds: Option<NamespacedName>,
+    /// The layers that were chosen.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub unpack: Option<Unpack>,
+    /// The folder that was read.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub path: Option<String>,
+    /// The default namespace that was asked for.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub default_namespace: Option<String>,
+    /// The inline parameters, except secret ones.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub parameters: BTreeMap<String, String>,
+    /// The names of inline parameters that are secret. Their values are taken from the spec.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub withheld: Vec<String>,
+    /// The other sources of parameters.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub parameters_from: Vec<ParameterSource>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FailedRevision {
+    /// The revision's hash.
+    pub revision: String,
+    /// Its digest.
+    pub digest: String,
+    /// Why it failed.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct JobRecord {
+    /// The Job's inventory id.
+    pub id: String,
+    /// A hash of the Job as it was sent.
+    pub hash: String,
+    /// Started, Succeeded or Failed.
+    pub state: JobState,
+    /// Why it failed.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum JobState {
+    Started,
+    Succeeded,
+    Failed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PastRevision {
+    /// The revision's hash.
+    pub revision: String,
+    /// Its digest.
+    pub digest: String,
+    /// Healthy, RolledBack, or Superseded by another before it was healthy.
+    pub outcome: Ending,
+    /// When it came to that end.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub time: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Ending {
+    Healthy,
+    RolledBack,
+    Superseded,
+}

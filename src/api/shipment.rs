@@ -1,0 +1,177 @@
+//! The Shipment: the parent of many UnpackedPallets. The doc comments are the descriptions in the CRD.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Custom, Dependency, DriftPolicy, NamespacedName, ParameterSource, Spec, Status, Summary, Unpack, Verify,
+    resource::unset,
+};
+
+pub type Shipment = Custom<ShipmentSpec>;
+
+impl Spec for ShipmentSpec {
+    const KIND: &str = "Shipment";
+    const PLURAL: &str = "shipments";
+    type Status = ShipmentStatus;
+}
+
+impl Shipment {
+    pub fn child_name(&self, pallet: &str) -> String {
+        format!("{}-{pallet}", self.name())
+    }
+}
+
+/// The pallets to ship, and the settings that are handed down to each.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ShipmentSpec {
+    /// The pallets. Those that they depend on are added.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub pallets: Vec<Entry>,
+    /// Values for every pallet that declares them. An entry's own parameters and parametersFrom win.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub parameters: BTreeMap<String, String>,
+    /// ConfigMaps and Secrets with values for every pallet that declares them.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub parameters_from: Vec<ParameterSource>,
+    /// Suspend this Shipment and all of its pallets.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub suspend: bool,
+    #[serde(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    /// The pallet's name, which is appended to repo. The child is named `<shipment>-<name>`.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// The tag to follow. It is `latest` when there is no digest, semver or tag.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub tag: Option<String>,
+    /// A version range: the highest tag that matches is followed. It wins over tag.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub semver: Option<String>,
+    /// The sha256 digest to apply. It wins over semver and tag.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub digest: Option<String>,
+    /// Other pallets of this Shipment to wait for, besides those that the pallet itself names.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub depends_on: Vec<Dependency>,
+    /// Values for this pallet alone.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub parameters: BTreeMap<String, String>,
+    /// ConfigMaps and Secrets with values for this pallet alone.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub parameters_from: Vec<ParameterSource>,
+    /// Suspend this pallet.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub suspend: bool,
+    #[serde(flatten)]
+    pub settings: Settings,
+}
+
+// The fields of an UnpackedPallet that a Shipment hands down, and that an entry may override.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    /// The registry and path under which the pallets are published, such as registry.example.com/warehouse.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub repo: Option<String>,
+    /// A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub creds: Option<NamespacedName>,
+    /// Refuse an artifact that none of these keys has signed.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub verify: Option<Verify>,
+    /// Which layers to apply. Without this block, the base runtime layer.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub unpack: Option<Unpack>,
+    /// The folder to read inside a plain artifact.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub path: Option<String>,
+    /// The namespace of namespaced objects that name none.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub default_namespace: Option<String>,
+    /// The ServiceAccount to impersonate for every write.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub service_account: Option<NamespacedName>,
+    /// Delete objects that leave a pallet, and all of a pallet's objects when it is removed. False if left out.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub prune: Option<bool>,
+    /// Prune kinds that hold no data before applying.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub prune_early: Option<bool>,
+    /// Let a revision with no objects prune everything; on the Shipment, also let an empty list remove every pallet.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub allow_empty: Option<bool>,
+    /// Delete and re-create an object when a new revision changes an immutable field and the replacement is valid.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub force: Option<bool>,
+    /// Put a pallet's last good revision back when a new one fails.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub rollback: Option<bool>,
+    /// Pull a new revision's images onto the nodes before applying it.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub pre_pull: Option<bool>,
+    /// What to do when an object is changed in the cluster: Correct it (the default), or only Report it.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub drift: Option<DriftPolicy>,
+    /// How often to ask the registry whether a tag has moved; 60s if left out.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub interval: Option<String>,
+    /// How long to wait before trying again after a failure; 10s if left out.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub retry_interval: Option<String>,
+    /// How long a new revision may take to become healthy; 120s if left out.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub timeout: Option<String>,
+}
+
+/// The state of the Shipment and of each of its pallets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ShipmentStatus {
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// How many pallets are Ready.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub ready: Option<i32>,
+    /// How many pallets there are, with those added as dependencies.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub total: Option<i32>,
+    /// The pallets, dependencies first.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub pallets: Vec<Child>,
+    /// What each reference last resolved to, which stands while the registry is away.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub resolved: Vec<super::Resolution>,
+    /// True while only some of the children have been brought up to date. None of them prunes meanwhile.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub updating: bool,
+}
+
+impl Status for ShipmentStatus {
+    fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    fn summary_mut(&mut self) -> &mut Summary {
+        &mut self.summary
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Child {
+    /// The name of the UnpackedPallet.
+    pub name: String,
+    /// The digest that it is pinned to.
+    pub digest: String,
+    /// Ready, or else the reason of its Ready condition.
+    pub state: String,
+}
