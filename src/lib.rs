@@ -20,6 +20,7 @@ pub mod cli;
 
 /// Chooses ring as the process's TLS provider. It must run before the first client is built, and may run again.
 #[doc(hidden)]
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far smaller and needs no C++ toolchain")]
 pub fn install_tls_provider() {
     // The only error is that a provider is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();
