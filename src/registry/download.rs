@@ -1,0 +1,162 @@
+//! Brings one blob into the cache, over a link that may break at any byte.
+
+use std::{io, path::Path, time::Instant};
+
+use reqwest::{StatusCode, header};
+use tokio::{fs, io::AsyncWriteExt};
+
+use super::{
+    Cache, Error, blocking,
+    cache::is_full,
+    network::{Broken, text_of},
+    remote::{Remote, corrupt},
+};
+use crate::api::Digest;
+
+/// How often in a row a transfer may break without getting further.
+const FRUITLESS_TRIES: u32 = 2;
+
+/// Why a transfer ended early.
+enum Stop {
+    Link(Broken),
+    /// The server will not go on from where the file ends.
+    CannotResume,
+    Overlong,
+    Disk(io::Error),
+    Refused(Error),
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Self::Disk(error)
+    }
+}
+
+struct Download<'a> {
+    remote: &'a Remote<'a>,
+    cache: &'a Cache,
+    digest: Digest,
+    size: u64,
+    partial: &'a Path,
+}
+
+impl Remote<'_> {
+    /// Afterwards the cache holds the blob, verified.
+    pub(super) async fn download(&self, cache: &Cache, digest: Digest, size: u64) -> Result<(), Error> {
+        let queued = Instant::now();
+        let blob_turn = self.host.blob_turn(&digest);
+        let _only_one = blob_turn.acquire().await;
+        if blocking(cache, move |cache| cache.is_intact(&digest)).await {
+            return Ok(());
+        }
+        let _turn = self.host.downloads.acquire().await;
+        self.host.admit(queued, self.blob(&digest).place)?;
+        let host = self.repository.host().to_owned();
+        let room = blocking(cache, move |cache| cache.reserve(&host, &digest, size)).await;
+        let room = room.map_err(|error| cache.failure(&error))?;
+        Download { remote: self, cache, digest, size, partial: room.partial() }.run().await
+    }
+}
+
+impl Download<'_> {
+    async fn run(&self) -> Result<(), Error> {
+        let place = self.remote.blob(&self.digest).place;
+        let (mut furthest, mut fruitless) = (self.received().await, 0);
+        let (mut may_resume, mut may_evict) = (true, true);
+        loop {
+            let offset = self.received().await;
+            match self.transfer(offset).await {
+                Ok(()) => {
+                    let (partial, digest) = (self.partial.to_owned(), self.digest);
+                    match blocking(self.cache, move |cache| cache.adopt(&partial, &digest)).await {
+                        Ok(true) => return Ok(()),
+                        // The fault may lie in what an earlier try left, so a whole new copy gets a chance.
+                        Ok(false) if offset > 0 && may_resume => (may_resume, furthest) = (false, 0),
+                        Ok(false) => return Err(corrupt(&place, "it does not match its digest")),
+                        Err(error) => return Err(self.cache.failure(&error)),
+                    }
+                }
+                Err(Stop::Link(broken)) => {
+                    let received = self.received().await;
+                    fruitless = if received > furthest { 0 } else { fruitless + 1 };
+                    furthest = furthest.max(received);
+                    if fruitless >= if matches!(broken, Broken::Silent) { 1 } else { FRUITLESS_TRIES } {
+                        return Err(broken.at(format_args!("{place}, at byte {received} of {}", self.size)));
+                    }
+                }
+                Err(Stop::CannotResume) => {
+                    self.discard().await?;
+                    fruitless += 1;
+                    if fruitless > FRUITLESS_TRIES {
+                        return Err(corrupt(&place, "the registry sends other parts than those asked for"));
+                    }
+                }
+                Err(Stop::Overlong) => {
+                    self.discard().await?;
+                    return Err(corrupt(&place, &format!("it is longer than the {} bytes of its manifest", self.size)));
+                }
+                Err(Stop::Disk(error)) => {
+                    // Left there, the part would keep the disk too full to record a pin.
+                    self.discard().await?;
+                    if !(is_full(&error) && may_evict && blocking(self.cache, Cache::evict_all).await) {
+                        return Err(self.cache.failure(&error));
+                    }
+                    (may_evict, furthest) = (false, 0);
+                }
+                Err(Stop::Refused(error)) => return Err(error),
+            }
+        }
+    }
+
+    async fn received(&self) -> u64 {
+        fs::metadata(self.partial).await.map_or(0, |metadata| metadata.len())
+    }
+
+    async fn discard(&self) -> Result<(), Error> {
+        match fs::remove_file(self.partial).await {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(self.cache.failure(&error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Appends to the partial file, which has `offset` bytes, until the server has no more to send.
+    async fn transfer(&self, mut offset: u64) -> Result<(), Stop> {
+        let mut file = fs::OpenOptions::new().create(true).append(true).open(self.partial).await?;
+        if offset >= self.size {
+            return Ok(());
+        }
+        let call = self.remote.blob(&self.digest).resuming(offset, self.size);
+        let response = self.remote.send(&call).await.map_err(Stop::Refused)?;
+        if response.status() == StatusCode::RANGE_NOT_SATISFIABLE {
+            return Err(Stop::CannotResume);
+        }
+        let mut response = self.remote.accept(&call, response).await.map_err(Stop::Refused)?;
+        let is_part = response.status() == StatusCode::PARTIAL_CONTENT;
+        if is_part {
+            let range = text_of(&response, header::CONTENT_RANGE).unwrap_or_default();
+            if !range.starts_with(&format!("bytes {offset}-")) {
+                return Err(Stop::CannotResume);
+            }
+        } else if offset > 0 {
+            file.set_len(0).await?;
+            offset = 0;
+        }
+        let is_whole = !is_part && response.content_length().is_some();
+        let ended = loop {
+            match response.chunk().await {
+                Ok(Some(chunk)) if offset + chunk.len() as u64 > self.size => break Err(Stop::Overlong),
+                Ok(Some(chunk)) => {
+                    file.write_all(&chunk).await?;
+                    offset += chunk.len() as u64;
+                }
+                Ok(None) if offset < self.size && !is_whole => {
+                    break Err(Stop::Link(Broken::Cut("the blob ended early".to_owned())));
+                }
+                Ok(None) => break Ok(()),
+                Err(error) => break Err(Stop::Link(error.into())),
+            }
+        };
+        file.flush().await?;
+        ended
+    }
+}

@@ -1,0 +1,65 @@
+//! The little that this module reads of any manifest or index: what it points at.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::api::Digest;
+
+#[derive(Default, Deserialize)]
+pub(super) struct Links {
+    pub config: Option<Link>,
+    pub layers: Option<Vec<Link>>,
+    /// Present in an index.
+    pub manifests: Option<Vec<Link>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Link {
+    pub media_type: Option<String>,
+    pub artifact_type: Option<String>,
+    digest: String,
+    annotations: Option<BTreeMap<String, String>>,
+    platform: Option<Platform>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Platform {
+    os: String,
+}
+
+impl Links {
+    /// Something that is no manifest points at nothing.
+    pub fn of(manifest: &[u8]) -> Self {
+        serde_json::from_slice(manifest).unwrap_or_default()
+    }
+
+    pub fn blobs(&self) -> impl Iterator<Item = Digest> {
+        self.config.iter().chain(self.layers.iter().flatten()).filter_map(Link::digest)
+    }
+
+    /// For an index, its manifests, without the attestations that builders put beside them.
+    pub fn members(&self) -> Option<Vec<Digest>> {
+        let is_attestation = |link: &Link| {
+            link.annotation("vnd.docker.reference.type").is_some()
+                || link.platform.as_ref().is_some_and(|platform| platform.os == "unknown")
+        };
+        let real = self.manifests.as_ref()?.iter().filter(|link| !is_attestation(link));
+        let mut members: Vec<_> = real.filter_map(Link::digest).collect();
+        members.sort();
+        members.dedup();
+        Some(members)
+    }
+}
+
+impl Link {
+    pub fn digest(&self) -> Option<Digest> {
+        self.digest.parse().ok()
+    }
+
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        self.annotations.as_ref()?.get(name).map(String::as_str)
+    }
+}

@@ -1,0 +1,212 @@
+//! The one HTTP client: proxies, TLS, deadlines, redirects, and bounded bodies.
+
+use std::{env, error::Error as _, fmt, iter, net::IpAddr};
+
+use reqwest::{NoProxy, Proxy, Request, Response, Url, header, redirect};
+use rustls::pki_types::CertificateDer;
+
+use super::{Error, ErrorKind, Options, error::quoted, reference::split_port, trust};
+
+pub(super) const USER_AGENT: &str = concat!("lumper/", env!("CARGO_PKG_VERSION"));
+const MAX_REDIRECTS: usize = 10;
+
+pub(super) struct Network {
+    pub client: reqwest::Client,
+    pub options: Options,
+    pub authorities: Vec<CertificateDer<'static>>,
+    pub proxies: Proxies,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Proxies {
+    pub http: Option<String>,
+    pub https: Option<String>,
+    pub exempt: String,
+}
+
+/// A request that got no whole answer.
+#[derive(Debug)]
+pub(super) enum Broken {
+    Silent,
+    Certificate(String),
+    Unreachable(String),
+    Cut(String),
+    Redirect(&'static str),
+}
+
+impl Proxies {
+    fn read(variable: impl Fn(&str) -> Option<String>) -> Self {
+        let get = |name: &str| {
+            [name, &name.to_ascii_lowercase()].into_iter().filter_map(&variable).find(|value| !value.is_empty())
+        };
+        let listed = get("NO_PROXY").unwrap_or_default();
+        // A proxy's loopback is not ours, so these never go to it. The library takes `*` for names alone.
+        let addresses = if listed.trim() == "*" { "0.0.0.0/0,::/0" } else { "127.0.0.0/8,::1" };
+        Self {
+            http: get("HTTP_PROXY").or_else(|| get("ALL_PROXY")),
+            https: get("HTTPS_PROXY").or_else(|| get("ALL_PROXY")),
+            exempt: format!("localhost,{addresses},{listed}"),
+        }
+    }
+}
+
+impl Network {
+    pub fn new(options: &Options) -> Result<Self, Error> {
+        let unusable =
+            |error: &dyn fmt::Display| Error::new(ErrorKind::Invalid, "the HTTP client", error.to_string(), "");
+        let authorities = options.ca_file.as_deref().map(trust::read_authorities).transpose()?.unwrap_or_default();
+        let mut builder = reqwest::Client::builder()
+            .tls_backend_preconfigured(trust::client_config(&authorities).map_err(|error| unusable(&error))?)
+            .user_agent(USER_AGENT)
+            .redirect(redirect::Policy::none())
+            .connect_timeout(options.timeout())
+            .read_timeout(options.timeout())
+            .pool_max_idle_per_host(4)
+            .no_proxy();
+        let proxies = Proxies::read(|name| env::var(name).ok());
+        let (http, https) = (proxies.http.as_ref().map(Proxy::http), proxies.https.as_ref().map(Proxy::https));
+        for proxy in http.into_iter().chain(https) {
+            // The value is not repeated: it may hold a password.
+            let proxy = proxy.map_err(|_| {
+                let help = "write it as `http://host:port`";
+                Error::new(ErrorKind::Invalid, "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY", "this is not a URL", help)
+            })?;
+            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&proxies.exempt)));
+        }
+        let client = builder.build().map_err(|error| unusable(&error))?;
+        Ok(Self { client, options: options.clone(), authorities, proxies })
+    }
+
+    pub fn is_listed_as_plain(&self, host: &str) -> bool {
+        self.options.plain_http.iter().any(|plain| plain == host || plain == split_port(host).0)
+    }
+
+    /// Whether a server reached at `from` may send us on to `to`: never from TLS to a host that should have it too.
+    pub fn may_follow(&self, from: &Url, to: &Url) -> bool {
+        let host = format!("{}:{}", to.host_str().unwrap_or_default(), to.port_or_known_default().unwrap_or_default());
+        match to.scheme() {
+            "https" => true,
+            "http" => from.scheme() == "http" || is_loopback(&host) || self.is_listed_as_plain(&host),
+            _ => false,
+        }
+    }
+
+    /// Sends a request and follows its redirects. Credentials and the body stay with the server that they were for.
+    pub async fn execute(&self, mut request: Request) -> Result<Response, Broken> {
+        for _ in 0..MAX_REDIRECTS {
+            let next = request.try_clone();
+            let response = self.client.execute(request).await?;
+            let location = text_of(&response, header::LOCATION).and_then(|location| response.url().join(location).ok());
+            let (true, Some(mut next), Some(location)) = (response.status().is_redirection(), next, location) else {
+                return Ok(response);
+            };
+            if !self.may_follow(response.url(), &location) {
+                return Err(Broken::Redirect("it redirects to a host without TLS"));
+            }
+            if location.origin() != response.url().origin() {
+                next.headers_mut().remove(header::AUTHORIZATION);
+                *next.body_mut() = None;
+            }
+            *next.url_mut() = location;
+            request = next;
+        }
+        Err(Broken::Redirect("it redirects without end"))
+    }
+}
+
+pub(super) fn is_loopback(host: &str) -> bool {
+    let name = split_port(host).0;
+    name == "localhost" || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+pub(super) fn text_of(response: &Response, name: impl header::AsHeaderName) -> Option<&str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+/// The body, or nothing if it is longer than `limit`.
+pub(super) async fn read_body(mut response: Response, limit: u64) -> Result<Option<Vec<u8>>, Broken> {
+    if response.content_length().is_some_and(|length| length > limit) {
+        return Ok(None);
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if (body.len() + chunk.len()) as u64 > limit {
+            return Ok(None);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Some(body))
+}
+
+impl From<reqwest::Error> for Broken {
+    fn from(error: reqwest::Error) -> Self {
+        // The URL is left out, since that of a redirect often holds a signature.
+        let error = error.without_url();
+        let root = iter::successors(error.source(), |cause| (*cause).source()).last();
+        let cause = quoted(&root.map_or_else(|| error.to_string(), ToString::to_string));
+        if error.is_timeout() {
+            Self::Silent
+        } else if !error.is_connect() {
+            Self::Cut(cause)
+        } else if cause.contains("certificate") {
+            // rustls's error is wrapped in I/O errors that do not give it up as a source.
+            Self::Certificate(cause)
+        } else {
+            Self::Unreachable(cause)
+        }
+    }
+}
+
+impl Broken {
+    pub fn at(self, place: impl fmt::Display) -> Error {
+        let (cause, help) = match self {
+            Self::Silent => (
+                "the registry did not answer in time".to_owned(),
+                "check the link and the registry; for a very slow one, raise --registry-timeout",
+            ),
+            Self::Certificate(cause) => (
+                format!("TLS failed: {cause}"),
+                "pass the registry's authority to --ca-file; check the certificate's names, and this machine's clock",
+            ),
+            Self::Unreachable(cause) => (
+                format!("cannot connect: {cause}"),
+                "check the host's name, the link and any proxy; for a registry without TLS, pass --plain-http",
+            ),
+            Self::Cut(cause) => (format!("the connection broke: {cause}"), "check the link, and try again"),
+            Self::Redirect(cause) => {
+                (cause.to_owned(), "check the registry's set-up; to allow a host without TLS, pass it to --plain-http")
+            }
+        };
+        Error::new(ErrorKind::Unavailable, place, cause, help)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tls_is_given_up_only_for_hosts_that_need_none() {
+        let network = Network::new(&Options { plain_http: vec!["lan.test".into()], ..Options::default() }).unwrap();
+        for (from, to, allowed) in [
+            ("https://reg.test", "https://cdn.test", true),
+            ("https://reg.test", "http://cdn.test", false),
+            ("https://reg.test", "http://reg.test", false),
+            ("https://reg.test", "http://lan.test:9000", true),
+            ("https://reg.test", "http://[::1]:9000", true),
+            ("http://lan.test", "http://cdn.test", true),
+            ("http://lan.test", "file:///tmp/blob", false),
+        ] {
+            assert_eq!(network.may_follow(&from.parse().unwrap(), &to.parse().unwrap()), allowed, "{from} to {to}");
+        }
+    }
+
+    #[test]
+    fn proxy_variables_are_read_in_either_case_and_add_to_loopback() {
+        let variables = [("HTTPS_PROXY", ""), ("https_proxy", "a:1"), ("ALL_PROXY", "b:2"), ("no_proxy", ".lan.test")];
+        let proxies =
+            Proxies::read(|name| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).into()));
+        let exempt = "localhost,127.0.0.0/8,::1,.lan.test".to_owned();
+        assert_eq!(proxies, Proxies { http: Some("b:2".into()), https: Some("a:1".into()), exempt });
+    }
+}

@@ -1,0 +1,116 @@
+//! Which servers' certificates are believed.
+
+use std::{
+    path::Path,
+    sync::{Arc, OnceLock},
+};
+
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    client::{
+        WebPkiServerVerifier,
+        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    },
+    crypto::{self, CryptoProvider},
+    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
+};
+
+use super::{Error, ErrorKind};
+
+/// The certificates of `--ca-file`.
+pub(super) fn read_authorities(file: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
+    let unusable = |cause: String| {
+        let help = "give --ca-file the certificate of the registry's authority, in PEM form";
+        Error::new(ErrorKind::Invalid, file.display(), cause, help)
+    };
+    let certificates: Vec<_> = CertificateDer::pem_file_iter(file)
+        .and_then(Iterator::collect)
+        .map_err(|error| unusable(format!("cannot read it: {error}")))?;
+    match RootCertStore::empty().add_parsable_certificates(certificates.iter().cloned()) {
+        (0, 0) => Err(unusable("it holds no certificate".to_owned())),
+        (_, 0) => Ok(certificates),
+        (_, _) => Err(unusable("it holds a broken certificate".to_owned())),
+    }
+}
+
+pub(super) fn client_config(authorities: &[CertificateDer<'static>]) -> Result<ClientConfig, rustls::Error> {
+    crate::install_tls_provider();
+    let provider = CryptoProvider::get_default().ok_or(rustls::Error::General("no TLS provider".into()))?.clone();
+    let private = verifier(authorities.to_vec(), &provider);
+    let trust = Trust { private, system: OnceLock::new(), provider: provider.clone() };
+    Ok(ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(trust))
+        .with_no_client_auth())
+}
+
+fn verifier(roots: Vec<CertificateDer<'static>>, provider: &Arc<CryptoProvider>) -> Option<Arc<WebPkiServerVerifier>> {
+    let mut store = RootCertStore::empty();
+    store.add_parsable_certificates(roots);
+    // The only error is that there are no roots.
+    WebPkiServerVerifier::builder_with_provider(Arc::new(store), provider.clone()).build().ok()
+}
+
+/// The standard verification, against the private authorities and then the system's. The system's are read only when a
+/// certificate needs them: they cost memory, and a small machine may have none.
+#[derive(Debug)]
+struct Trust {
+    private: Option<Arc<WebPkiServerVerifier>>,
+    system: OnceLock<Option<Arc<WebPkiServerVerifier>>>,
+    provider: Arc<CryptoProvider>,
+}
+
+impl ServerCertVerifier for Trust {
+    fn verify_server_cert(
+        &self,
+        end_entity: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let unknown = rustls::Error::from(CertificateError::UnknownIssuer);
+        let verify = |verifier: &Option<Arc<WebPkiServerVerifier>>| match verifier {
+            Some(verifier) => verifier.verify_server_cert(end_entity, intermediates, name, ocsp, now),
+            None => Err(unknown.clone()),
+        };
+        verify(&self.private).or_else(|private| {
+            let load = || verifier(rustls_native_certs::load_native_certs().certs, &self.provider);
+            // The verifier that knows the issuer has the more telling complaint.
+            verify(self.system.get_or_init(load)).map_err(|system| if system == unknown { private } else { system })
+        })
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls12_signature(
+            message,
+            certificate,
+            signature,
+            &self.provider.signature_verification_algorithms,
+        )
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls13_signature(
+            message,
+            certificate,
+            signature,
+            &self.provider.signature_verification_algorithms,
+        )
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.provider.signature_verification_algorithms.supported_schemes()
+    }
+}
