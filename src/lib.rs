@@ -13,6 +13,9 @@ pub mod manifest;
 pub mod pallet;
 
 #[doc(hidden)]
+pub mod render;
+
+#[doc(hidden)]
 pub mod registry;
 
 #[doc(hidden)]

@@ -1,5 +1,22 @@
 //! YAML to objects, with their positions.
+//!
+//! A file is decoded (`encoding`) and cut into documents (`split`) as it streams by. Each is parsed to a tree (`build`,
+//! `node`) whose scalars mean what kubectl says they mean (`scalar`), and lists are flattened to objects (`object`).
 
+mod build;
+mod encoding;
+mod node;
+mod object;
 mod problem;
+mod reader;
+mod scalar;
+mod split;
+mod write;
 
-pub use problem::{Place, Problem, ProblemKind};
+pub use encoding::{decode_base64, to_plain_text};
+pub use node::{Data, Node, Style};
+pub use object::objects;
+pub use problem::{Place, Problem, ProblemKind, Warnings, nearest};
+pub use reader::{Bounds, Document, Reader, read_values};
+pub use scalar::Scalar;
+pub use write::to_yaml;

@@ -92,6 +92,41 @@ impl fmt::Display for Problem {
 
 impl std::error::Error for Problem {}
 
+/// Warnings, of which a hostile input can make no more than a screenful be kept.
+#[derive(Debug, Default)]
+pub struct Warnings {
+    kept: Vec<Problem>,
+    dropped: usize,
+}
+
+impl Warnings {
+    pub fn push(&mut self, warning: Problem) {
+        if self.kept.len() < 100 {
+            self.kept.push(warning);
+        } else {
+            self.dropped += 1;
+        }
+    }
+
+    pub fn into_vec(mut self) -> Vec<Problem> {
+        if self.dropped > 0 {
+            self.kept.push(Problem::manifest(format!("{} more warnings are not shown", self.dropped)));
+        }
+        self.kept
+    }
+}
+
+/// The known word that `word` is most likely a misspelling of.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let fold = |text: &str| text.chars().take(100).collect::<String>().to_lowercase();
+    let word = fold(word);
+    let distances = known.into_iter().map(|known| (strsim::osa_distance(&word, &fold(known)), known));
+    distances
+        .filter(|(distance, known)| *distance <= known.len().div_ceil(3) && *distance < known.len())
+        .min()
+        .map(|(_, known)| known)
+}
+
 /// Names come from artifacts, and must not be able to steer a terminal or forge a line of a log.
 fn write_inert(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
     text.chars().try_for_each(|c| if c.is_control() { write!(f, "{}", c.escape_default()) } else { write!(f, "{c}") })

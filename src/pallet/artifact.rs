@@ -17,6 +17,7 @@ pub const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 pub const ARTIFACT_TYPE: &str = "application/vnd.warehouse.pallet.v1";
 pub const CONFIG_TYPE: &str = "application/vnd.warehouse.pallet.config.v1+json";
 pub const LAYER_TYPE: &str = "application/vnd.warehouse.pallet.layer.v1.tar+gzip";
+pub(super) const TITLE: &str = "org.opencontainers.image.title";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -110,6 +111,12 @@ impl Artifact {
     /// A pallet's config blob. That of a plain artifact says nothing of use.
     pub fn config(&self) -> Option<&Descriptor> {
         self.is_pallet.then_some(&self.config)
+    }
+
+    /// Whether this is a container image, whose later layers replace the files of earlier ones.
+    pub(super) fn is_image(&self) -> bool {
+        ["application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json"]
+            .contains(&self.config.media_type.as_str())
     }
 
     pub fn layers(&self) -> impl Iterator<Item = (&Layer, &Descriptor)> {

@@ -7,6 +7,8 @@ use serde_json::Value;
 
 use crate::api::Digest;
 
+pub const DEFINITION_FILE: &str = "pallet.yaml";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Definition {
@@ -56,6 +58,34 @@ pub enum ParameterType {
     String,
     Integer,
     Boolean,
+}
+
+impl ParameterType {
+    /// The value as it is substituted, if it is of this type. `010` is no integer: YAML would read it as eight.
+    pub fn canonical(self, value: &str) -> Option<String> {
+        // A value that came from a file often ends with a line end.
+        let word = value.trim();
+        match self {
+            Self::String => Some(value.to_owned()),
+            Self::Integer => word.parse::<i64>().ok().map(|number| number.to_string()).filter(|text| text == word),
+            Self::Boolean => Some(word.to_lowercase()).filter(|word| word == "true" || word == "false"),
+        }
+    }
+
+    pub fn expected(self) -> &'static str {
+        match self {
+            Self::String => "a string",
+            Self::Integer => "a whole number with no leading zero",
+            Self::Boolean => "`true` or `false`",
+        }
+    }
+}
+
+/// Whether `name` can name a namespace: up to 63 lower-case letters, digits and inner dashes.
+pub fn is_dns_label(name: &str) -> bool {
+    (1..=63).contains(&name.len())
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        && name.trim_matches('-') == name
 }
 
 impl fmt::Display for ParameterType {

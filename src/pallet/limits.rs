@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::manifest::Problem;
+use crate::manifest::{Bounds, Problem};
 
 /// A number of bytes, written `4MiB`, `512Ki` or `1000`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,9 +74,9 @@ const DEFAULT: Limits = Limits {
     max_manifest_size: Size(4 << 20),
     max_unpacked_size: Size(256 << 20),
     max_files: 20_000,
-    max_document_size: Size(16 << 20),
-    max_depth: 200,
-    max_alias_size: Size(16 << 20),
+    max_document_size: Size(Bounds::DEFAULT.document_size as u64),
+    max_depth: Bounds::DEFAULT.depth as u16,
+    max_alias_size: Size(Bounds::DEFAULT.alias_size as u64),
     // etcd takes 1.5 MiB in a request, which is about 18,000 entries. The rest is for the spec and the conditions.
     max_objects: 16_000,
     max_inventory_size: Size(1280 << 10),
@@ -89,11 +89,26 @@ impl Default for Limits {
 }
 
 impl Limits {
+    pub fn bounds(&self) -> Bounds {
+        let bytes = |size: Size| usize::try_from(size.0).unwrap_or(usize::MAX);
+        Bounds {
+            document_size: bytes(self.max_document_size),
+            depth: self.max_depth.into(),
+            alias_size: bytes(self.max_alias_size),
+        }
+    }
+
+    pub fn too_many_objects(&self) -> Problem {
+        let cause =
+            format!("there are more than {} objects, which is more than an inventory can hold", self.max_objects);
+        Problem::too_large(cause, "--max-objects").help("split the pallet, or raise --max-objects")
+    }
+
     pub(super) fn too_many_files(&self) -> Problem {
         Problem::too_large(format!("the layers hold more than {} files", self.max_files), "--max-files")
     }
 
-    pub(super) fn too_much_unpacked(&self) -> Problem {
+    pub fn too_much_unpacked(&self) -> Problem {
         Problem::too_large(format!("the layers hold more than {}", self.max_unpacked_size), "--max-unpacked-size")
     }
 }

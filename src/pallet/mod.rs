@@ -1,13 +1,28 @@
 //! The artifact format.
+//!
+//! One way, a folder is sorted into layers (`folder`), checked (`review`) and packed (`pack`). The other way, an
+//! `Artifact`'s layers are read as streams of files (`archive`), of which the manifests are chosen (`choose`) and handed
+//! on one at a time (`unpack`).
 
+mod archive;
 mod artifact;
+mod choose;
 mod definition;
+mod definition_file;
+mod folder;
+mod kustomize;
 mod layer;
 mod limits;
+mod pack;
 mod packed;
+mod review;
+mod unpack;
 
+pub use archive::archive;
 pub use artifact::{ARTIFACT_TYPE, Artifact, Blobs, CONFIG_TYPE, Descriptor, LAYER_TYPE, MANIFEST_TYPE};
-pub use definition::{Definition, Dependency, Parameter, ParameterType};
+pub use definition::{DEFINITION_FILE, Definition, Dependency, Parameter, ParameterType, is_dns_label};
 pub use layer::{Layer, Role, Selection};
 pub use limits::{Limits, Size};
+pub use pack::{pack, preview};
 pub use packed::Packed;
+pub use unpack::{files, manifests};

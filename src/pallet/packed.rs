@@ -8,7 +8,8 @@ use std::{
 use serde_json::json;
 
 use super::{
-    ARTIFACT_TYPE, Artifact, Blobs, CONFIG_TYPE, Definition, Descriptor, LAYER_TYPE, Layer, Limits, MANIFEST_TYPE, Size,
+    ARTIFACT_TYPE, Artifact, Blobs, CONFIG_TYPE, Definition, Descriptor, LAYER_TYPE, Layer, Limits, MANIFEST_TYPE,
+    Size, artifact::TITLE,
 };
 use crate::{api::Digest, manifest::Problem};
 
@@ -23,7 +24,12 @@ impl Packed {
     /// A pallet of these layers, each a gzipped tar archive.
     pub fn new(definition: &Definition, layers: impl IntoIterator<Item = (Layer, Vec<u8>)>) -> Self {
         let mut packed = Self::default();
-        let layers = layers.into_iter().map(|(layer, blob)| packed.add(LAYER_TYPE, layer.annotations(), blob));
+        let layers = layers.into_iter().map(|(layer, blob)| {
+            let mut annotations = layer.annotations();
+            // `oras pull` saves only the layers that have a title.
+            annotations.insert(TITLE.into(), format!("{}.tar.gz", layer.to_string().replace('/', "_")));
+            packed.add(LAYER_TYPE, annotations, blob)
+        });
         let layers = layers.collect::<Vec<_>>();
         packed.seal(definition, &layers);
         packed
@@ -38,7 +44,7 @@ impl Packed {
     fn seal(&mut self, definition: &Definition, layers: &[Descriptor]) {
         let config = self.add(CONFIG_TYPE, BTreeMap::new(), json!(definition).to_string().into_bytes());
         // No time of creation: it would change the digest.
-        let mut annotations = json!({"org.opencontainers.image.title": definition.name});
+        let mut annotations = json!({TITLE: definition.name});
         if let Some(version) = &definition.version {
             annotations["org.opencontainers.image.version"] = json!(version);
         }

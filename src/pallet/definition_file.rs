@@ -1,0 +1,197 @@
+//! Reads `pallet.yaml`. Scalars are taken as they are spelt, so `version: 1.10` and `default: 007` keep their zeros,
+//! and an unknown key is an error, since a misspelt `secret` would otherwise hide nothing.
+
+use std::collections::BTreeSet;
+
+use super::{Definition, Dependency, Limits, Parameter, ParameterType, is_dns_label};
+use crate::manifest::{Data, Node, Place, Problem, Reader, Scalar, nearest};
+
+pub(super) const LABEL: &str = "lower-case letters, digits and dashes";
+
+pub(super) fn read(file: &Place, bytes: &[u8], limits: &Limits) -> Result<Definition, Problem> {
+    let mut reader = Reader::new(limits.bounds()).with_verbatim_keys();
+    let roots = reader.read_all(file, bytes)?;
+    if let Some(repeated) = reader.warnings.into_vec().pop() {
+        return Err(repeated.help("remove one"));
+    }
+    match &roots[..] {
+        [root] => File(file).definition(root),
+        [] => Err(Problem::manifest("the file is empty").at(file.clone()).help("write `name:` and the pallet's name")),
+        [_, second, ..] => Err(File(file).error(second, "there is a second document").help("remove the `---`")),
+    }
+}
+
+struct File<'a>(&'a Place);
+
+impl File<'_> {
+    fn error(&self, node: &Node, cause: impl Into<String>) -> Problem {
+        Problem::manifest(cause).at(self.0.on(node.line))
+    }
+
+    fn definition(&self, root: &Node) -> Result<Definition, Problem> {
+        let keys = ["name", "version", "description", "namespace", "providers", "dependsOn", "parameters"];
+        self.check_keys(root, "the definition", &keys)?;
+        let providers =
+            self.list(root, "providers")?.iter().map(|node| self.valid(node, "a provider", is_dns_label, LABEL));
+        let depends_on = self.list(root, "dependsOn")?.iter().map(|node| self.dependency(node));
+        let parameters = self.map(&root["parameters"], "`parameters`")?.iter();
+        let definition = Definition {
+            name: self.name(root)?,
+            version: self.optional(root, "version", |_| true, "text")?,
+            description: self.optional(root, "description", |_| true, "text")?,
+            namespace: self.optional(root, "namespace", is_dns_label, LABEL)?,
+            providers: providers.collect::<Result<_, _>>()?,
+            depends_on: depends_on.collect::<Result<_, _>>()?,
+            parameters: parameters
+                .map(|(name, node)| Ok((name.clone(), self.parameter(name, node)?)))
+                .collect::<Result<_, _>>()?,
+        };
+        let mut seen = BTreeSet::from([&definition.name]);
+        match definition.depends_on.iter().find(|dependency| !seen.insert(&dependency.name)) {
+            Some(Dependency { name, .. }) => {
+                let cause = format!("`{name}` is in `dependsOn` twice, or is this pallet itself");
+                Err(self.error(&root["dependsOn"], cause).help("remove the entry"))
+            }
+            None => Ok(definition),
+        }
+    }
+
+    fn name(&self, node: &Node) -> Result<String, Problem> {
+        let is_name = |name: &str| name.len() <= 253 && name.split('.').all(is_dns_label);
+        self.optional(node, "name", is_name, LABEL)?.ok_or_else(|| self.error(node, "`name` is missing").help("add it"))
+    }
+
+    fn dependency(&self, node: &Node) -> Result<Dependency, Problem> {
+        self.check_keys(node, "an entry of `dependsOn`", &["name", "tag", "digest"])?;
+        let is_tag = |tag: &str| {
+            let allowed = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+            (1..=128).contains(&tag.len()) && tag.chars().all(allowed) && !tag.starts_with(['.', '-'])
+        };
+        let digest = self.optional(node, "digest", |_| true, "text")?.map(|digest| digest.parse()).transpose();
+        Ok(Dependency {
+            name: self.name(node)?,
+            tag: self.optional(node, "tag", is_tag, "letters, digits, `_`, `.` and `-`")?,
+            digest: digest.map_err(|error| self.error(&node["digest"], format!("{error}")))?,
+        })
+    }
+
+    fn parameter(&self, name: &str, node: &Node) -> Result<Parameter, Problem> {
+        if !name.starts_with(|c: char| !c.is_ascii_digit())
+            || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        {
+            return Err(self
+                .error(node, format!("`{name}` cannot name a parameter"))
+                .help("use letters, digits and `_`, and start with no digit"));
+        }
+        self.check_keys(node, &format!("parameter `{name}`"), &["description", "type", "default", "secret"])?;
+        let types = |word: &str| matches!(word, "string" | "integer" | "boolean");
+        let r#type = match self.optional(node, "type", types, "`string`, `integer` or `boolean`")?.as_deref() {
+            Some("integer") => ParameterType::Integer,
+            Some("boolean") => ParameterType::Boolean,
+            _ => ParameterType::String,
+        };
+        let default = node.get("default").map(|default| {
+            let value = match (r#type, default.scalar()) {
+                (_, None | Some(Scalar::Null)) => None,
+                (ParameterType::Boolean, Some(Scalar::Bool(value))) => Some(value.to_string()),
+                _ => default.spelling().and_then(|text| r#type.canonical(text)),
+            };
+            value.ok_or_else(|| {
+                self.error(default, format!("the default of `{name}` must be {}", r#type.expected()))
+                    .help("remove `default` to make the parameter required; an empty string is written \"\"")
+            })
+        });
+        let secret = match node.get("secret").map(Node::scalar) {
+            None => false,
+            Some(Some(Scalar::Bool(secret))) => secret,
+            Some(_) => return Err(self.error(&node["secret"], "`secret` must be `true` or `false`, unquoted")),
+        };
+        let description = self.optional(node, "description", |_| true, "text")?;
+        Ok(Parameter { description, r#type, default: default.transpose()?, secret })
+    }
+
+    fn check_keys(&self, node: &Node, what: &str, known: &[&str]) -> Result<(), Problem> {
+        let all = || format!("the keys are {}", known.join(", "));
+        let entries = self.map(node, what).map_err(|problem| problem.help(all()))?;
+        let Some((key, value)) = entries.iter().find(|(key, _)| !known.contains(&key.as_str())) else { return Ok(()) };
+        let help = nearest(key, known.iter().copied()).map_or_else(all, |near| format!("did you mean `{near}`?"));
+        Err(self.error(value, format!("unknown key `{key}` in {what}")).help(help))
+    }
+
+    fn map<'n>(&self, node: &'n Node, what: &str) -> Result<&'n [(String, Node)], Problem> {
+        if node.is_map() || node.is_null() {
+            return Ok(node.entries());
+        }
+        Err(self.error(node, format!("{what} must be a map of `key: value`")))
+    }
+
+    fn list<'n>(&self, parent: &'n Node, key: &str) -> Result<&'n [Node], Problem> {
+        match &parent[key] {
+            node if node.is_null() || matches!(node.data, Data::List(_)) => Ok(node.items()),
+            node => Err(self.error(node, format!("`{key}` must be a list")).help("put `[` and `]` around it")),
+        }
+    }
+
+    fn optional(
+        &self,
+        parent: &Node,
+        key: &str,
+        test: fn(&str) -> bool,
+        form: &str,
+    ) -> Result<Option<String>, Problem> {
+        let node = Some(&parent[key]).filter(|node| !node.is_null());
+        node.map(|node| self.valid(node, &format!("`{key}`"), test, form)).transpose()
+    }
+
+    fn valid(&self, node: &Node, what: &str, test: fn(&str) -> bool, form: &str) -> Result<String, Problem> {
+        match node.spelling() {
+            Some(text) if test(text) => Ok(text.to_owned()),
+            Some(text) => Err(self.error(node, format!("{what} cannot be {text:?}")).help(format!("use {form}"))),
+            None => Err(self.error(node, format!("{what} cannot be a list or a map")).help(format!("use {form}"))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Definition, Problem> {
+        read(&Place::file("pallet.yaml"), text.as_bytes(), &Limits::default())
+    }
+
+    #[test]
+    fn what_looks_like_a_number_or_a_boolean_keeps_its_spelling() {
+        let text = "name: till\nversion: 1.10\ndependsOn: [{name: db, tag: 16.0}]\nparameters:\n  n: {default: 007}\n  \
+                    country: {default: NO}\n  tls: {type: boolean, default: on}\n  bare:\n";
+        let definition = parse(text).unwrap();
+        assert_eq!(definition.version.unwrap(), "1.10");
+        assert_eq!(definition.depends_on[0].tag.as_deref(), Some("16.0"));
+        let defaults = definition.parameters.iter().map(|(name, parameter)| (&**name, parameter.default.as_deref()));
+        let wanted = [("bare", None), ("country", Some("NO")), ("n", Some("007")), ("tls", Some("true"))];
+        assert_eq!(defaults.collect::<Vec<_>>(), wanted);
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line_and_its_mend() {
+        for (text, words) in [
+            ("depends_on: []", "did you mean `dependsOn`?"),
+            ("parameters: {key: {secert: true}}", "did you mean `secret`?"),
+            ("parameters: {key: {secret: 'true'}}", "unquoted"),
+            ("parameters: {key: {type: int}}", "`integer`"),
+            ("parameters: {key: {type: integer, default: 010}}", "no leading zero"),
+            ("parameters: {key: {default: }}", "empty string"),
+            ("parameters: {key: 3}", "the keys are description, type, default"),
+            ("parameters: {store-id: {}}", "cannot name a parameter"),
+            ("providers: gke", "must be a list"),
+            ("dependsOn: [db]", "the keys are name, tag, digest"),
+            ("dependsOn: [{name: till}]", "this pallet itself"),
+            ("dependsOn: [{name: ../db}]", "lower-case"),
+            ("namespace: Shop", "lower-case"),
+            ("name: other", "repeated"),
+        ] {
+            let problem = parse(&format!("name: till\n{text}")).unwrap_err().to_string();
+            assert!(problem.starts_with("pallet.yaml:2: ") && problem.contains(words), "{problem}");
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! Sorts a folder's files into layers. A manifest that is left out is always reported.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use super::{
+    DEFINITION_FILE, Definition, Layer, Limits, Role,
+    artifact::helm_chart,
+    choose::{KUSTOMIZATIONS, is_definition, is_manifest},
+    definition_file::{self, LABEL},
+    is_dns_label, kustomize,
+};
+use crate::manifest::{Place, Problem, Warnings, nearest, to_plain_text};
+
+pub(super) const FOLDERS: [&str; 4] = ["runtime", "infra", "capabilities", "providers"];
+/// The name of a pallet with no definition. The folder's name would make the digest differ between checkouts.
+const UNNAMED: &str = "unnamed";
+const BUILT: &str = "kustomization.built.yaml";
+
+/// Each layer's manifests as plain text, by their path from the pallet's folder.
+pub(super) type Layers = BTreeMap<Layer, BTreeMap<String, Vec<u8>>>;
+
+pub(super) fn read(dir: &Path, limits: &Limits, warnings: &mut Warnings) -> Result<(Definition, Layers), Problem> {
+    let top = Found { path: dir.to_owned(), name: String::new(), shown: dir.display().to_string(), is_folder: true };
+    let children = top.children()?;
+    let mut walk = Walk {
+        limits,
+        warnings,
+        layers: Layers::new(),
+        above: Vec::new(),
+        strays: Vec::new(),
+        built: false,
+        bytes: 0,
+        files: 0,
+    };
+    let (definitions, children): (Vec<_>, Vec<_>) = children.into_iter().partition(|child| is_definition(&child.name));
+    let definition = match &definitions[..] {
+        [] => {
+            if children.iter().filter(|child| child.is_folder && FOLDERS.contains(&child.name.as_str())).count() > 1 {
+                let cause = format!("there is no {DEFINITION_FILE}, so all folders are packed as one runtime layer");
+                walk.warnings.push(Problem::manifest(cause).help("add one with `lumper init`"));
+            }
+            walk.layer(&top, &Layer::default())?;
+            Definition { name: UNNAMED.into(), ..Definition::default() }
+        }
+        [file] => {
+            let definition = definition_file::read(&file.place(), &walk.text(file)?, limits)?;
+            walk.roles(children, None)?;
+            walk.report_strays()?;
+            definition
+        }
+        [first, second, ..] => {
+            let cause = format!("{} defines the pallet too", first.shown);
+            return Err(Problem::manifest(cause).at(second.place()).help("remove one"));
+        }
+    };
+    Ok((definition, walk.layers))
+}
+
+/// A file or folder, with links followed.
+struct Found {
+    path: PathBuf,
+    name: String,
+    /// From the pallet's folder; for that folder itself, as the user gave it.
+    shown: String,
+    is_folder: bool,
+}
+
+impl Found {
+    fn place(&self) -> Place {
+        Place::file(self.shown.as_str())
+    }
+
+    fn unreadable(&self, error: io::Error) -> Problem {
+        let help = match error.kind() {
+            io::ErrorKind::NotFound if self.path.is_symlink() => "mend or remove the link",
+            io::ErrorKind::NotADirectory => "give the folder that holds the manifests",
+            io::ErrorKind::InvalidData => "save it as UTF-8 text",
+            _ => "check the path and its permissions",
+        };
+        Problem::artifact(format!("cannot be read: {error}")).at(self.place()).help(help)
+    }
+
+    /// What the paths of this folder's children start with.
+    fn prefix(&self) -> String {
+        if self.name.is_empty() { String::new() } else { format!("{}/", self.shown) }
+    }
+
+    fn children(&self) -> Result<Vec<Found>, Problem> {
+        let entries = fs::read_dir(&self.path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let found = |entry: fs::DirEntry| {
+            let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+            Found { is_folder: path.is_dir(), shown: self.prefix() + &name, path, name }
+        };
+        let mut children: Vec<_> = entries.map_err(|error| self.unreadable(error))?.into_iter().map(found).collect();
+        children.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(children)
+    }
+
+    fn is_hidden(&self) -> bool {
+        self.name.starts_with('.')
+    }
+
+    /// Whether the file's start reads like a Kubernetes object, whatever its name.
+    fn looks_like_manifest(&self) -> bool {
+        let read = |file: File| to_plain_text(file.take(64 << 10));
+        // Opening a named pipe would wait for ever.
+        let Some(Ok(text)) = self.path.is_file().then(|| File::open(&self.path).and_then(read)) else { return false };
+        let text = String::from_utf8_lossy(&text);
+        let has = |key: &str| text.lines().any(|line| line.trim_start_matches([' ', '\t', '{', '"']).starts_with(key));
+        has("apiVersion") && text.contains("kind") && !text.contains('\0') && !self.name.to_lowercase().ends_with(".md")
+    }
+}
+
+struct Walk<'a> {
+    limits: &'a Limits,
+    warnings: &'a mut Warnings,
+    layers: Layers,
+    /// The real paths of the folders being walked, to notice a link that leads back to one.
+    above: Vec<PathBuf>,
+    /// What lies outside every layer.
+    strays: Vec<Found>,
+    built: bool,
+    bytes: u64,
+    files: usize,
+}
+
+impl Walk<'_> {
+    /// The folders of a pallet, or of one of its providers.
+    fn roles(&mut self, children: Vec<Found>, provider: Option<&str>) -> Result<(), Problem> {
+        let layer = |role| Layer { provider: provider.map(str::to_owned), role };
+        for child in children {
+            match child.name.as_str() {
+                "runtime" => self.layer(&child, &layer(Role::Runtime))?,
+                "infra" => self.layer(&child, &layer(Role::Infra))?,
+                "capabilities" => {
+                    for folder in self.named_folders(&child)? {
+                        self.layer(&folder, &layer(Role::Capability(folder.name.clone())))?;
+                    }
+                }
+                "providers" if provider.is_none() => {
+                    for folder in self.named_folders(&child)? {
+                        self.roles(folder.children()?, Some(&folder.name))?;
+                    }
+                }
+                _ => self.strays.push(child),
+            }
+        }
+        Ok(())
+    }
+
+    fn named_folders(&mut self, parent: &Found) -> Result<Vec<Found>, Problem> {
+        let is_named = |child: &Found| (child.is_folder || !child.path.exists()) && !child.is_hidden();
+        let (folders, rest): (Vec<_>, Vec<_>) = parent.children()?.into_iter().partition(is_named);
+        self.strays.extend(rest);
+        match folders.iter().find(|folder| !is_dns_label(&folder.name)) {
+            Some(folder) => {
+                Err(Problem::manifest("this cannot name a layer").at(folder.place()).help(format!("use {LABEL}")))
+            }
+            None => Ok(folders),
+        }
+    }
+
+    fn layer(&mut self, folder: &Found, layer: &Layer) -> Result<(), Problem> {
+        let real = folder.path.canonicalize().map_err(|error| folder.unreadable(error))?;
+        if self.above.contains(&real) {
+            return Err(Problem::artifact("this link leads back to a folder above it")
+                .at(folder.place())
+                .help("remove it"));
+        }
+        self.count(0)?;
+        let children = folder.children()?;
+        if let Some(file) = children.iter().find(|child| KUSTOMIZATIONS.contains(&child.name.as_str())) {
+            let text = kustomize::build(&real).map_err(|problem| problem.at(file.place()))?;
+            self.count(text.len() as u64)?;
+            self.built = true;
+            self.layers.entry(layer.clone()).or_default().insert(folder.prefix() + BUILT, text);
+            return Ok(());
+        }
+        self.above.push(real);
+        children.iter().try_for_each(|child| self.member(child, layer))?;
+        self.above.pop();
+        Ok(())
+    }
+
+    fn member(&mut self, child: &Found, layer: &Layer) -> Result<(), Problem> {
+        let skipped =
+            |why: &str, help: &str| Problem::manifest(format!("not packed: {why}")).at(child.place()).help(help);
+        if child.is_hidden() {
+            if is_manifest(&child.name) && child.looks_like_manifest() {
+                self.warnings.push(skipped("the file is hidden", "to pack it, remove the dot from its name"));
+            }
+        } else if child.is_folder {
+            self.layer(child, layer)?;
+        } else if child.name == "Chart.yaml" {
+            return Err(helm_chart().at(child.place()));
+        } else if is_definition(&child.name) && !child.looks_like_manifest() {
+            return Err(Problem::manifest("this defines a pallet, inside the folder being packed")
+                .at(child.place())
+                .help("pack one pallet at a time: give the folder that holds this file"));
+        } else if is_manifest(&child.name) || !child.path.exists() {
+            let text = self.text(child)?;
+            self.layers.entry(layer.clone()).or_default().insert(child.shown.clone(), text);
+        } else if child.looks_like_manifest() {
+            self.warnings.push(skipped("its name is not a manifest's", "to pack it, end its name with .yaml"));
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, file: &Found) -> Result<Vec<u8>, Problem> {
+        let metadata = file.path.metadata().map_err(|error| file.unreadable(error))?;
+        if !metadata.is_file() {
+            return Err(file.unreadable(io::Error::other("it is not a regular file")));
+        }
+        self.count(metadata.len())?;
+        File::open(&file.path).and_then(to_plain_text).map_err(|error| file.unreadable(error))
+    }
+
+    /// Counts a file or a folder with the room that it takes in an archive, so that what packs also unpacks.
+    fn count(&mut self, size: u64) -> Result<(), Problem> {
+        self.files += 1;
+        self.bytes = self.bytes.saturating_add(size).saturating_add(2048);
+        if self.bytes > self.limits.max_unpacked_size.0 {
+            return Err(self.limits.too_much_unpacked());
+        }
+        if self.files > self.limits.max_files { Err(self.limits.too_many_files()) } else { Ok(()) }
+    }
+
+    /// A manifest outside the layers is an error, unless a kustomization may have used it.
+    fn report_strays(&mut self) -> Result<(), Problem> {
+        for stray in std::mem::take(&mut self.strays) {
+            let Some(file) = self.first_manifest(&stray, 0) else { continue };
+            let help = match nearest(&stray.name, FOLDERS).filter(|near| stray.is_folder && *near != stray.name) {
+                Some(near) => format!("rename {} to {near}", stray.shown),
+                None => "move it into runtime/, infra/ or capabilities/<name>/; or start its name with a dot".into(),
+            };
+            let problem = Problem::manifest("this manifest is in no layer").at(file).help(help);
+            if !self.built {
+                return Err(problem);
+            }
+            self.warnings.push(problem);
+        }
+        Ok(())
+    }
+
+    fn first_manifest(&self, found: &Found, depth: usize) -> Option<Place> {
+        if found.is_hidden() || depth > 4 {
+            return None;
+        }
+        if !found.is_folder {
+            return (is_manifest(&found.name) && found.looks_like_manifest()).then(|| found.place());
+        }
+        let children = found.children().ok()?;
+        let is_base = self.built && children.iter().any(|child| KUSTOMIZATIONS.contains(&child.name.as_str()));
+        children.iter().filter(|_| !is_base).find_map(|child| self.first_manifest(child, depth + 1))
+    }
+}

@@ -1,0 +1,55 @@
+//! A folder to a pallet.
+
+use std::path::Path;
+
+use flate2::Compression;
+
+use super::{Limits, Packed, archive, folder, review::Review};
+use crate::manifest::{Place, Problem, Reader, Warnings};
+
+/// Checks and packs a folder. The digest depends on the manifests' paths and text and on the definition, and nothing else.
+pub fn pack(dir: &Path, limits: &Limits) -> Result<Packed, Problem> {
+    build(dir, limits, true)
+}
+
+/// A pallet that renders as `pack`'s does, for less: it is not compressed, so its digest differs, and the faults that
+/// rendering finds are left to that.
+pub fn preview(dir: &Path, limits: &Limits) -> Result<Packed, Problem> {
+    build(dir, limits, false)
+}
+
+fn build(dir: &Path, limits: &Limits, to_publish: bool) -> Result<Packed, Problem> {
+    let mut warnings = Warnings::default();
+    let (definition, layers) = folder::read(dir, limits, &mut warnings)?;
+    if layers.is_empty() && definition.depends_on.is_empty() {
+        return Err(Problem::manifest("there are no manifests to pack")
+            .at(Place::file(dir.display().to_string()))
+            .help("add .yaml files; beside a pallet.yaml they go in runtime/"));
+    }
+    let allowed = |provider: &&String| definition.providers.is_empty() || definition.providers.contains(provider);
+    if let Some(provider) = layers.keys().filter_map(|layer| layer.provider.as_ref()).find(|name| !allowed(name)) {
+        return Err(Problem::manifest(format!("`{provider}` is not among the pallet's `providers`"))
+            .at(Place::file(format!("providers/{provider}")))
+            .help("add it in pallet.yaml, or rename the folder"));
+    }
+    let (mut reader, mut review) = (Reader::new(limits.bounds()), Review::new(&definition, limits, &mut warnings));
+    let mut blobs = Vec::new();
+    for (layer, mut files) in layers {
+        for (path, text) in &mut files {
+            if to_publish || review.matters_to(text) {
+                review.file(&mut reader, &Place::file(path.as_str()), text)?;
+            }
+        }
+        let files = files.iter().map(|(path, text)| (path.as_str(), text.as_slice()));
+        let blob = if to_publish { archive::archive(files) } else { archive::write(files, Compression::none()) };
+        let blob = blob.map_err(|error| Problem::artifact(format!("{layer} cannot be archived: {error}")))?;
+        blobs.push((layer, blob));
+    }
+    if to_publish {
+        review.finish();
+        reader.warnings.into_vec().into_iter().for_each(|warning| warnings.push(warning));
+    }
+    let packed = Packed { warnings: warnings.into_vec(), ..Packed::new(&definition, blobs) };
+    super::Artifact::parse(&packed.manifest, limits)?;
+    Ok(packed)
+}

@@ -1,0 +1,140 @@
+//! Streams an artifact's files, and writes none to disk.
+//!
+//! The layers are inflated twice. The first pass keeps only names, so a bomb or a corrupt layer is refused before any of
+//! it is parsed or held, and a kustomization can come after the files that it lists.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::Read,
+};
+
+use super::{
+    Artifact, Blobs, Descriptor, Layer, Limits, Selection,
+    archive::{Entry, Meter},
+    choose::{Item, KUSTOMIZATIONS, choose, file_name},
+};
+use crate::manifest::{Place, Problem};
+
+/// Calls `each` with every manifest of the chosen layers; in a plain artifact, with those under the folder `path`.
+pub fn manifests(
+    artifact: &Artifact,
+    blobs: &dyn Blobs,
+    (selection, path): (&Selection, Option<&str>),
+    limits: &Limits,
+    each: impl FnMut(&Layer, &str, &mut dyn Read) -> Result<(), Problem>,
+) -> Result<(), Problem> {
+    let path = path.filter(|path| !path.trim_matches(['.', '/']).is_empty() || path.contains(".."));
+    if artifact.is_pallet() && path.is_some() {
+        return Err(Problem::artifact("`path` is for plain artifacts, and this is a pallet")
+            .help("remove `path`, and choose layers with `unpack`"));
+    }
+    let layers = artifact.layers().filter(|(layer, _)| selection.includes(layer)).collect();
+    let survey = Survey::take(artifact, layers, blobs, limits)?;
+    survey.read(&choose(&survey.items, path.unwrap_or_default(), limits)?, each)
+}
+
+/// Calls `each` with every regular file of every layer, and returns the links that it left out.
+pub fn files(
+    artifact: &Artifact,
+    blobs: &dyn Blobs,
+    limits: &Limits,
+    each: impl FnMut(&Layer, &str, &mut dyn Read) -> Result<(), Problem>,
+) -> Result<Vec<String>, Problem> {
+    let survey = Survey::take(artifact, artifact.layers().collect(), blobs, limits)?;
+    survey.read(&survey.items.keys().cloned().collect(), each)?;
+    Ok(survey.items.into_iter().filter(|(_, item)| matches!(item, Item::Link(_))).map(|(path, _)| path).collect())
+}
+
+struct Survey<'a> {
+    layers: Vec<(&'a Layer, &'a Descriptor)>,
+    blobs: &'a dyn Blobs,
+    limits: &'a Limits,
+    items: BTreeMap<String, Item>,
+    /// For a path that was replaced or removed, the number of the first entry that still counts.
+    since: BTreeMap<String, usize>,
+}
+
+impl<'a> Survey<'a> {
+    fn take(
+        artifact: &Artifact,
+        layers: Vec<(&'a Layer, &'a Descriptor)>,
+        blobs: &'a dyn Blobs,
+        limits: &'a Limits,
+    ) -> Result<Self, Problem> {
+        let mut survey = Self { layers: layers.clone(), blobs, limits, items: BTreeMap::new(), since: BTreeMap::new() };
+        let (meter, mut number, mut room) = (Meter::new(limits), 0, limits.max_manifest_size.0);
+        for (_, descriptor) in layers {
+            let (first, mut added) = (number + 1, Vec::new());
+            meter.read(descriptor, blobs, &mut |path, entry| {
+                number += 1;
+                match whiteout(&path).filter(|_| artifact.is_image()) {
+                    Some(removed) => survey.remove(&removed, first),
+                    None => added.push((item(&path, entry, &mut room)?, path, number)),
+                }
+                Ok(())
+            })?;
+            for (item, path, number) in added {
+                // The layers of other artifacts lie side by side: two files of one name are both read.
+                if survey.items.insert(path.clone(), item).is_some() && artifact.is_image() {
+                    survey.since.insert(path, number);
+                }
+            }
+        }
+        Ok(survey)
+    }
+
+    fn remove(&mut self, path: &str, since: usize) {
+        let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
+        let below =
+            self.items.range(prefix.clone()..).map(|(path, _)| path).take_while(|path| path.starts_with(&prefix));
+        for path in below.cloned().chain([path.to_owned()]).collect::<Vec<_>>() {
+            self.items.remove(&path);
+            self.since.insert(path, since);
+        }
+    }
+
+    fn read(
+        &self,
+        paths: &BTreeSet<String>,
+        mut each: impl FnMut(&Layer, &str, &mut dyn Read) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        let (meter, mut number) = (Meter::new(self.limits), 0);
+        self.layers.iter().try_for_each(|(layer, descriptor)| {
+            meter.read(descriptor, self.blobs, &mut |path, entry| {
+                number += 1;
+                let counts = paths.contains(&path) && self.since.get(&path).is_none_or(|since| number >= *since);
+                match entry {
+                    Entry::File(content) if counts => each(layer, &path, content),
+                    _ => Ok(()),
+                }
+            })
+        })
+    }
+}
+
+/// The path of the lower layers that an image's entry removes.
+fn whiteout(path: &str) -> Option<String> {
+    let name = file_name(path);
+    let folder = &path[..path.len() - name.len()];
+    match name.strip_prefix(".wh.")? {
+        ".wh..opq" => Some(folder.trim_end_matches('/').to_owned()),
+        name => Some(format!("{folder}{name}")),
+    }
+}
+
+/// `room` is what all kustomizations together may still take of memory.
+fn item(path: &str, entry: Entry<'_>, room: &mut u64) -> Result<Item, Problem> {
+    let content = match entry {
+        Entry::Link(target) => return Ok(Item::Link(target)),
+        Entry::File(_) if !KUSTOMIZATIONS.contains(&file_name(path)) => return Ok(Item::File),
+        Entry::File(content) => content,
+    };
+    let mut text = Vec::new();
+    let size = content.take(room.saturating_add(1)).read_to_end(&mut text).map_err(|error| {
+        Problem::artifact(format!("the file cannot be read: {error}")).at(Place::file(path)).help("push it again")
+    })?;
+    let too_large =
+        || Problem::too_large("the kustomizations are too large", "--max-manifest-size").at(Place::file(path));
+    *room = room.checked_sub(size as u64).ok_or_else(too_large)?;
+    Ok(Item::Kustomization(text))
+}

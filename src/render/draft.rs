@@ -1,0 +1,181 @@
+//! The first half of a render: all that needs no knowledge of the cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Origin, Redactor, Scopes, Supplied,
+    identity::{Identity, NAMESPACE_HELP},
+    normalise::normalise,
+    parameters::Parameters,
+    scopes::BUILTIN,
+    substitute::{Substitution, Usage},
+};
+use crate::{
+    api::{Directives, GroupKind, split_api_version},
+    manifest::{self, Node, Place, Problem, Reader, Warnings},
+    pallet::{self, Artifact, Blobs, DEFINITION_FILE, Definition, Layer, Limits, Selection, is_dns_label},
+};
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Options {
+    pub selection: Selection,
+    pub infra_namespace: Option<String>,
+    pub default_namespace: Option<String>,
+    /// The folder to read inside a plain artifact.
+    pub path: Option<String>,
+    pub parameters: BTreeMap<String, Supplied>,
+}
+
+/// An artifact's objects, before their namespaces are settled.
+pub struct Draft {
+    pub(super) objects: Vec<Unplaced>,
+    /// The kinds that the draft's own CRDs define.
+    pub(super) own_scopes: Scopes,
+    pub(super) default_namespace: String,
+    pub(super) infra_namespace: Option<String>,
+    pub(super) limits: Limits,
+    pub(super) redactor: Redactor,
+    pub(super) warnings: Warnings,
+    pub(super) usage: Usage,
+    size: u64,
+}
+
+pub(super) struct Unplaced {
+    pub identity: Identity,
+    pub layer: Layer,
+    pub place: Place,
+    pub directives: Directives,
+    pub json: Box<str>,
+}
+
+/// Parses, substitutes and normalises the chosen layers. An error is already redacted.
+pub fn read(artifact: &Artifact, blobs: &dyn Blobs, options: &Options, limits: &Limits) -> Result<Draft, Problem> {
+    let definition = artifact.definition(blobs)?;
+    let mut draft = Draft::new(definition.as_ref(), options, limits)?;
+    match draft.fill(artifact, blobs, definition.as_ref(), options) {
+        Ok(()) => Ok(draft),
+        Err(problem) => Err(draft.redactor.redact_problem(problem)),
+    }
+}
+
+fn namespace(field: &str, value: Option<&String>) -> Result<Option<String>, Problem> {
+    match value.filter(|name| !name.is_empty()) {
+        Some(name) if !is_dns_label(name) => {
+            Err(Problem::parameter(format!("{field} cannot be {name:?}")).help(NAMESPACE_HELP))
+        }
+        name => Ok(name.cloned()),
+    }
+}
+
+impl Draft {
+    /// The kinds, with their versions, whose scopes the caller should look up.
+    pub fn kinds(&self) -> BTreeSet<(GroupKind, String)> {
+        let identities = self.objects.iter().map(|object| &object.identity);
+        let foreign = identities.filter(|identity| self.own_scopes.is_namespaced(&identity.kind).is_none());
+        foreign.map(|identity| (identity.kind.clone(), identity.version.clone())).collect()
+    }
+
+    fn new(definition: Option<&Definition>, options: &Options, limits: &Limits) -> Result<Self, Problem> {
+        let provider = &options.selection.provider;
+        if let Some(Definition { providers, .. }) = definition
+            && !providers.is_empty()
+            && !providers.contains(provider)
+        {
+            return Err(Problem::artifact(format!("the pallet runs on {}, not on `{provider}`", providers.join(", ")))
+                .help("add the provider to `providers` in pallet.yaml, or check --provider"));
+        }
+        let own =
+            namespace("the pallet's `namespace`", definition.and_then(|definition| definition.namespace.as_ref()))?;
+        let default = namespace("`defaultNamespace`", options.default_namespace.as_ref())?;
+        Ok(Self {
+            objects: Vec::new(),
+            own_scopes: Scopes::default(),
+            default_namespace: default.or(own).unwrap_or_else(|| "default".into()),
+            infra_namespace: namespace("`infraNamespace`", options.infra_namespace.as_ref())?,
+            limits: limits.clone(),
+            redactor: Redactor::default(),
+            warnings: Warnings::default(),
+            usage: Usage::default(),
+            size: 0,
+        })
+    }
+
+    fn fill(
+        &mut self,
+        artifact: &Artifact,
+        blobs: &dyn Blobs,
+        definition: Option<&Definition>,
+        options: &Options,
+    ) -> Result<(), Problem> {
+        for supplied in options.parameters.values().filter(|supplied| supplied.origin == Origin::Secret) {
+            self.redactor.add(supplied.value.as_bytes());
+        }
+        let parameters = Parameters::new(definition, &options.parameters, &mut self.warnings)?;
+        for value in parameters.slots.values().filter(|slot| slot.secret).filter_map(|slot| slot.value.as_ref()) {
+            self.redactor.add(value.as_bytes());
+        }
+        // Reading goes on although a value is missing, to find the line that needs it.
+        let missing = parameters.missing(&options.parameters);
+        let (limits, scope) = (self.limits.clone(), (&options.selection, options.path.as_deref()));
+        let mut reader = Reader::new(limits.bounds());
+        pallet::manifests(artifact, blobs, scope, &limits, |layer, path, content| {
+            let file = Place::file(path);
+            reader.read(&file, content, |document| {
+                for mut object in manifest::objects(document.root, &file)? {
+                    self.substitute(&mut object, &file, &parameters, missing.as_ref())?;
+                    self.add(object, layer, &file)?;
+                }
+                Ok(())
+            })
+        })?;
+        reader.warnings.into_vec().into_iter().for_each(|warning| self.warnings.push(warning));
+        missing.map_or(Ok(()), |missing| Err(missing.at(Place::file(DEFINITION_FILE))))
+    }
+
+    fn substitute(
+        &mut self,
+        object: &mut Node,
+        file: &Place,
+        parameters: &Parameters,
+        missing: Option<&Problem>,
+    ) -> Result<(), Problem> {
+        let (group, _) = split_api_version(object["apiVersion"].as_str().unwrap_or_default());
+        let kind = GroupKind::new(group, object["kind"].as_str().unwrap_or_default());
+        // A CRD's schema describes fields named `labels` and `env`, and is none of them.
+        let is_builtin = BUILTIN.is_namespaced(&kind).is_some() && kind.kind != "CustomResourceDefinition";
+        let Self { redactor, warnings, usage, limits, .. } = self;
+        let budget = limits.bounds().document_size;
+        Substitution { parameters, missing, redactor, warnings, usage, file, budget, is_builtin }.object(object)
+    }
+
+    fn add(&mut self, mut object: Node, layer: &Layer, file: &Place) -> Result<(), Problem> {
+        let place = file.on(object.line);
+        if object["metadata"]["annotations"]["config.kubernetes.io/local-config"].as_str() == Some("true") {
+            self.warnings.push(Problem::manifest("left out: it is annotated as local configuration").at(place));
+            return Ok(());
+        }
+        if self.objects.len() >= self.limits.max_objects {
+            return Err(self.limits.too_many_objects());
+        }
+        let identity = Identity::read(&object, file)?;
+        normalise(&mut object, &identity.kind, file, &mut self.redactor)?;
+        let directives = Directives::read(&object["metadata"].to_value()).map_err(|error| {
+            Problem::manifest(error.to_string())
+                .at(file.on(object["metadata"]["annotations"].line))
+                .help("mend or remove it")
+        })?;
+        if identity.kind.pair() == ("apiextensions.k8s.io", "CustomResourceDefinition") {
+            let spec = &object["spec"];
+            if let (Some(group), Some(kind)) = (spec["group"].as_str(), spec["names"]["kind"].as_str()) {
+                self.own_scopes.insert(GroupKind::new(group, kind), spec["scope"].as_str() != Some("Cluster"));
+            }
+        }
+        let json = object.to_json().into_boxed_str();
+        self.size += json.len() as u64;
+        if self.size > self.limits.max_unpacked_size.0 {
+            return Err(self.limits.too_much_unpacked().at(place));
+        }
+        self.objects.push(Unplaced { identity, layer: layer.clone(), place, directives, json });
+        Ok(())
+    }
+}

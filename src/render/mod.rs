@@ -1,0 +1,25 @@
+//! Layers, parameters and a table of scopes in; objects ready to send out.
+//!
+//! `read` takes each document in turn, substitutes in it (`substitute`, with `expand` and `parameters`), tidies it
+//! (`normalise`) and keeps it as compact JSON in a `Draft`. The caller looks up the scopes of the draft's kinds, and
+//! `Draft::place` then gives each object its namespace and identity.
+
+mod draft;
+mod expand;
+mod glob;
+mod identity;
+mod lint;
+mod normalise;
+mod object;
+mod parameters;
+mod place;
+mod redact;
+mod scopes;
+mod substitute;
+
+pub use draft::{Draft, Options, read};
+pub use lint::{Findings, lint};
+pub use object::{Object, Rendered};
+pub use parameters::{Origin, Supplied};
+pub use redact::Redactor;
+pub use scopes::Scopes;

@@ -1,0 +1,109 @@
+//! The result of a render.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use serde_json::{Value, value::RawValue};
+
+use super::Redactor;
+use crate::{
+    api::{Digest, Directives, GroupKind, ObjectId},
+    manifest::{Place, Problem},
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Rendered {
+    /// In the order of the artifact's files.
+    pub objects: Vec<Object>,
+    pub redactor: Redactor,
+    pub warnings: Vec<Problem>,
+    /// Set only if an object was put there for want of its own.
+    pub default_namespace: Option<String>,
+    /// The kinds whose scope was guessed.
+    pub unknown_kinds: BTreeSet<GroupKind>,
+}
+
+impl Rendered {
+    /// The images of every pod spec, in whatever kind it is found.
+    pub fn images(&self) -> BTreeSet<String> {
+        let mut images = BTreeSet::new();
+        for object in
+            self.objects.iter().filter(|object| !object.id.is_crd() && object.json.contains("\"containers\":["))
+        {
+            let value = object.value();
+            let mut pending = vec![&value];
+            while let Some(value) = pending.pop() {
+                if value["containers"].is_array() {
+                    let containers =
+                        ["containers", "initContainers"].into_iter().filter_map(|key| value[key].as_array());
+                    images.extend(
+                        containers.flatten().filter_map(|container| container["image"].as_str()).map(str::to_owned),
+                    );
+                }
+                pending.extend(value.as_object().into_iter().flat_map(|map| map.values()));
+                pending.extend(value.as_array().into_iter().flatten());
+            }
+        }
+        images.remove("");
+        images
+    }
+}
+
+/// One object, held as compact JSON: a tree of values takes ten times the memory.
+#[derive(Clone)]
+pub struct Object {
+    pub id: ObjectId,
+    pub version: String,
+    pub place: Place,
+    pub directives: Directives,
+    /// Of the JSON, whose keys are sorted.
+    pub hash: u64,
+    json: Box<str>,
+}
+
+impl Object {
+    pub(super) fn new(id: ObjectId, version: String, place: Place, directives: Directives, json: Box<str>) -> Self {
+        Self { id, version, place, directives, hash: Digest::of(json.as_bytes()).fingerprint(), json }
+    }
+
+    pub fn json(&self) -> &[u8] {
+        self.json.as_bytes()
+    }
+
+    pub fn value(&self) -> Value {
+        parse(&self.json)
+    }
+}
+
+/// Without the content, which may be a Secret's.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} from {}", self.id, self.place)
+    }
+}
+
+/// Parses JSON that we wrote. serde_json stops at a depth of 128 and gives one key a meaning of its own, so in those
+/// cases it is asked for one level at a time.
+pub(super) fn parse(json: &str) -> Value {
+    let is_collection = json.starts_with(['{', '[']);
+    if !(is_collection && json.contains("$serde_json::"))
+        && let Ok(value) = serde_json::from_str(json)
+    {
+        return value;
+    }
+    if let Ok(map) = serde_json::from_str::<BTreeMap<String, &RawValue>>(json) {
+        let mut parsed = serde_json::Map::new();
+        for (key, raw) in map {
+            parsed.insert(key, parse(raw.get()));
+        }
+        return parsed.into();
+    }
+    let items: Vec<&RawValue> = serde_json::from_str(json).expect("an object's JSON is valid");
+    let mut parsed = Vec::with_capacity(items.len());
+    for raw in items {
+        parsed.push(parse(raw.get()));
+    }
+    parsed.into()
+}

@@ -1,0 +1,129 @@
+//! The second half of a render: namespaces, identities, and which layer's object wins.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::{Draft, Object, Rendered, Scopes, draft::Unplaced, object::parse};
+use crate::{
+    api::ObjectId,
+    manifest::Problem,
+    pallet::{Layer, Role},
+};
+
+/// What an inventory entry takes besides its id.
+const ENTRY_SIZE: usize = r#"{"id":"","v":"v1"},"#.len();
+
+impl Draft {
+    /// The draft's own CRDs count before `scopes`. A kind in neither is namespaced if its object names a namespace.
+    pub fn place(mut self, scopes: &Scopes) -> Result<Rendered, Problem> {
+        let mut rendered = Rendered::default();
+        let redactor = std::mem::take(&mut self.redactor);
+        self.settle(scopes, &mut rendered).map_err(|problem| redactor.redact_problem(problem))?;
+        let warnings = self.warnings.into_vec().into_iter().map(|warning| redactor.redact_problem(warning)).collect();
+        Ok(Rendered { redactor, warnings, ..rendered })
+    }
+
+    fn settle(&mut self, scopes: &Scopes, rendered: &mut Rendered) -> Result<(), Problem> {
+        let (objects, moved) = (std::mem::take(&mut self.objects), &mut BTreeSet::new());
+        for Unplaced { identity, .. } in objects.iter().filter(|object| self.is_moved(&object.layer)) {
+            if identity.kind.pair() == ("", "ServiceAccount") {
+                moved.insert((
+                    identity.namespace.as_ref().unwrap_or(&self.default_namespace).clone(),
+                    identity.name.clone(),
+                ));
+            }
+        }
+        let mut placed = Vec::with_capacity(objects.len());
+        for object in objects {
+            let kind = &object.identity.kind;
+            let is_namespaced =
+                self.own_scopes.is_namespaced(kind).or(scopes.is_namespaced(kind)).unwrap_or_else(|| {
+                    rendered.unknown_kinds.insert(kind.clone());
+                    object.identity.namespace.is_some()
+                });
+            placed.push(self.place_one(object, is_namespaced, moved));
+        }
+        let winners = winners(&placed)?;
+        for (placed, _) in placed.into_iter().zip(0..).filter(|(_, index)| winners.contains(index)) {
+            if placed.is_defaulted {
+                rendered.default_namespace = Some(self.default_namespace.clone());
+            }
+            rendered.objects.push(placed.object);
+        }
+        let size: usize = rendered.objects.iter().map(|object| object.id.as_str().len() + ENTRY_SIZE).sum();
+        if size as u64 > self.limits.max_inventory_size.0 {
+            let cause = format!("the inventory would be larger than {}", self.limits.max_inventory_size);
+            return Err(Problem::too_large(cause, "--max-inventory-size")
+                .help("split the pallet, or raise --max-inventory-size"));
+        }
+        Ok(())
+    }
+
+    fn is_moved(&self, layer: &Layer) -> bool {
+        layer.role == Role::Infra && self.infra_namespace.is_some()
+    }
+
+    /// `moved` holds the former namespace and the name of each ServiceAccount that `infraNamespace` moves.
+    fn place_one(&self, object: Unplaced, is_namespaced: bool, moved: &BTreeSet<(String, String)>) -> Placed {
+        let Unplaced { identity, layer, place, directives, mut json } = object;
+        let home = identity.namespace.as_ref().unwrap_or(&self.default_namespace);
+        let forced = self.infra_namespace.as_ref().filter(|_| self.is_moved(&layer));
+        let namespace = is_namespaced.then(|| forced.unwrap_or(home));
+        let is_binding =
+            matches!(identity.kind.pair(), ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding"));
+        if namespace != identity.namespace.as_ref() || is_binding && !moved.is_empty() {
+            let mut value = parse(&json);
+            if let Some(metadata) = value["metadata"].as_object_mut() {
+                match namespace {
+                    Some(namespace) => metadata.insert("namespace".into(), namespace.as_str().into()),
+                    None => metadata.remove("namespace"),
+                };
+            }
+            let subjects = value.get_mut("subjects").and_then(Value::as_array_mut).filter(|_| is_binding);
+            for subject in subjects.into_iter().flatten().filter(|subject| subject["kind"] == "ServiceAccount") {
+                let namespace = subject["namespace"].as_str().filter(|name| !name.is_empty()).unwrap_or(home);
+                if moved.contains(&(namespace.to_owned(), subject["name"].as_str().unwrap_or_default().to_owned())) {
+                    subject["namespace"] = self.infra_namespace.clone().into();
+                }
+            }
+            json = value.to_string().into();
+        }
+        let (group, kind) = identity.kind.pair();
+        let id = ObjectId::new(namespace.map_or("", String::as_str), &identity.name, group, kind);
+        let is_defaulted = is_namespaced && forced.is_none() && identity.namespace.is_none();
+        Placed { object: Object::new(id, identity.version, place, directives, json), layer, is_defaulted }
+    }
+}
+
+struct Placed {
+    object: Object,
+    layer: Layer,
+    is_defaulted: bool,
+}
+
+/// The index of the one object to keep of each identity.
+fn winners(placed: &[Placed]) -> Result<BTreeSet<usize>, Problem> {
+    let mut rivals: BTreeMap<&ObjectId, Vec<(usize, &Placed)>> = BTreeMap::new();
+    for (index, new) in placed.iter().enumerate() {
+        let earlier = rivals.entry(&new.object.id).or_default();
+        if let Some((_, old)) = earlier.iter().find(|(_, old)| old.layer == new.layer) {
+            return Err(twice(old, new).help("remove or rename one"));
+        }
+        earlier.push((index, new));
+    }
+    let winner = |rivals: Vec<(usize, &Placed)>| {
+        let top = rivals.iter().map(|(_, rival)| rival.layer.rank()).max();
+        let mut best = rivals.into_iter().filter(|(_, rival)| Some(rival.layer.rank()) == top);
+        let (index, first) = best.next()?;
+        let help = "neither layer outranks the other: make the two the same, or keep one";
+        let differing = best.find(|(_, other)| other.object.json() != first.object.json());
+        Some(differing.map_or(Ok(index), |(_, other)| Err(twice(first, other).help(help))))
+    };
+    rivals.into_values().filter_map(winner).collect()
+}
+
+fn twice(first: &Placed, second: &Placed) -> Problem {
+    Problem::manifest(format!("{} is also defined at {}", second.object.id, first.object.place))
+        .at(second.object.place.clone())
+}
