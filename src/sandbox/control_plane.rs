@@ -110,6 +110,8 @@ impl ControlPlane {
         manager.args([
             // Simulated nodes send no heartbeats and attach no disks, and these controllers poll even when idle.
             "--controllers=*,-node-lifecycle-controller,-taint-eviction-controller,-persistentvolume-attach-detach-controller",
+            // This etcd cannot serve streaming lists, so each informer would fail once and fall back.
+            "--feature-gates=WatchListClient=false",
             "--root-ca-file=ca.crt",
             "--service-account-private-key-file=accounts.key",
             // It creates this folder, by default under /usr.
