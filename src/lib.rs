@@ -16,6 +16,9 @@ pub mod pallet;
 pub mod render;
 
 #[doc(hidden)]
+pub mod health;
+
+#[doc(hidden)]
 pub mod registry;
 
 #[doc(hidden)]

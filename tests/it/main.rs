@@ -2,4 +2,5 @@
 
 pub mod support;
 
+mod health_rules;
 mod sandbox;

@@ -1,0 +1,80 @@
+//! Three OpenKruise kinds. None has a Ready condition, so the general rule would pass them unstarted or failed.
+
+use serde_json::Value;
+
+use super::{
+    Health,
+    status::{
+        Condition, behind, conditions, count, explained, items, list, no_status, observed_generation, strings, text,
+        unobserved,
+    },
+    workload::{Rollout, paused},
+};
+
+pub const GROUP: &str = "apps.kruise.io";
+
+pub fn clone_set(object: &Value) -> Health {
+    let strategy = &object["spec"]["updateStrategy"];
+    // v1beta1 moved `partition` and `paused` one level down.
+    let strategy = strategy.get("rollingUpdate").unwrap_or(strategy);
+    let rollout = Rollout::of(object);
+    let old = pods_kept_old(&strategy["partition"], rollout.wanted);
+    // FailedScale and FailedUpdate can outlive their cause, so they explain a wait and never end it.
+    let failures = conditions(object).filter(|condition| condition.is_true() && !condition.message().is_empty());
+    let notes = paused(&strategy["paused"]).into_iter().chain(failures.map(|failure| failure.to_string()));
+    unobserved(object).unwrap_or_else(|| rollout.keeping_old(old).health(notes))
+}
+
+fn pods_kept_old(partition: &Value, replicas: u64) -> u64 {
+    let Some(percent) = text(partition).strip_suffix('%').and_then(|digits| digits.parse::<u64>().ok()) else {
+        return partition.as_u64().unwrap_or_default();
+    };
+    let old = replicas.saturating_mul(percent).div_ceil(100);
+    // Rounding up must not keep a canary from starting.
+    if old == replicas && percent < 100 && replicas > 1 { old - 1 } else { old }
+}
+
+pub fn pull_job(object: &Value) -> Health {
+    let status = &object["status"];
+    // OpenKruise's own controller reports no generation for this kind.
+    if let Some(waiting) = behind(object, observed_generation(status)) {
+        return waiting;
+    }
+    let finished = !status["completionTime"].is_null();
+    if status["startTime"].is_null() && !finished {
+        return no_status();
+    }
+    let (succeeded, desired) = (count(object, "succeeded"), count(object, "desired"));
+    let images = items(&object["spec"]["images"]).len() as u64;
+    let progress = |wanted| {
+        let failed = list(items(&status["failedImageStatuses"]).iter().filter_map(|image| image["name"].as_str()));
+        let failed = failed.map(|images| format!("; cannot pull {images}")).unwrap_or_default();
+        format!("{succeeded} of {wanted} images pulled{failed}")
+    };
+    match (object["spec"]["completionPolicy"]["type"] == "Never", finished) {
+        (true, _) if succeeded == desired && desired == images => Health::Ready,
+        (false, true) if succeeded >= desired => Health::Ready,
+        (false, true) => Health::Failed(progress(desired)),
+        _ => Health::InProgress(progress(images)),
+    }
+}
+
+pub fn distribution(object: &Value) -> Health {
+    if let Some(waiting) = unobserved(object) {
+        return waiting;
+    }
+    let (succeeded, desired) = (count(object, "succeeded"), count(object, "desired"));
+    let failures: Vec<_> = conditions(object).filter(Condition::is_true).collect();
+    let message = failures.iter().fold(format!("copied to {succeeded} of {desired} namespaces"), |message, failure| {
+        let place =
+            list(strings(&failure.0["failedNamespace"])).map(|names| format!(" in {names}")).unwrap_or_default();
+        explained(format_args!("{message}; {}{place}", failure.kind()), [failure.reason()])
+    });
+    if failures.iter().any(|failure| failure.kind() == "ConflictOccurred") {
+        Health::Failed(message)
+    } else if succeeded == desired && failures.is_empty() {
+        Health::Ready
+    } else {
+        Health::InProgress(message)
+    }
+}

@@ -1,0 +1,118 @@
+//! Reading a status that any controller may have written: a field that is absent or of the wrong type says nothing.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::Health;
+
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn strings(list: &Value) -> impl Iterator<Item = &str> {
+    items(list).iter().filter_map(Value::as_str)
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// A counter in the status. Controllers leave out zeros.
+pub fn count(object: &Value, field: &str) -> u64 {
+    object["status"][field].as_u64().unwrap_or_default()
+}
+
+/// The first few names, and how many more there are.
+pub fn list<'a>(mut names: impl Iterator<Item = &'a str>) -> Option<String> {
+    let shown = names.by_ref().take(5).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => (!shown.is_empty()).then_some(shown),
+        more => Some(format!("{shown} and {more} more")),
+    }
+}
+
+/// `summary`, followed by whichever of the details are not empty.
+pub fn explained<const N: usize>(summary: impl fmt::Display, details: [&str; N]) -> String {
+    let details = details.into_iter().map(str::trim).filter(|detail| !detail.is_empty());
+    details.fold(summary.to_string(), |message, detail| message + ": " + detail)
+}
+
+/// For a kind whose controller always reports `observedGeneration`: the wait until it has seen this spec.
+pub fn unobserved(object: &Value) -> Option<Health> {
+    behind(object, Some(observed_generation(&object["status"]).unwrap_or_default()))
+}
+
+/// The wait until `observed` catches up with the object. Nothing is behind that reports no generation.
+pub fn behind(object: &Value, observed: Option<i64>) -> Option<Health> {
+    let (generation, observed) = (object["metadata"]["generation"].as_i64().unwrap_or(1), observed?);
+    (observed < generation).then(|| match observed {
+        ..=0 => no_status(),
+        _ => Health::InProgress(format!("its controller has seen generation {observed}, and not yet {generation}")),
+    })
+}
+
+pub fn no_status() -> Health {
+    Health::InProgress("no controller has reported on it yet".into())
+}
+
+/// Some operators write the number as a string.
+pub fn observed_generation(holder: &Value) -> Option<i64> {
+    let observed = &holder["observedGeneration"];
+    observed.as_i64().or_else(|| observed.as_str()?.parse().ok())
+}
+
+#[derive(Clone, Copy)]
+pub struct Condition<'a>(pub &'a Value);
+
+pub fn conditions(object: &Value) -> impl Iterator<Item = Condition<'_>> {
+    items(&object["status"]["conditions"]).iter().map(Condition)
+}
+
+pub fn condition<'a>(object: &'a Value, kind: &str) -> Option<Condition<'a>> {
+    conditions(object).find(|condition| condition.kind() == kind)
+}
+
+/// The condition, if it is True.
+pub fn raised<'a>(object: &'a Value, kind: &str) -> Option<Condition<'a>> {
+    condition(object, kind).filter(Condition::is_true)
+}
+
+impl Condition<'_> {
+    pub fn kind(&self) -> &str {
+        text(&self.0["type"])
+    }
+
+    pub fn reason(&self) -> &str {
+        text(&self.0["reason"])
+    }
+
+    pub fn message(&self) -> &str {
+        text(&self.0["message"])
+    }
+
+    pub fn is_true(&self) -> bool {
+        self.0["status"] == true || text(&self.0["status"]).eq_ignore_ascii_case("true")
+    }
+
+    pub fn is_false(&self) -> bool {
+        self.0["status"] == false || text(&self.0["status"]).eq_ignore_ascii_case("false")
+    }
+
+    /// Zero is what Go writes for a field that the controller never sets.
+    pub fn observed_generation(&self) -> Option<i64> {
+        observed_generation(self.0).filter(|generation| *generation != 0)
+    }
+}
+
+/// `Stalled: BadSpec: size is negative`, or `Ready is False: …`.
+impl fmt::Display for Condition<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = match (self.is_true(), self.is_false()) {
+            (true, _) => "",
+            (_, true) => " is False",
+            _ => " is Unknown",
+        };
+        f.write_str(&explained(format_args!("{}{state}", self.kind()), [self.reason(), self.message()]))
+    }
+}

@@ -1,0 +1,16 @@
+//! Tests that read recorded cases and real manifests, which are not in the repository: `cargo test --test shared`.
+
+#[path = "../it/support/mod.rs"]
+pub mod support;
+
+mod kruise_health;
+
+use std::path::{Path, PathBuf};
+
+/// A file or folder of the test data, which is at `LUMPER_SHARED` or else beside the crate.
+fn shared(path: &str) -> PathBuf {
+    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared");
+    let path = std::env::var_os("LUMPER_SHARED").map_or_else(beside, PathBuf::from).join(path);
+    assert!(path.exists(), "{} is missing; set LUMPER_SHARED to the folder of test data", path.display());
+    path
+}
