@@ -223,6 +223,15 @@ async fn the_api_server_and_the_registry_come_back_with_their_content() {
     cluster.start_registry().unwrap();
     assert!(pushed.ends_with(&crane(&["digest", &image])));
 
+    // Starting a sandbox tries another port when it sees these words.
+    cluster.stop_api_server();
+    let config: Value = serde_json::from_slice(&fs::read(cluster.kubeconfig()).unwrap()).unwrap();
+    let address = config["clusters"][0]["cluster"]["server"].as_str().unwrap().trim_start_matches("https://");
+    let squatter = eventually_blocking("the port", || TcpListener::bind(address).map_err(|error| error.to_string()));
+    let error = cluster.start_api_server().unwrap_err().to_string();
+    assert!(error.contains("address already in use"), "{error}");
+    drop(squatter);
+
     cluster.restart_api_server().unwrap();
     cluster.get("/api/v1/namespaces/default/configmaps/kept").await.unwrap();
     let mut placed = pod("web", "web:1");
