@@ -50,6 +50,10 @@ pub(super) struct Call {
 }
 
 impl Call {
+    pub fn accepting(self, media_type: &str) -> Self {
+        Self { accept: Some(media_type.to_owned()), ..self }
+    }
+
     pub fn head(self) -> Self {
         Self { method: Method::HEAD, ..self }
     }

@@ -81,7 +81,7 @@ impl Remote<'_> {
 
     async fn highest_tag(&self, range: &Range) -> Result<String, Error> {
         let (mut highest, mut seen) = (None, 0);
-        self.each_page("tags/list?n=1000", "list of tags", |body| {
+        self.each_page("tags/list?n=1000", "list of tags", "application/json", |body| {
             let tags = serde_json::from_slice::<TagPage>(body).ok()?.tags.unwrap_or_default();
             seen += tags.len();
             highest = range.highest(tags.into_iter().filter(|tag| tag.parse::<Tag>().is_ok()).chain(highest.take()));
@@ -100,11 +100,12 @@ impl Remote<'_> {
         &self,
         first: &str,
         what: &str,
+        media_type: &str,
         mut read: impl FnMut(&[u8]) -> Option<()>,
     ) -> Result<(), Error> {
         let mut path = first.to_owned();
         for _ in 0..MAX_PAGES {
-            let call = self.get(&path, what);
+            let call = self.get(&path, what).accepting(media_type);
             let response = self.send(&call).await?;
             let next = next_page(&response);
             read(&self.body(&call, response, MAX_PAGE).await?).ok_or_else(|| not_a_registry(&call.place))?;

@@ -1,5 +1,6 @@
 //! Finds an artifact's signatures, wherever cosign may have put them.
 
+use oci_client::manifest::OCI_IMAGE_INDEX_MEDIA_TYPE;
 use reqwest::StatusCode;
 
 use super::{
@@ -71,7 +72,7 @@ impl Search<'_> {
     async fn referrers(&mut self) -> Result<Vec<Link>, Error> {
         let mut referrers = Vec::new();
         let path = format!("referrers/{}", self.digest);
-        let listed = self.remote.each_page(&path, "list of referrers", |body| {
+        let listed = self.remote.each_page(&path, "list of referrers", OCI_IMAGE_INDEX_MEDIA_TYPE, |body| {
             referrers.extend(Links::of(body).manifests.unwrap_or_default());
             referrers.sort_by_key(|link| !is_bundle(link.artifact_type.as_deref()));
             referrers.truncate(MAX_CANDIDATES);

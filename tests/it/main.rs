@@ -3,4 +3,9 @@
 pub mod support;
 
 mod health_rules;
+mod registry;
+mod registry_cache;
+mod registry_link;
+mod registry_login;
 mod sandbox;
+mod signatures;

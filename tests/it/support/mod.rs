@@ -1,7 +1,10 @@
 //! What the integration tests share. A helper panics where a test could do nothing but fail.
 
 mod cluster;
+pub mod cosign;
+pub mod distribution;
 mod programs;
+pub mod proxy;
 mod waiting;
 
 pub use cluster::{Cluster, own_sandbox, requests, sandbox, unique};

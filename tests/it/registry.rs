@@ -1,0 +1,259 @@
+//! Resolving, pulling and pushing against a real registry, and the rig that the other registry tests share.
+
+use std::{fmt::Debug, io::Read, sync::LazyLock};
+
+use lumper::{
+    api::Digest,
+    pallet::{Artifact, Blobs, Definition, Layer, Limits, Packed, Role, Selection, Size},
+    registry::{Cache, Error, ErrorKind, Login, Options, Reference, Registry, Repository, Version, Wanted},
+};
+use serde_json::{Value, json};
+
+use crate::support::{
+    distribution::Distribution,
+    proxy::{Fault, Proxy, Reply},
+    unique,
+};
+
+/// The size of each layer of [`pallet`].
+pub const LAYER: usize = 100_000;
+
+/// A repository of its own in the shared registry, behind a proxy of its own.
+pub struct Rig {
+    pub proxy: Proxy,
+    /// Through the proxy.
+    pub repository: Repository,
+    /// Past the proxy.
+    pub direct: Repository,
+}
+
+impl Rig {
+    pub fn start() -> Self {
+        static SHARED: LazyLock<Distribution> = LazyLock::new(Distribution::open);
+        let (proxy, name) = (Proxy::to(SHARED.host()), unique("warehouse/pallet"));
+        let [repository, direct] = [proxy.host(), SHARED.host()].map(|host| Repository::new(host, &name).unwrap());
+        Self { proxy, repository, direct }
+    }
+
+    /// A rig with one pallet, tagged `v1`.
+    pub async fn stocked() -> (Self, Packed) {
+        let (rig, packed) = (Self::start(), pallet());
+        rig.push("v1", &packed).await;
+        (rig, packed)
+    }
+
+    pub async fn push(&self, tag: &str, packed: &Packed) -> Digest {
+        client().push(&tagged(&self.direct, tag), packed, &Login::anonymous()).await.unwrap()
+    }
+
+    /// Stores any manifest or index under a tag.
+    pub async fn put_manifest(&self, tag: &str, manifest: &Value) -> Digest {
+        lumper::install_tls_provider();
+        let request = reqwest::Client::builder().no_proxy().build().unwrap().put(self.manifest_url(tag));
+        let request =
+            request.header("content-type", manifest["mediaType"].as_str().unwrap()).body(manifest.to_string());
+        request.send().await.unwrap().error_for_status().unwrap();
+        Digest::of(manifest.to_string().as_bytes())
+    }
+
+    fn manifest_url(&self, tag: &str) -> String {
+        format!("http://{}/v2/{}/manifests/{tag}", self.direct.host(), self.direct.path())
+    }
+
+    pub async fn resolve(&self, client: &Registry, tag: &str) -> Result<Digest, Error> {
+        Ok(client.resolve(&tagged(&self.repository, tag), &Login::anonymous()).await?.digest)
+    }
+
+    /// Fetches the config and the runtime layer.
+    pub async fn fetch(&self, client: &Registry, digest: Digest) -> Result<Artifact, Error> {
+        client.fetch(&self.repository, &digest, &Login::anonymous(), Wanted::Layers(&Selection::default())).await
+    }
+
+    pub fn is_cached(&self, client: &Registry, digest: Digest) -> bool {
+        client.cached(&self.repository, &digest, &Login::anonymous(), Wanted::Layers(&Selection::default())).is_some()
+    }
+
+    async fn choose(&self, range: &str) -> Result<(Digest, String), Error> {
+        let version = Version::choose(None, Some(range), None).unwrap();
+        let reference = Reference { repository: self.repository.clone(), version };
+        let resolved = client().resolve(&reference, &Login::anonymous()).await?;
+        Ok((resolved.digest, resolved.tag.unwrap()))
+    }
+}
+
+/// A runtime and an infra layer that no other pallet has. The client never looks inside a layer.
+pub fn pallet() -> Packed {
+    let layer =
+        |role| (Layer { provider: None, role }, std::iter::repeat_with(|| fastrand::u8(..)).take(LAYER).collect());
+    Packed::new(
+        &Definition { name: unique("pallet"), ..Definition::default() },
+        [Role::Runtime, Role::Infra].map(layer),
+    )
+}
+
+pub fn runtime_layer(packed: &Packed) -> Digest {
+    packed.artifact().unwrap().layers().next().unwrap().1.digest
+}
+
+pub fn client() -> Registry {
+    client_with(&Options::default())
+}
+
+pub fn client_with(options: &Options) -> Registry {
+    Registry::new(options, Cache::temporary().unwrap(), Limits::default()).unwrap()
+}
+
+pub fn tagged(repository: &Repository, tag: &str) -> Reference {
+    format!("{repository}:{tag}").parse().unwrap()
+}
+
+/// Pulls the tag `v1` whole.
+pub async fn pull(client: &Registry, repository: &Repository, login: &Login) -> Result<Digest, Error> {
+    let digest = client.resolve(&tagged(repository, "v1"), login).await?.digest;
+    Ok(client.fetch(repository, &digest, login, Wanted::All).await?.digest())
+}
+
+#[track_caller]
+pub fn assert_holds_runtime_layer(client: &Registry, packed: &Packed) {
+    let (layer, mut bytes) = (runtime_layer(packed), Vec::new());
+    client.cache().open(&layer).unwrap().read_to_end(&mut bytes).unwrap();
+    assert!(bytes == packed.blobs[&layer]);
+}
+
+#[track_caller]
+pub fn assert_fails(outcome: Result<impl Debug, Error>, kind: ErrorKind, words: &[&str]) -> Error {
+    let error = outcome.unwrap_err();
+    let message = error.to_string();
+    assert!(error.kind() == kind && words.iter().all(|word| message.contains(word)), "{:?}: {message}", error.kind());
+    error
+}
+
+#[tokio::test]
+async fn only_the_chosen_layers_are_pulled() {
+    let ((rig, packed), client, login) = (Rig::stocked().await, client(), Login::anonymous());
+    let digest = rig.resolve(&client, "v1").await.unwrap();
+    assert_eq!(digest, packed.digest());
+
+    for (wanted, blobs) in [(Wanted::Config, 1), (Wanted::Layers(&Selection::default()), 2), (Wanted::All, 3)] {
+        assert!(client.cached(&rig.repository, &digest, &login, wanted).is_none());
+        client.fetch(&rig.repository, &digest, &login, wanted).await.unwrap();
+        assert!(client.cached(&rig.repository, &digest, &login, wanted).is_some());
+        assert_eq!(rig.proxy.count("GET", "/blobs/"), blobs);
+    }
+    assert_eq!(rig.proxy.count("GET", "/manifests/"), 1);
+    assert_holds_runtime_layer(&client, &packed);
+}
+
+#[tokio::test]
+async fn twenty_passes_on_an_unchanged_tag_get_the_manifest_once() {
+    let ((rig, _), client) = (Rig::stocked().await, client());
+    for _ in 0..20 {
+        rig.fetch(&client, rig.resolve(&client, "v1").await.unwrap()).await.unwrap();
+    }
+    assert_eq!((rig.proxy.count("HEAD", "/manifests/v1"), rig.proxy.count("GET", "/manifests/")), (20, 1));
+    assert_eq!(rig.proxy.take_requests().len(), 20 + 1 + 2);
+}
+
+#[tokio::test]
+async fn a_tag_moves_and_a_digest_needs_no_request() {
+    let ((rig, first), client) = (Rig::stocked().await, client());
+    assert_eq!(rig.resolve(&client, "v1").await.unwrap(), first.digest());
+    let second = rig.push("v1", &pallet()).await;
+    assert_eq!(rig.resolve(&client, "v1").await.unwrap(), second);
+
+    let pinned = Reference { repository: rig.repository.clone(), version: Version::Digest(first.digest()) };
+    assert_eq!(client.resolve(&pinned, &Login::anonymous()).await.unwrap().digest, first.digest());
+    assert_eq!(rig.proxy.take_requests().len(), 2);
+}
+
+#[tokio::test]
+async fn a_registry_that_names_no_digest_or_refuses_head_still_resolves() {
+    let (rig, packed) = Rig::stocked().await;
+    rig.proxy.fail("", Fault::Strip("docker-content-digest"));
+    assert_eq!(rig.resolve(&client(), "v1").await.unwrap(), packed.digest());
+    rig.proxy.rule(|request| (request.method == "HEAD").then(|| Fault::Reply(Reply::status(405))));
+    assert_eq!(rig.resolve(&client(), "v1").await.unwrap(), packed.digest());
+    assert_eq!(rig.proxy.count("GET", "/manifests/v1"), 2);
+}
+
+#[tokio::test]
+async fn what_is_missing_is_named() {
+    let (rig, _) = Rig::stocked().await;
+    assert_fails(rig.resolve(&client(), "v9").await, ErrorKind::NotFound, &[&format!("{}:v9", rig.repository), "help"]);
+    assert_fails(rig.fetch(&client(), Digest::of(b"")).await, ErrorKind::NotFound, &["@sha256:e3b0", "unknown"]);
+    assert_fails(rig.choose("^2").await, ErrorKind::NotFound, &["none of its 1 tags is in `^2`"]);
+}
+
+#[tokio::test]
+async fn a_range_reads_every_page_of_tags_or_fails() {
+    let (rig, old) = Rig::stocked().await;
+    for tag in ["1.0.0", "1.2.0", "1.9.0", "2.0.0", "latest", "v1.11.0-rc.1"] {
+        rig.push(tag, &old).await;
+    }
+    let newest = rig.push("v1.10.0", &pallet()).await;
+    rig.proxy.fail("/tags/list", Fault::PageTags(2));
+    assert_eq!(rig.choose(">=1.0.0 <2.0.0").await.unwrap(), (newest, "v1.10.0".to_owned()));
+    assert_eq!(rig.proxy.count("GET", "/tags/list"), 4);
+    assert_eq!(rig.choose("~1.2").await.unwrap(), (old.digest(), "1.2.0".to_owned()));
+
+    rig.proxy.fail("last=v1", Fault::Reply(Reply::status(502)));
+    assert_fails(rig.choose("1.x").await, ErrorKind::Unavailable, &["list of tags", "502"]);
+    let endless = Reply::json(&json!({"tags": ["1.0.0"]})).with("link", "<?again>; rel=next");
+    rig.proxy.fail("/tags/list", Fault::Reply(endless));
+    assert_fails(rig.choose("1.x").await, ErrorKind::Unavailable, &["pages do not end"]);
+}
+
+#[tokio::test]
+async fn an_index_stands_for_its_one_real_manifest() {
+    let ((rig, packed), other, client) = (Rig::stocked().await, pallet(), client());
+    rig.push("other", &other).await;
+    let index = |other_os: &str| {
+        let entries = [(&packed, "linux"), (&other, other_os)].map(|(packed, os)| {
+            let (size, platform) = (packed.manifest.len(), json!({"os": os, "architecture": "arm64"}));
+            json!({"mediaType": lumper::pallet::MANIFEST_TYPE, "digest": packed.digest(), "size": size, "platform": platform})
+        });
+        json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": entries})
+    };
+    let attested = rig.put_manifest("attested", &index("unknown")).await;
+    assert_eq!(rig.resolve(&client, "attested").await.unwrap(), attested);
+    assert_eq!(rig.fetch(&client, attested).await.unwrap().digest(), packed.digest());
+    assert!(rig.is_cached(&client, attested));
+
+    let two = rig.put_manifest("two", &index("windows")).await;
+    assert_fails(rig.fetch(&client, two).await, ErrorKind::Invalid, &["index of 2 manifests"]);
+}
+
+#[tokio::test]
+async fn what_passes_a_limit_is_refused_before_any_blob_is_pulled() {
+    let (rig, packed) = Rig::stocked().await;
+    for (limits, flag) in [
+        (Limits { max_manifest_size: Size(100), ..Limits::default() }, "--max-manifest-size"),
+        (Limits { max_unpacked_size: Size(1000), ..Limits::default() }, "--max-unpacked-size"),
+    ] {
+        let client = Registry::new(&Options::default(), Cache::temporary().unwrap(), limits).unwrap();
+        assert_fails(rig.fetch(&client, packed.digest()).await, ErrorKind::TooLarge, &[flag]);
+    }
+    assert_eq!(rig.proxy.count("GET", "/blobs/"), 0);
+}
+
+#[tokio::test]
+async fn a_push_sends_only_the_blobs_that_are_missing() {
+    let (rig, packed, login) = (Rig::start(), pallet(), Login::anonymous());
+    for target in [":v1".to_owned(), ":v2".to_owned(), format!("@{}", packed.digest())] {
+        let reference = format!("{}{target}", rig.repository).parse().unwrap();
+        assert_eq!(client().push(&reference, &packed, &login).await.unwrap(), packed.digest());
+    }
+    assert_eq!((rig.proxy.count("PUT", "/blobs/"), rig.proxy.count("PUT", "/manifests/")), (3, 3));
+
+    for target in [format!("@{}", Digest::of(b"")), "@semver:1.x".to_owned()] {
+        let reference = format!("{}{target}", rig.repository).parse().unwrap();
+        assert_fails(client().push(&reference, &packed, &login).await, ErrorKind::InvalidReference, &["push to a tag"]);
+    }
+    let frozen = Reply::status(400).saying(json!({"errors": [{"code": "TAG_INVALID", "message": "tag is immutable"}]}));
+    rig.proxy.fail("/manifests/", Fault::Reply(frozen));
+    assert_fails(
+        client().push(&tagged(&rig.repository, "v1"), &packed, &login).await,
+        ErrorKind::Invalid,
+        &["immutable"],
+    );
+}
