@@ -44,8 +44,7 @@ impl Registry {
         let mut upload = Upload { remote, target, place: reference.to_string(), client: None };
         for (blob, bytes) in &packed.blobs {
             if !upload.finds(upload.remote.blob(blob)).await? {
-                let client = upload.log_in().await?;
-                upload.finish(bytes.len(), client.push_blob(&upload.target, bytes.clone(), &blob.to_string())).await?;
+                upload.send_blob(blob, bytes).await?;
             }
         }
         let (client, media_type) = (upload.log_in().await?, HeaderValue::from_static(OCI_IMAGE_MEDIA_TYPE));
@@ -72,6 +71,22 @@ impl Upload<'_> {
             return Ok(false);
         }
         self.remote.accept(&call, response).await.map(|_| true)
+    }
+
+    async fn send_blob(&mut self, digest: &Digest, bytes: &[u8]) -> Result<(), Error> {
+        let client = self.log_in().await?;
+        let sending = async {
+            match client.push_blob(&self.target, bytes.to_vec(), &digest.to_string()).await {
+                // crane's registry names no Location for a finished upload, which oci-client takes for a failure.
+                Err(OciDistributionError::RegistryNoLocationError)
+                    if self.finds(self.remote.blob(digest)).await.is_ok_and(|found| found) =>
+                {
+                    Ok(())
+                }
+                outcome => outcome.map(drop),
+            }
+        };
+        self.finish(bytes.len(), sending).await
     }
 
     /// A client that holds a current token: on a slow link, one may not last for the whole push.
