@@ -22,6 +22,9 @@ pub mod health;
 pub mod registry;
 
 #[doc(hidden)]
+pub mod kruise;
+
+#[doc(hidden)]
 pub mod sandbox;
 
 #[doc(hidden)]

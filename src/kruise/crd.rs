@@ -1,0 +1,63 @@
+//! A CustomResourceDefinition from a type that derives `CustomResource`. Its doc comments are the descriptions.
+
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+pub fn definition<K: CustomResourceExt>() -> Value {
+    let mut definition = json!(K::crd());
+    let names = &mut definition["spec"]["names"];
+    names["listKind"] = format!("{}List", K::api_resource().kind).into();
+    if let Value::Object(names) = names {
+        names.retain(|_, value| *value != json!([]));
+    }
+    let root = &mut definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    root["properties"]["apiVersion"] = json!({"type": "string", "description": "The API group and version."});
+    root["properties"]["kind"] = json!({"type": "string", "description": "The kind of this object."});
+    root["properties"]["metadata"] = json!({"type": "object"});
+    tidy(root);
+    definition
+}
+
+/// An optional field is absent, never null, so that the API server drops a null and applies the default.
+fn tidy(schema: &mut Value) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    schema.remove("nullable");
+    schema.remove("title");
+    if let Some(Value::Array(words)) = schema.get_mut("enum") {
+        words.retain(|word| !word.is_null());
+    }
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.values_mut().for_each(tidy);
+    }
+    for nested in ["items", "additionalProperties"] {
+        schema.get_mut(nested).into_iter().for_each(tidy);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{collections::BTreeMap, fs, path::Path};
+
+    use clap::ValueEnum;
+
+    use crate::{
+        kruise::{Served, definitions},
+        manifest::to_yaml,
+    };
+
+    #[test]
+    fn the_files_are_what_the_types_generate() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("crds/kruise");
+        let generated: BTreeMap<_, _> = definitions(Served::value_variants())
+            .iter()
+            .map(|crd| (folder.join(format!("{}.yaml", crd["metadata"]["name"].as_str().unwrap())), to_yaml(crd)))
+            .collect();
+        if std::env::var_os("LUMPER_BLESS").is_some() {
+            fs::create_dir_all(&folder).unwrap();
+            generated.iter().for_each(|(path, text)| fs::write(path, text).unwrap());
+        }
+        let files = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+        let stored: BTreeMap<_, _> = files.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect();
+        assert!(stored == generated, "crds/kruise is stale; run LUMPER_BLESS=1 cargo test --lib kruise::crd");
+    }
+}

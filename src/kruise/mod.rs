@@ -1,0 +1,66 @@
+//! The optional controllers for OpenKruise's kinds, for a cluster that has no OpenKruise.
+//!
+//! Each kind has a folder with its types, its decisions as pure functions, and a controller that carries them out.
+//! `crd` turns the types into definitions, and `check` says whether the controllers may run at all.
+
+mod check;
+mod crd;
+mod distribution;
+mod pulljob;
+mod selector;
+
+use std::fmt;
+
+pub use check::{Error, check};
+pub use distribution::ResourceDistribution;
+use futures::FutureExt;
+use kube::{Client, api::ApiResource};
+pub use pulljob::ImageListPullJob;
+use serde_json::Value;
+
+/// A kind that `--serve` accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+#[value(rename_all = "verbatim")]
+pub enum Served {
+    ResourceDistribution,
+    ImageListPullJob,
+}
+
+impl Served {
+    fn resource(self) -> ApiResource {
+        match self {
+            Self::ResourceDistribution => ApiResource::erase::<ResourceDistribution>(&()),
+            Self::ImageListPullJob => ApiResource::erase::<ImageListPullJob>(&()),
+        }
+    }
+}
+
+impl fmt::Display for Served {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.resource().kind)
+    }
+}
+
+/// The CustomResourceDefinitions of these kinds.
+pub fn definitions(kinds: &[Served]) -> Vec<Value> {
+    let definition = |kind| match kind {
+        Served::ResourceDistribution => crd::definition::<ResourceDistribution>(),
+        Served::ImageListPullJob => crd::definition::<ImageListPullJob>(),
+    };
+    distinct(kinds).map(definition).collect()
+}
+
+/// Runs the controllers of these kinds until it is dropped. It spawns no task, so nothing outlives it.
+pub async fn serve(client: Client, kinds: Vec<Served>) {
+    let controller = |kind| match kind {
+        Served::ResourceDistribution => distribution::run(client.clone()).boxed(),
+        Served::ImageListPullJob => pulljob::run(client.clone()).boxed(),
+    };
+    futures::future::join_all(distinct(&kinds).map(controller)).await;
+    std::future::pending().await
+}
+
+/// A kind that is named twice must not get two controllers.
+fn distinct(kinds: &[Served]) -> impl Iterator<Item = Served> {
+    kinds.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter()
+}

@@ -1,0 +1,7 @@
+//! The ImageListPullJob kind.
+
+mod types;
+
+pub use types::ImageListPullJob;
+
+pub async fn run(_: kube::Client) {}
