@@ -1,7 +1,15 @@
 //! The command line: one file per command, each with its `Args` and a `run`.
 
+mod init;
+mod inspect;
+mod lint;
 mod output;
+mod pack;
+mod pull;
+mod push;
+mod render;
 mod sandbox;
+mod source;
 
 use std::process::ExitCode;
 
@@ -19,6 +27,20 @@ struct Cli {
 enum Command {
     /// Start a throwaway local cluster and registry, and stay up until Ctrl-C
     Sandbox(sandbox::Args),
+    /// Start a pallet in a folder
+    Init(init::Args),
+    /// Check a pallet's folder in every layer, with no cluster
+    Lint(lint::Args),
+    /// Print the objects that a pallet would apply, with no cluster
+    Render(render::Args),
+    /// Pack a folder into an OCI layout, and print its digest
+    Pack(pack::Args),
+    /// Publish a folder as a pallet, and print its digest
+    Push(push::Args),
+    /// Fetch an artifact's files into a folder
+    Pull(pull::Args),
+    /// Show an artifact's layers, parameters, dependencies and images
+    Inspect(inspect::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -30,6 +52,13 @@ impl Command {
     async fn run(self) -> Outcome {
         match self {
             Self::Sandbox(args) => sandbox::run(args).await,
+            Self::Init(args) => init::run(&args),
+            Self::Lint(args) => lint::run(&args),
+            Self::Render(args) => render::run(args).await,
+            Self::Pack(args) => pack::run(&args),
+            Self::Push(args) => push::run(args).await,
+            Self::Pull(args) => pull::run(args).await,
+            Self::Inspect(args) => inspect::run(args).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "lumper", &mut script);

@@ -12,7 +12,7 @@ use super::{
     artifact::helm_chart,
     choose::{KUSTOMIZATIONS, is_definition, is_manifest},
     definition_file::{self, LABEL},
-    is_dns_label, kustomize,
+    is_dns_label, is_layout, kustomize,
 };
 use crate::manifest::{Place, Problem, Warnings, nearest, to_plain_text};
 
@@ -195,7 +195,10 @@ impl Walk<'_> {
                 self.warnings.push(skipped("the file is hidden", "to pack it, remove the dot from its name"));
             }
         } else if child.is_folder {
-            self.layer(child, layer)?;
+            // What `lumper pack . -o out` wrote last time is no part of the pallet.
+            if !is_layout(&child.path) {
+                self.layer(child, layer)?;
+            }
         } else if child.name == "Chart.yaml" {
             return Err(helm_chart().at(child.place()));
         } else if is_definition(&child.name) && !child.looks_like_manifest() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Options, Rendered, Scopes, Supplied, read, scopes::BUILTIN, substitute::Usage};
+use super::{Options, Origin, Rendered, Scopes, Supplied, read, scopes::BUILTIN, substitute::Usage};
 use crate::{
     manifest::{Place, Problem, nearest},
     pallet::{Artifact, Blobs, DEFINITION_FILE, Definition, Limits, ParameterType, Role, Selection},
@@ -83,6 +83,10 @@ impl Lint {
                 self.options.parameters.insert(name.clone(), Supplied::inline(value));
                 self.stand_ins.push((number.to_string(), format!("${{{name}}}")));
             }
+            // How a secret is handed to `lint` says nothing of how a cluster will get it.
+            if let Some(supplied) = self.options.parameters.get_mut(name).filter(|_| parameter.secret) {
+                supplied.origin = Origin::Secret;
+            }
         }
     }
 
@@ -128,9 +132,7 @@ impl Lint {
             let cause = format!("Kubernetes has no kind {}", object.id.group_kind());
             self.warn(Problem::manifest(cause).at(object.place.clone()).help(help));
         }
-        // How a secret is handed to `lint` says nothing of how a cluster will get it.
-        let about_files = rendered.warnings.into_iter().filter(|warning| !warning.cause.contains("is given inline"));
-        about_files.for_each(|warning| self.warn(warning));
+        rendered.warnings.into_iter().for_each(|warning| self.warn(warning));
     }
 
     fn check_usage(&mut self, definition: &Definition) {

@@ -1,0 +1,9 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: checkout
+spec:
+  selector:
+    app: checkout
+  ports:
+    - {port: 80, targetPort: http}

@@ -1,0 +1,141 @@
+//! `lumper inspect`: what an artifact holds and asks for.
+
+use std::{collections::BTreeSet, process::ExitCode};
+
+use indicatif::HumanBytes;
+use serde::Serialize;
+
+use super::{
+    Outcome, output,
+    source::{Access, Source, local, warn},
+};
+use crate::{
+    api::Digest,
+    manifest::to_yaml,
+    pallet::{self, Definition, Dependency, Parameter},
+    registry::Wanted,
+    render,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A reference, an OCI layout, or a pallet's folder
+    #[arg(value_name = "REF|DIR")]
+    source: String,
+    /// Print for a program to read
+    #[arg(long, short, value_name = "FORMAT")]
+    output: Option<Format>,
+    /// The folder of a plain artifact in which to look for images
+    #[arg(long, value_name = "FOLDER")]
+    path: Option<String>,
+    #[command(flatten)]
+    access: Access,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+#[derive(Serialize)]
+struct Report {
+    digest: Digest,
+    /// A plain artifact has none.
+    #[serde(flatten)]
+    definition: Option<Definition>,
+    layers: Vec<Layer>,
+    images: BTreeSet<String>,
+}
+
+#[derive(Serialize)]
+struct Layer {
+    name: String,
+    digest: Digest,
+    size: u64,
+}
+
+pub async fn run(args: Args) -> Outcome {
+    let limits = &args.access.limits;
+    let Source { artifact, blobs } = match local(&args.source).filter(|dir| !pallet::is_layout(dir)) {
+        Some(dir) => Source::of(pallet::pack(dir, limits)?)?,
+        None => args.access.open(&args.source, Wanted::All).await?,
+    };
+    let findings =
+        render::lint(&artifact, &*blobs, &render::Options { path: args.path, ..Default::default() }, limits)?;
+    // An artifact that does not render is the one most worth looking at.
+    warn(&findings.errors);
+    let layers =
+        artifact.layers().map(|(layer, blob)| Layer { name: layer.to_string(), digest: blob.digest, size: blob.size });
+    let report = Report {
+        digest: artifact.digest(),
+        definition: artifact.definition(&*blobs)?,
+        layers: layers.collect(),
+        images: findings.images,
+    };
+    match args.output {
+        Some(Format::Json) => output::print(serde_json::to_string_pretty(&report)?)?,
+        Some(Format::Yaml) => output::print(to_yaml(&report).trim_end())?,
+        None => report.lines().iter().try_for_each(output::print)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Report {
+    fn lines(self) -> Vec<String> {
+        let kind = if self.definition.is_some() { "pallet" } else { "plain artifact" };
+        let Definition { name, version, description, namespace, providers, depends_on, parameters } =
+            self.definition.unwrap_or_default();
+        let facts = [
+            ("Name:", name),
+            ("Version:", version.unwrap_or_default()),
+            ("Description:", description.unwrap_or_default()),
+            ("Kind:", kind.into()),
+            ("Digest:", self.digest.to_string()),
+            ("Namespace:", namespace.unwrap_or_default()),
+            ("Providers:", providers.join(", ")),
+        ];
+        let mut lines = columns(
+            facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| vec![key.into(), value]),
+        );
+        let layers = self
+            .layers
+            .into_iter()
+            .map(|layer| vec![layer.name, layer.digest.short(), HumanBytes(layer.size).to_string()]);
+        for (title, rows) in [
+            ("Layers", columns(layers)),
+            ("Parameters", columns(parameters.into_iter().map(parameter))),
+            ("Dependencies", columns(depends_on.into_iter().map(dependency))),
+            ("Images", columns(self.images.into_iter().map(|image| vec![image]))),
+        ] {
+            lines.extend((!rows.is_empty()).then(|| format!("\n{title}:")));
+            lines.extend(rows.iter().map(|row| format!("  {row}")));
+        }
+        lines
+    }
+}
+
+fn parameter((name, parameter): (String, Parameter)) -> Vec<String> {
+    let default = match (parameter.default, parameter.secret) {
+        (None, false) => "required".into(),
+        (None, true) => "required, secret".into(),
+        (Some(_), true) => "has a default, secret".into(),
+        (Some(default), false) => format!("default {default:?}"),
+    };
+    vec![name, parameter.r#type.to_string(), default, parameter.description.unwrap_or_default()]
+}
+
+fn dependency(Dependency { name, tag, digest }: Dependency) -> Vec<String> {
+    vec![name, tag.unwrap_or_default(), digest.map_or_else(|| "not pinned".into(), |digest| digest.to_string())]
+}
+
+/// Aligned rows. The words are an artifact's, so none may steer the terminal.
+fn columns(rows: impl Iterator<Item = Vec<String>>) -> Vec<String> {
+    let rows: Vec<Vec<_>> =
+        rows.map(|row| row.iter().map(|cell| cell.replace(char::is_control, " ")).collect()).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60);
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line =
+        |row: &Vec<String>| row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
+}

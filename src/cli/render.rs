@@ -1,0 +1,77 @@
+//! `lumper render`: a pallet's objects, with no cluster.
+
+use std::{
+    io::{self, BufWriter, Write},
+    process::ExitCode,
+};
+
+use super::{
+    Outcome,
+    source::{Access, Unpack, warn},
+};
+use crate::{
+    manifest::{Problem, to_yaml},
+    pallet::{Artifact, Role, Selection},
+    registry::Wanted,
+    render::{self, Object, Scopes},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A pallet's folder, an OCI layout, or a reference
+    #[arg(value_name = "DIR|REF")]
+    source: String,
+    /// JSON is one List
+    #[arg(long, short, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+    #[command(flatten)]
+    unpack: Unpack,
+    #[command(flatten)]
+    access: Access,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+pub async fn run(args: Args) -> Outcome {
+    let mut options = render::Options::default();
+    args.unpack.apply_to(&mut options)?;
+    let source = args.access.open(&args.source, Wanted::Layers(&options.selection)).await?;
+    let mut rendered =
+        render::read(&source.artifact, &*source.blobs, &options, &args.access.limits)?.place(&Scopes::builtin())?;
+    rendered.warnings.extend(lacking(&source.artifact, &options.selection));
+    if rendered.objects.is_empty() {
+        rendered.warnings.push(Problem::manifest("the chosen layers hold no objects"));
+    }
+    warn(&rendered.warnings);
+    drop(source);
+    // So that the output can be piped to kubectl.
+    rendered.objects.sort_by_key(|object| !object.id.is_namespace() && !object.id.is_crd());
+    write(&rendered.objects, args.output, BufWriter::new(io::stdout().lock()))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A cluster asks all its pallets for the same capabilities; a person who names one has likely mistyped it.
+fn lacking(artifact: &Artifact, selection: &Selection) -> Vec<Problem> {
+    let has = |name: &String| artifact.layers().any(|(layer, _)| layer.role == Role::Capability(name.clone()));
+    let names = selection.capabilities.iter().filter(|name| !has(name));
+    names.map(|name| Problem::artifact(format!("the pallet has no capability `{name}`"))).collect()
+}
+
+fn write(objects: &[Object], format: Format, mut out: impl Write) -> io::Result<()> {
+    match format {
+        Format::Yaml => objects.iter().try_for_each(|object| write!(out, "---\n{}", to_yaml(&object.value())))?,
+        Format::Json => {
+            write!(out, r#"{{"apiVersion":"v1","kind":"List","items":["#)?;
+            for (index, object) in objects.iter().enumerate() {
+                out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
+                out.write_all(object.json())?;
+            }
+            writeln!(out, "\n]}}")?;
+        }
+    }
+    out.flush()
+}

@@ -1,0 +1,153 @@
+//! What the commands that read a pallet share: where it comes from, and how to unpack it.
+
+use std::{error::Error, fs, path::Path};
+
+use super::output;
+use crate::{
+    manifest::Problem,
+    pallet::{self, Artifact, Blobs, Limits, Packed},
+    registry::{self, Cache, Login, Reference, Registry, Wanted},
+    render::{self, Origin, Supplied},
+};
+
+type Failure = Box<dyn Error + Send + Sync>;
+
+/// The flags for reaching registries, and for reading what they hold.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Access {
+    #[command(flatten)]
+    pub registry: registry::Options,
+    #[command(flatten)]
+    pub limits: Limits,
+}
+
+/// An artifact, with the blobs that were asked for.
+pub struct Source {
+    pub artifact: Artifact,
+    pub blobs: Box<dyn Blobs + Send + Sync>,
+}
+
+impl Access {
+    pub fn connect(&self) -> Result<Registry, registry::Error> {
+        Registry::new(&self.registry, Cache::temporary()?, self.limits.clone())
+    }
+
+    /// Opens a pallet's folder, an OCI layout or a reference. A folder's digest is not the one that it would be pushed with.
+    pub async fn open(&self, target: &str, wanted: Wanted<'_>) -> Result<Source, Failure> {
+        match local(target) {
+            Some(dir) if pallet::is_layout(dir) => Ok(Source::of(Packed::read_layout(dir, &self.limits)?)?),
+            Some(dir) => Ok(Source::of(pallet::preview(dir, &self.limits)?)?),
+            None => self.pull(&target.parse()?, wanted).await,
+        }
+    }
+
+    pub async fn pull(&self, reference: &Reference, wanted: Wanted<'_>) -> Result<Source, Failure> {
+        let (registry, login) = (self.connect()?, Login::from_user());
+        let digest = registry.resolve(reference, &login).await?.digest;
+        let artifact = registry.fetch(&reference.repository, &digest, &login, wanted).await?;
+        Ok(Source { artifact, blobs: Box::new(registry.cache().clone()) })
+    }
+}
+
+impl Source {
+    /// Prints what packing warned of.
+    pub fn of(packed: Packed) -> Result<Self, Problem> {
+        warn(&packed.warnings);
+        Ok(Self { artifact: packed.artifact()?, blobs: Box::new(packed) })
+    }
+}
+
+/// The path that `target` names, unless it is a reference. A mistyped folder must not be looked for in a registry.
+pub fn local(target: &str) -> Option<&Path> {
+    let host = target.split_once('/').map_or("", |(host, _)| host);
+    let is_host = host == "localhost" || host.contains(['.', ':']) && !host.starts_with('.');
+    Some(Path::new(target)).filter(|path| path.exists() || !is_host)
+}
+
+pub fn warn(warnings: &[Problem]) {
+    warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+}
+
+/// Parameter values.
+#[derive(clap::Args, Default)]
+#[command(about = None, long_about = None)]
+pub struct Values {
+    /// Give a parameter a value
+    #[arg(long, value_name = "NAME=VALUE")]
+    set: Vec<String>,
+    /// Give a parameter a file's content, and treat it as secret
+    #[arg(long, value_name = "NAME=FILE")]
+    set_file: Vec<String>,
+}
+
+impl Values {
+    /// The pairs are split here and not by clap, whose error would repeat a secret.
+    pub fn apply_to(&self, options: &mut render::Options) -> Result<(), Problem> {
+        fn split<'a>(pair: &'a str, usage: &str) -> Result<(String, &'a str), Problem> {
+            let (name, value) = pair.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or_else(|| {
+                Problem::parameter("a parameter is given with no name, or no `=`").help(format!("write {usage}"))
+            })?;
+            Ok((name.to_owned(), value))
+        }
+        for pair in &self.set_file {
+            let (name, path) = split(pair, "--set-file NAME=FILE")?;
+            let value = fs::read_to_string(path)
+                .map_err(|error| Problem::parameter(format!("the file given for `{name}` cannot be read: {error}")))?;
+            options.parameters.insert(name, Supplied { value, origin: Origin::Secret });
+        }
+        for pair in &self.set {
+            let (name, value) = split(pair, "--set NAME=VALUE")?;
+            options.parameters.insert(name, Supplied::inline(value));
+        }
+        Ok(())
+    }
+}
+
+/// The fields of an UnpackedPallet that decide what is rendered.
+#[derive(clap::Args, Default)]
+#[command(about = None, long_about = None)]
+pub struct Unpack {
+    #[command(flatten)]
+    values: Values,
+    /// Unpack the base runtime layer, as is done when no layer is named
+    #[arg(long, help_heading = "Unpacking")]
+    runtime: bool,
+    /// Unpack the infrastructure layer; add --runtime for both
+    #[arg(long, help_heading = "Unpacking")]
+    infra: bool,
+    /// Unpack this capability, and with it the base runtime layer
+    #[arg(long, alias = "capabilities", value_name = "NAME", value_delimiter = ',', help_heading = "Unpacking")]
+    capability: Vec<String>,
+    /// Unpack for this provider [default: generic]
+    #[arg(long, value_name = "NAME", help_heading = "Unpacking")]
+    provider: Option<String>,
+    /// Move the infrastructure layer's objects to this namespace
+    #[arg(long, value_name = "NAMESPACE", help_heading = "Unpacking")]
+    infra_namespace: Option<String>,
+    /// The namespace of objects that name none [default: the pallet's own, or `default`]
+    #[arg(long, short = 'n', value_name = "NAMESPACE", help_heading = "Unpacking")]
+    default_namespace: Option<String>,
+    /// The folder to read inside a plain artifact
+    #[arg(long, value_name = "FOLDER", help_heading = "Unpacking")]
+    path: Option<String>,
+}
+
+impl Unpack {
+    /// Overrides in `options` what the flags name, and leaves the rest.
+    pub fn apply_to(&self, options: &mut render::Options) -> Result<(), Problem> {
+        let selection = &mut options.selection;
+        if self.runtime || self.infra || !self.capability.is_empty() {
+            selection.runtime = self.runtime || !self.capability.is_empty();
+            selection.infra = self.infra;
+            selection.capabilities.clone_from(&self.capability);
+        }
+        if let Some(provider) = &self.provider {
+            selection.provider.clone_from(provider);
+        }
+        options.infra_namespace = self.infra_namespace.clone().or(options.infra_namespace.take());
+        options.default_namespace = self.default_namespace.clone().or(options.default_namespace.take());
+        options.path = self.path.clone().or(options.path.take());
+        self.values.apply_to(options)
+    }
+}
