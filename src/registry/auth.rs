@@ -36,7 +36,9 @@ pub(super) struct GrantKey {
 
 #[derive(Clone)]
 pub(super) struct Grant {
-    pub proof: Proof,
+    proof: Proof,
+    /// What was answered, so that it can be answered again.
+    challenge: Challenge,
     expires: Instant,
 }
 
@@ -74,14 +76,6 @@ impl Challenge {
             }
         })
     }
-
-    /// What of this challenge holds for the registry's other repositories too.
-    pub fn for_any_repository(&self) -> Self {
-        match self.clone() {
-            Self::Bearer { realm, service, .. } => Self::Bearer { realm, service, scope: None },
-            Self::Basic => Self::Basic,
-        }
-    }
 }
 
 impl Proof {
@@ -92,14 +86,15 @@ impl Proof {
         }
     }
 
-    /// Takes this proof out of a server's words, in case it echoes its request.
-    pub fn redact(&self, text: &str) -> String {
-        match self {
-            Self::Password { username, password } => text
-                .replace(&BASE64_STANDARD.encode(format!("{username}:{}", password.expose_secret())), "***")
-                .replace(password.expose_secret(), "***"),
-            Self::Token(token) => text.replace(token.expose_secret(), "***"),
-        }
+    fn redact(&self, text: &str) -> String {
+        let spellings = match self {
+            Self::Password { username, password } => {
+                let password = password.expose_secret();
+                vec![BASE64_STANDARD.encode(format!("{username}:{password}")), password.to_owned()]
+            }
+            Self::Token(token) => vec![token.expose_secret().to_owned()],
+        };
+        spellings.iter().filter(|secret| !secret.is_empty()).fold(text.to_owned(), |text, it| text.replace(it, "***"))
     }
 }
 
@@ -109,22 +104,22 @@ impl Remote<'_> {
     }
 
     /// What this login last earned for this repository, even if it has expired.
-    pub(super) fn last_proof(&self) -> Option<Proof> {
-        self.host.state.lock().grants.get(&self.grant_key()).map(|grant| grant.proof.clone())
+    fn grant(&self) -> Option<Grant> {
+        self.host.state.lock().grants.get(&self.grant_key()).cloned()
+    }
+
+    /// Takes the credential out of a server's words, in case it echoes its request.
+    pub(super) fn redact(&self, text: &str) -> String {
+        self.grant().map_or_else(|| text.to_owned(), |grant| grant.proof.redact(text))
     }
 
     /// What to send before being asked. A registry that has asked once will ask again, so this saves a round trip.
     pub(super) async fn proof(&self, place: &str) -> Result<Option<Proof>, Error> {
-        let challenge = {
-            let state = self.host.state.lock();
-            if let Some(grant) = state.grants.get(&self.grant_key()).filter(|grant| grant.expires > Instant::now()) {
-                return Ok(Some(grant.proof.clone()));
-            }
-            // Another repository may be public, or have another token server; only its own answer can tell.
-            state.challenge.clone().filter(|_| state.grants.contains_key(&self.grant_key()))
-        };
-        let Some(challenge) = challenge else { return Ok(None) };
-        let answered = self.answer(&challenge, place).await;
+        let Some(grant) = self.grant() else { return Ok(None) };
+        if grant.expires > Instant::now() {
+            return Ok(Some(grant.proof));
+        }
+        let answered = self.answer(&grant.challenge, place).await;
         if answered.is_err() {
             // The registry may have moved its token server, so the next request starts afresh.
             self.host.state.lock().grants.remove(&self.grant_key());
@@ -147,10 +142,10 @@ impl Remote<'_> {
         };
         let now = Instant::now();
         let mut state = self.host.state.lock();
-        state.challenge = Some(challenge.for_any_repository());
         state.grants.retain(|_, grant| grant.expires + LONGEST_LIFETIME > now);
         // The margin is for the time that a request spends on its way.
-        state.grants.insert(self.grant_key(), Grant { proof: proof.clone(), expires: now + lifetime * 9 / 10 });
+        let expires = now + lifetime * 9 / 10;
+        state.grants.insert(self.grant_key(), Grant { proof: proof.clone(), challenge: challenge.clone(), expires });
         Ok(Some(proof))
     }
 

@@ -6,7 +6,7 @@ use reqwest::{StatusCode, header};
 use tokio::{fs, io::AsyncWriteExt};
 
 use super::{
-    Cache, Error, blocking,
+    Cache, Error,
     cache::is_full,
     network::{Broken, text_of},
     remote::{Remote, corrupt},
@@ -46,13 +46,13 @@ impl Remote<'_> {
         let queued = Instant::now();
         let blob_turn = self.host.blob_turn(&digest);
         let _only_one = blob_turn.acquire().await;
-        if blocking(cache, move |cache| cache.is_intact(&digest)).await {
+        if cache.run(move |cache| cache.is_intact(&digest)).await {
             return Ok(());
         }
         let _turn = self.host.downloads.acquire().await;
         self.host.admit(queued, self.blob(&digest).place)?;
         let host = self.repository.host().to_owned();
-        let room = blocking(cache, move |cache| cache.reserve(&host, &digest, size)).await;
+        let room = cache.run(move |cache| cache.reserve(&host, &digest, size)).await;
         let room = room.map_err(|error| cache.failure(&error))?;
         Download { remote: self, cache, digest, size, partial: room.partial() }.run().await
     }
@@ -68,7 +68,7 @@ impl Download<'_> {
             match self.transfer(offset).await {
                 Ok(()) => {
                     let (partial, digest) = (self.partial.to_owned(), self.digest);
-                    match blocking(self.cache, move |cache| cache.adopt(&partial, &digest)).await {
+                    match self.cache.run(move |cache| cache.adopt(&partial, &digest)).await {
                         Ok(true) => return Ok(()),
                         // The fault may lie in what an earlier try left, so a whole new copy gets a chance.
                         Ok(false) if offset > 0 && may_resume => (may_resume, furthest) = (false, 0),
@@ -98,7 +98,7 @@ impl Download<'_> {
                 Err(Stop::Disk(error)) => {
                     // Left there, the part would keep the disk too full to record a pin.
                     self.discard().await?;
-                    if !(is_full(&error) && may_evict && blocking(self.cache, Cache::evict_all).await) {
+                    if !(is_full(&error) && may_evict && self.cache.run(Cache::evict_all).await) {
                         return Err(self.cache.failure(&error));
                     }
                     (may_evict, furthest) = (false, 0);

@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, stream};
 
-use super::{Error, ErrorKind, Login, Registry, Repository, blocking, error::quoted, index::Links, remote::Remote};
+use super::{Error, ErrorKind, Login, Registry, Repository, error::quoted, index::Links, remote::Remote};
 use crate::{
     api::Digest,
     manifest::ProblemKind,
@@ -51,7 +51,7 @@ impl Registry {
         let _kept = self.cache().lease(digest);
         if let Some(artifact) = self.cached(repository, digest, login, wanted) {
             let blobs = wanted.of(&artifact);
-            if blocking(self.cache(), move |cache| blobs.iter().all(|(blob, _)| cache.is_intact(blob))).await {
+            if self.cache().run(move |cache| blobs.iter().all(|(blob, _)| cache.is_intact(blob))).await {
                 return Ok(artifact);
             }
         }
@@ -98,7 +98,7 @@ impl Registry {
         let artifact = self.parse(&manifest, &place)?;
         let blobs = wanted.of(&artifact);
         let (digest, origin, login) = (*digest, origin.clone(), remote.login.clone());
-        let noted = blocking(cache, move |cache| cache.note_pull(&digest, &origin, &login)).await;
+        let noted = cache.run(move |cache| cache.note_pull(&digest, &origin, &login)).await;
         noted.map_err(|error| cache.failure(&error))?;
 
         let downloads = blobs.into_iter().map(|(blob, size)| remote.download(cache, blob, size));
@@ -116,7 +116,8 @@ impl Registry {
         }
         let manifest =
             remote.read_verified(&remote.manifest(&digest.to_string()), &digest, self.manifest_limit()).await?;
-        blocking(cache, move |cache| cache.store(&digest, &manifest).map(|()| manifest))
+        cache
+            .run(move |cache| cache.store(&digest, &manifest).map(|()| manifest))
             .await
             .map_err(|error| cache.failure(&error))
     }

@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 
 use super::{
     Error, ErrorKind,
-    auth::{Challenge, Grant, GrantKey},
+    auth::{Grant, GrantKey},
     network::{Broken, text_of},
 };
 use crate::api::Digest;
@@ -36,7 +36,6 @@ pub(super) struct State {
     pub speaks_tls: bool,
     /// When a request last timed out, if nothing has been heard since.
     pub fell_silent: Option<Instant>,
-    pub challenge: Option<Challenge>,
     pub grants: HashMap<GrantKey, Grant>,
     paused_until: Option<Instant>,
     blobs: HashMap<Digest, Weak<Semaphore>>,

@@ -23,7 +23,7 @@ mod signature;
 mod trust;
 mod verify;
 
-use std::{collections::HashMap, panic, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 pub use cache::Cache;
 pub use error::{Error, ErrorKind};
@@ -89,17 +89,6 @@ impl Registry {
         }
         let answer = ask(self.remote(origin.clone(), login, Access::Pull)).await;
         answer.map_err(|error| failures.iter().fold(error, Error::after_mirror))
-    }
-}
-
-/// Does disk work off the runtime's thread, of which the controller has only one.
-async fn blocking<T: Send + 'static>(cache: &Cache, work: impl FnOnce(&Cache) -> T + Send + 'static) -> T {
-    let cache = cache.clone();
-    match tokio::task::spawn_blocking(move || work(&cache)).await.map_err(|error| error.try_into_panic()) {
-        Ok(result) => result,
-        Err(Ok(payload)) => panic::resume_unwind(payload),
-        // The runtime is shutting down, and is about to drop this task too.
-        Err(Err(_)) => std::future::pending().await,
     }
 }
 

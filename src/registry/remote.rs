@@ -205,10 +205,9 @@ impl Remote<'_> {
     pub async fn refusal(&self, place: &str, status: StatusCode, body: &[u8]) -> Error {
         let envelope = serde_json::from_slice::<OciEnvelope>(body).ok();
         let words = envelope.and_then(|envelope| envelope.errors.into_iter().next()).map(|error| error.message);
-        let answer = match (words.filter(|words| !words.is_empty()), self.last_proof()) {
-            (Some(words), Some(proof)) => format!("{status}, {}", quoted(&proof.redact(&words))),
-            (Some(words), None) => format!("{status}, {}", quoted(&words)),
-            (None, _) => status.to_string(),
+        let answer = match words.filter(|words| !words.is_empty()) {
+            Some(words) => format!("{status}, {}", quoted(&self.redact(&words))),
+            None => status.to_string(),
         };
         let error = |kind, help| Error::new(kind, place, format!("the registry answered {answer}"), help);
         match status {

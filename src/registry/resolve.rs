@@ -4,7 +4,7 @@ use reqwest::{Response, StatusCode, header};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Error, ErrorKind, Login, Range, Reference, Registry, Tag, Version, blocking,
+    Error, ErrorKind, Login, Range, Reference, Registry, Tag, Version,
     network::text_of,
     remote::{Remote, not_a_registry},
 };
@@ -46,7 +46,7 @@ impl Registry {
         if self.cache().resolution(reference, login).as_ref() != Some(&resolved) {
             let (name, login, to) = (reference.clone(), login.clone(), resolved.clone());
             // The answer is good without the note, and a full disk is reported by the pull that follows.
-            if let Err(error) = blocking(self.cache(), move |cache| cache.note_resolution(&name, &login, &to)).await {
+            if let Err(error) = self.cache().run(move |cache| cache.note_resolution(&name, &login, &to)).await {
                 tracing::debug!(%reference, %error, "cannot record the resolution");
             }
         }

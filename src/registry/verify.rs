@@ -4,7 +4,7 @@ use oci_client::manifest::OCI_IMAGE_INDEX_MEDIA_TYPE;
 use reqwest::StatusCode;
 
 use super::{
-    Error, ErrorKind, Keys, Login, Registry, Repository, blocking,
+    Error, ErrorKind, Keys, Login, Registry, Repository,
     index::{Link, Links},
     remote::{Remote, is_passing},
     signature::{Rejection, Signature},
@@ -30,14 +30,12 @@ impl Registry {
         let (cache, digest, trusted) = (self.cache(), *digest, keys.clone());
         let _kept = cache.lease(&digest);
         let is_signed = |kept: Vec<Signature>, digest, keys| kept.iter().any(|it| it.check(&digest, &keys).is_ok());
-        if blocking(cache, move |cache| is_signed(cache.signatures(&digest), digest, trusted)).await {
+        if cache.run(move |cache| is_signed(cache.signatures(&digest), digest, trusted)).await {
             return Ok(());
         }
         let search = |remote| Search { remote, digest, keys, rejection: None, failure: None }.run();
         let signature = self.ask_each(repository, login, search).await?;
-        blocking(cache, move |cache| cache.note_signature(&digest, signature))
-            .await
-            .map_err(|error| cache.failure(&error))
+        cache.run(move |cache| cache.note_signature(&digest, signature)).await.map_err(|error| cache.failure(&error))
     }
 }
 

@@ -8,7 +8,7 @@
 //! | `tags/` | What each reference last resolved to |
 //! | `pins/` | For each holder, the manifests that must stay |
 //!
-//! All of it blocks, so async callers do anything that hashes or syncs on another thread.
+//! All of it blocks, so async callers do whatever syncs, or hashes a layer, through `Cache::run`.
 
 mod notes;
 mod pins;
@@ -24,6 +24,7 @@ use std::{
 use parking_lot::Mutex;
 use sha2::{Digest as _, Sha256};
 use tempfile::{NamedTempFile, TempDir};
+use tokio::sync::Semaphore;
 
 use super::{Error, ErrorKind};
 use crate::{api::Digest, pallet::Blobs};
@@ -33,6 +34,8 @@ const PARTIAL: &str = "partial";
 const NOTES: &str = "notes";
 const TAGS: &str = "tags";
 const PINS: &str = "pins";
+/// Without a bound, a restart with hundreds of pallets would start a thread for each.
+const WORKERS: usize = 3;
 
 #[derive(Clone)]
 pub struct Cache(Arc<Inner>);
@@ -43,6 +46,7 @@ struct Inner {
     /// Taken before `pins` by whoever needs both.
     space: Mutex<space::Space>,
     pins: Mutex<pins::Pins>,
+    workers: Semaphore,
     _removed_on_drop: Option<TempDir>,
 }
 
@@ -71,7 +75,14 @@ impl Cache {
             .and_then(|()| pins::Pins::load(&dir.join(PINS)))
             .map_err(|error| failure(&dir, &error))?;
         let (space, pins) = (Mutex::default(), Mutex::new(pins));
-        Ok(Self(Arc::new(Inner { dir, max_bytes, space, pins, _removed_on_drop: temporary })))
+        Ok(Self(Arc::new(Inner {
+            dir,
+            max_bytes,
+            space,
+            pins,
+            workers: Semaphore::new(WORKERS),
+            _removed_on_drop: temporary,
+        })))
     }
 
     /// Where the manifest or blob with this digest is, or would be.
@@ -82,6 +93,17 @@ impl Cache {
     /// Where an unfinished download is. Each host has its own, so that a bad mirror cannot spoil the origin's.
     pub fn partial_path(&self, host: &str, digest: &Digest) -> PathBuf {
         self.folder(PARTIAL).join(format!("{}.{}", digest.hex(), Digest::of(host.as_bytes()).short()))
+    }
+
+    /// Does disk work off the runtime's thread, of which the controller has only one.
+    pub(super) async fn run<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> T + Send + 'static) -> T {
+        let (cache, _turn) = (self.clone(), self.0.workers.acquire().await);
+        match tokio::task::spawn_blocking(move || work(&cache)).await.map_err(|error| error.try_into_panic()) {
+            Ok(result) => result,
+            Err(Ok(payload)) => std::panic::resume_unwind(payload),
+            // The runtime is shutting down, and is about to drop this task too.
+            Err(Err(_)) => std::future::pending().await,
+        }
     }
 
     fn folder(&self, name: &str) -> PathBuf {
