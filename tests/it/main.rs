@@ -5,6 +5,7 @@ pub mod support;
 mod health_rules;
 mod registry;
 mod registry_cache;
+mod registry_environment;
 mod registry_link;
 mod registry_login;
 mod sandbox;

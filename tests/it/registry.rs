@@ -95,6 +95,14 @@ pub fn runtime_layer(packed: &Packed) -> Digest {
     packed.artifact().unwrap().layers().next().unwrap().1.digest
 }
 
+pub fn index_entry(packed: &Packed) -> Value {
+    json!({"mediaType": lumper::pallet::MANIFEST_TYPE, "digest": packed.digest(), "size": packed.manifest.len()})
+}
+
+pub fn index_of(entries: &[Value]) -> Value {
+    json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": entries})
+}
+
 pub fn client() -> Registry {
     client_with(&Options::default())
 }
@@ -209,10 +217,11 @@ async fn an_index_stands_for_its_one_real_manifest() {
     rig.push("other", &other).await;
     let index = |other_os: &str| {
         let entries = [(&packed, "linux"), (&other, other_os)].map(|(packed, os)| {
-            let (size, platform) = (packed.manifest.len(), json!({"os": os, "architecture": "arm64"}));
-            json!({"mediaType": lumper::pallet::MANIFEST_TYPE, "digest": packed.digest(), "size": size, "platform": platform})
+            let mut entry = index_entry(packed);
+            entry["platform"] = json!({"os": os, "architecture": "arm64"});
+            entry
         });
-        json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": entries})
+        index_of(&entries)
     };
     let attested = rig.put_manifest("attested", &index("unknown")).await;
     assert_eq!(rig.resolve(&client, "attested").await.unwrap(), attested);

@@ -7,10 +7,11 @@ use lumper::{
     pallet::{Blobs, Limits},
     registry::{Cache, ErrorKind, Login, Options, Registry},
 };
-use serde_json::json;
 use tempfile::TempDir;
 
-use crate::registry::{LAYER, Rig, assert_fails, assert_holds_runtime_layer, pallet, runtime_layer, tagged};
+use crate::registry::{
+    LAYER, Rig, assert_fails, assert_holds_runtime_layer, index_entry, index_of, pallet, runtime_layer, tagged,
+};
 
 /// The bytes for this many pallets, with their manifests, and not for one more.
 pub const fn room_for(pallets: u64) -> u64 {
@@ -103,11 +104,7 @@ async fn corrupt_notes_and_pins_cost_only_requests() {
 #[tokio::test]
 async fn the_bound_evicts_the_oldest_but_never_what_is_pinned() {
     let ((rig, packed), dir) = (Rig::stocked().await, TempDir::new().unwrap());
-    let entry =
-        json!({"mediaType": lumper::pallet::MANIFEST_TYPE, "digest": packed.digest(), "size": packed.manifest.len()});
-    let index =
-        json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": [entry]});
-    rig.put_manifest("index", &index).await;
+    rig.put_manifest("index", &index_of(&[index_entry(&packed)])).await;
     let client = client_in(&dir, room_for(3));
     let pinned = rig.resolve(&client, "index").await.unwrap();
     rig.fetch(&client, pinned).await.unwrap();

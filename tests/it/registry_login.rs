@@ -34,19 +34,20 @@ fn trusting(server: &Distribution) -> Registry {
 }
 
 /// Pushes a pallet as `name:v1`, with the right password.
-pub async fn stock(server: &Distribution, name: &str) -> (Repository, Packed) {
-    let (repository, packed) = (Repository::new(server.host(), name).unwrap(), pallet());
+pub async fn stock(server: &Distribution, name: &str, packed: &Packed) -> Repository {
+    let repository = Repository::new(server.host(), name).unwrap();
     trusting(server)
-        .push(&tagged(&repository, "v1"), &packed, &secret("ci/push", &server.docker_config()))
+        .push(&tagged(&repository, "v1"), packed, &secret("ci/push", &server.docker_config()))
         .await
         .unwrap();
-    (repository, packed)
+    repository
 }
 
 #[tokio::test]
 async fn a_password_logs_in_over_tls_and_a_refusal_says_whose_it_was() {
     for server in [Distribution::with_passwords(), Distribution::with_tokens()] {
-        let ((repository, packed), client, host) = (stock(&server, "shop").await, trusting(&server), server.host());
+        let packed = pallet();
+        let (repository, client, host) = (stock(&server, "shop", &packed).await, trusting(&server), server.host());
         let right = json!({"username": USERNAME, "password": PASSWORD});
         let config = json!({"auths": {format!("https://{host}/v2/"): right, host: {}}});
         assert_eq!(pull(&client, &repository, &secret("shop/pull", &config)).await.unwrap(), packed.digest());
@@ -69,7 +70,7 @@ async fn a_password_logs_in_over_tls_and_a_refusal_says_whose_it_was() {
 #[tokio::test]
 async fn a_certificate_must_be_from_a_trusted_authority_and_for_the_host() {
     let (server, other) = (Distribution::with_passwords(), Distribution::with_passwords());
-    let ((repository, _), login) = (stock(&server, "shop").await, secret("shop/pull", &server.docker_config()));
+    let (repository, login) = (stock(&server, "shop", &pallet()).await, secret("shop/pull", &server.docker_config()));
     for client in [client(), trusting(&other)] {
         assert_fails(pull(&client, &repository, &login).await, ErrorKind::Unavailable, &["UnknownIssuer", "--ca-file"]);
     }
@@ -86,7 +87,7 @@ async fn a_certificate_must_be_from_a_trusted_authority_and_for_the_host() {
 #[tokio::test]
 async fn one_token_serves_many_pulls() {
     let server = Distribution::with_tokens();
-    let ((private, _), (public, _)) = (stock(&server, "shop").await, stock(&server, "public/shop").await);
+    let (private, public) = (stock(&server, "shop", &pallet()).await, stock(&server, "public/shop", &pallet()).await);
     for (repository, login, method) in [
         (&private, secret("shop/pull", &server.docker_config()), "GET"),
         (&private, login(server.host(), json!({"identitytoken": IDENTITY_TOKEN})), "POST"),
@@ -115,7 +116,7 @@ async fn pushing_takes_an_identity_token_and_more_than_the_right_to_read() {
 #[tokio::test]
 async fn a_token_server_that_is_down_or_busy_is_an_outage_and_no_refusal() {
     let server = Distribution::with_tokens();
-    let ((repository, _), login) = (stock(&server, "shop").await, secret("shop/pull", &server.docker_config()));
+    let (repository, login) = (stock(&server, "shop", &pallet()).await, secret("shop/pull", &server.docker_config()));
     for fault in [Fault::Drop, Fault::Reply(Reply::status(500)), Fault::Reply(Reply::status(200)), Fault::Busy(600)] {
         server.token_server().fail("", fault.clone());
         let error = assert_fails(
@@ -130,7 +131,8 @@ async fn a_token_server_that_is_down_or_busy_is_an_outage_and_no_refusal() {
 #[tokio::test]
 async fn the_cache_serves_only_the_repository_and_login_that_pulled() {
     let server = Distribution::with_passwords();
-    let ((repository, packed), client) = (stock(&server, "shop").await, trusting(&server));
+    let packed = pallet();
+    let (repository, client) = (stock(&server, "shop", &packed).await, trusting(&server));
     let (owner, digest) = (secret("shop/pull", &server.docker_config()), packed.digest());
     pull(&client, &repository, &owner).await.unwrap();
     assert!(client.cached(&repository, &digest, &Login::scope_only("shop/pull"), Wanted::All).is_some());
@@ -179,6 +181,18 @@ fn demand_password(rig: &Rig) -> Login {
     let challenge = Reply::status(401).with("www-authenticate", r#"Basic realm="test""#);
     rig.proxy.rule(move |request| request.header("authorization").is_none().then(|| Fault::Reply(challenge.clone())));
     login(rig.proxy.host(), json!({"username": USERNAME, "password": PASSWORD}))
+}
+
+#[tokio::test]
+async fn a_registry_that_echoes_the_credential_is_not_quoted_doing_so() {
+    let rig = Rig::start();
+    rig.proxy.rule(|request| {
+        let message = format!("no use for {} or {PASSWORD}", request.header("authorization")?);
+        Some(Fault::Reply(Reply::status(403).saying(json!({"errors": [{"code": "DENIED", "message": message}]}))))
+    });
+    let (login, digest) = (demand_password(&rig), pallet().digest());
+    let outcome = client().fetch(&rig.repository, &digest, &login, Wanted::All).await;
+    assert_fails(outcome, ErrorKind::Denied, &["no use for Basic *** or ***"]);
 }
 
 #[tokio::test]

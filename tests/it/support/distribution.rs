@@ -160,11 +160,13 @@ fn issue_token(request: &Seen, header: &Value, key: &SigningKey) -> Reply {
     let access = scopes.split(' ').filter_map(|scope| {
         let (name, actions) = scope.strip_prefix("repository:")?.split_once(':')?;
         let allowed = |action: &&str| offered.is_some() || name.starts_with("public/") && *action == "pull";
-        Some(json!({"type": "repository", "name": name, "actions": actions.split(',').filter(allowed).collect::<Vec<_>>()}))
+        let actions: Vec<_> = actions.split(',').filter(allowed).collect();
+        Some(json!({"type": "repository", "name": name, "actions": actions}))
     });
     let now = jiff::Timestamp::now().as_second();
     let claims = json!({
-        "iss": SERVICE, "aud": request.field("service"), "nbf": now, "exp": now + 600, "access": access.collect::<Vec<_>>(),
+        "iss": SERVICE, "aud": request.field("service"), "nbf": now, "exp": now + 600,
+        "access": access.collect::<Vec<_>>(),
     });
     let signed = [header, &claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
     let signature: Signature = key.sign(signed.as_bytes());
