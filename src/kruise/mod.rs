@@ -3,6 +3,8 @@
 //! Each kind has a folder with its types, its decisions as pure functions, and a controller that carries them out.
 //! `crd` turns the types into definitions, and `check` says whether the controllers may run at all.
 
+#![allow(clippy::duplicated_attributes, reason = "it takes two printer columns of one type for a repetition")]
+
 mod check;
 mod crd;
 mod distribution;
