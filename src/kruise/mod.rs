@@ -2,12 +2,15 @@
 //!
 //! Each kind has a folder with its types, its decisions as pure functions, and a controller that carries them out.
 //! `crd` turns the types into definitions, and `check` says whether the controllers may run at all.
+//! `driver` is the loop of the two simpler controllers, over watches that keep little (`cache`).
 
 #![allow(clippy::duplicated_attributes, reason = "it takes two printer columns of one type for a repetition")]
 
+mod cache;
 mod check;
 mod crd;
 mod distribution;
+mod driver;
 mod pulljob;
 mod selector;
 
@@ -17,7 +20,7 @@ pub use check::{Error, check};
 pub use distribution::ResourceDistribution;
 use futures::FutureExt;
 use kube::{Client, api::ApiResource};
-pub use pulljob::ImageListPullJob;
+pub use pulljob::{ImageListPullJob, MAX_IMAGES};
 use serde_json::Value;
 
 /// A kind that `--serve` accepts.
@@ -52,7 +55,7 @@ pub fn definitions(kinds: &[Served]) -> Vec<Value> {
     distinct(kinds).map(definition).collect()
 }
 
-/// Runs the controllers of these kinds until it is dropped. It spawns no task, so nothing outlives it.
+/// Runs the controllers of these kinds until it is dropped.
 pub async fn serve(client: Client, kinds: Vec<Served>) {
     let controller = |kind| match kind {
         Served::ResourceDistribution => distribution::run(client.clone()).boxed(),

@@ -16,6 +16,7 @@ use crate::kruise::selector::Labels;
     kind = "ResourceDistribution",
     shortname = "distributor",
     status = "Status",
+    derive = "PartialEq",
     doc = "A ResourceDistribution keeps copies of one Secret or ConfigMap in many namespaces.",
     printcolumn(name = "TOTAL", type_ = "integer", json_path = ".status.desired"),
     printcolumn(name = "SUCCEED", type_ = "integer", json_path = ".status.succeeded"),

@@ -23,6 +23,7 @@ pub const MAX_IMAGES: usize = 255;
     kind = "ImageListPullJob",
     namespaced,
     status = "Status",
+    derive = "PartialEq",
     doc = "An ImageListPullJob has nodes pull images before any pod needs them.",
     printcolumn(name = "TOTAL", type_ = "integer", json_path = ".status.desired"),
     printcolumn(name = "SUCCEEDED", type_ = "integer", json_path = ".status.succeeded"),

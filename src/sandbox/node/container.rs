@@ -16,6 +16,9 @@ pub enum Behaviour {
     Unknown,
 }
 
+/// What containerd reports for a program that does not exist.
+const CANNOT_START: i32 = 128;
+
 const WORDS: [(&str, Behaviour); 6] = [
     ("missing", Behaviour::Missing),
     ("slow", Behaviour::Slow),
@@ -26,8 +29,15 @@ const WORDS: [(&str, Behaviour); 6] = [
 ];
 
 impl Behaviour {
-    pub fn of_image(image: &str) -> Self {
-        WORDS.iter().find(|(word, _)| image.contains(word)).map_or(Self::Succeed, |(_, behaviour)| *behaviour)
+    /// A word followed by `-on-node-2` holds only on that node.
+    pub fn of_image(image: &str, node: &str) -> Self {
+        let holds = |word: &str| {
+            image.split(word).skip(1).any(|rest| match rest.strip_prefix("-on-node-") {
+                Some(rest) => rest.split(|it: char| !it.is_ascii_digit()).next() == node.strip_prefix("node-"),
+                None => true,
+            })
+        };
+        WORDS.iter().find(|(word, _)| holds(word)).map_or(Self::Succeed, |(_, behaviour)| *behaviour)
     }
 
     pub fn of_annotation(value: &str) -> Self {
@@ -72,6 +82,9 @@ impl Container<'_> {
             Behaviour::Missing => State::Waiting("ErrImagePull"),
             Behaviour::Slow => State::Waiting("ContainerCreating"),
             Behaviour::Unknown => State::Waiting("CreateContainerConfigError"),
+            _ if self.spec["command"][0].as_str().is_some_and(|program| program.starts_with("/dev/null/")) => {
+                State::Exited(CANNOT_START)
+            }
             Behaviour::Crash if self.pod["spec"]["restartPolicy"] == "Always" => State::CrashLooping,
             Behaviour::Crash => State::Exited(1),
             Behaviour::Unready => State::Running { ready: false },
@@ -101,7 +114,11 @@ impl Container<'_> {
         let earlier = |pointer| previous.pointer(pointer).filter(|_| self.continues(state)).and_then(Value::as_str);
         let started = earlier("/state/running/startedAt").or(earlier("/state/terminated/startedAt")).unwrap_or(now);
         let ended = |code, finished| {
-            let reason = if code == 0 { "Completed" } else { "Error" };
+            let reason = match code {
+                0 => "Completed",
+                CANNOT_START => "StartError",
+                _ => "Error",
+            };
             json!({"terminated": {"exitCode": code, "reason": reason, "startedAt": started, "finishedAt": finished}})
         };
         status["state"] = match state {

@@ -42,6 +42,7 @@ fn holds(live: &Value, wanted: &Value) -> bool {
 
 fn status(pod: &Value, deleting: bool, now: &str) -> Value {
     let asked = pod["metadata"]["annotations"][SIMULATE].as_str().map(Behaviour::of_annotation);
+    let node = pod["spec"]["nodeName"].as_str().unwrap_or_default();
     let mut states = Vec::new();
     let mut initialized = true;
     let mut ready = true;
@@ -54,7 +55,7 @@ fn status(pod: &Value, deleting: bool, now: &str) -> Value {
             continue;
         }
         let sidecar = container.spec["restartPolicy"] == "Always";
-        let behaviour = if asked.is_some() { Behaviour::Succeed } else { Behaviour::of_image(container.image()) };
+        let behaviour = if asked.is_some() { Behaviour::Succeed } else { Behaviour::of_image(container.image(), node) };
         let state = if initialized { container.state(behaviour, !sidecar) } else { State::Waiting("PodInitializing") };
         let mut status = container.status(state, now);
         if sidecar {
@@ -70,7 +71,7 @@ fn status(pod: &Value, deleting: bool, now: &str) -> Value {
 
     let mut statuses = Vec::new();
     for container in containers(pod, "containers", "containerStatuses") {
-        let behaviour = asked.unwrap_or_else(|| Behaviour::of_image(container.image()));
+        let behaviour = asked.unwrap_or_else(|| Behaviour::of_image(container.image(), node));
         let state = match (deleting, initialized) {
             (true, _) => State::Exited(TERMINATED),
             (false, true) => container.state(behaviour, pod["spec"]["restartPolicy"] != "Always"),
