@@ -67,12 +67,13 @@ pub async fn run(args: Args) -> Outcome {
     warn(&findings.errors);
     let layers =
         artifact.layers().map(|(layer, blob)| Layer { name: layer.to_string(), digest: blob.digest, size: blob.size });
-    let report = Report {
-        digest: artifact.digest(),
-        definition: artifact.definition(&*blobs)?,
-        layers: layers.collect(),
-        images: findings.images,
-    };
+    let mut definition = artifact.definition(&*blobs)?;
+    for parameter in definition.iter_mut().flat_map(|definition| definition.parameters.values_mut()) {
+        if let Some(default) = parameter.default.as_mut().filter(|_| parameter.secret) {
+            *default = "[redacted]".into();
+        }
+    }
+    let report = Report { digest: artifact.digest(), definition, layers: layers.collect(), images: findings.images };
     match args.output {
         Some(Format::Json) => output::print(serde_json::to_string_pretty(&report)?)?,
         Some(Format::Yaml) => output::print(to_yaml(&report).trim_end())?,

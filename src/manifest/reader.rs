@@ -67,7 +67,9 @@ impl Reader {
     ) -> Result<(), Problem> {
         let source = encoding::utf8(source).map_err(|error| split::unreadable(file, &error))?;
         let mut splitter = Splitter::new(source, file, self.bounds.document_size);
+        let mut is_blank = true;
         while let Some(chunk) = splitter.next()? {
+            is_blank &= chunk.text.trim_start().is_empty();
             self.read += chunk.text.len();
             let mut parse = |chunk: Chunk| {
                 let lines = chunk.offset..chunk.offset.saturating_add(chunk.text.lines().count() as u32);
@@ -90,6 +92,10 @@ impl Reader {
             } else {
                 parse(chunk)?;
             }
+        }
+        if is_blank {
+            let help = "if an export failed, mend it before the file's objects are pruned; otherwise remove the file";
+            self.warnings.push(Problem::manifest("the file is empty").at(file.clone()).help(help));
         }
         Ok(())
     }
@@ -145,14 +151,18 @@ impl Reader {
             }
             _ => error.info(),
         };
+        let has_line = |start: &str| chunk.text.lines().any(|line| line.starts_with(start));
+        // The parser often notices a fault a line late.
+        let has_no_break_space =
+            |line: &str| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}');
         let help = match error.kind() {
-            _ if chunk.text.lines().any(|line| line.starts_with("<<<<<<< ")) => {
-                "resolve the merge conflict in this file"
-            }
+            _ if has_line("<<<<<<< ") => "resolve the merge conflict in this file",
+            _ if has_line("```") => "remove the Markdown fence, the lines with ```",
+            _ if text.trim_start().starts_with("//") || has_line("//") => "a comment starts with `#`, not `//`",
+            _ if chunk.text.lines().any(has_no_break_space) => "replace the no-break spaces near here with plain ones",
             _ if text.contains("{{") => "quote a value that starts with `{{`; if this is a template, render it first",
             _ if text.contains("${") && text.contains(['[', ',']) => "inside `[…]` or `{…}`, quote a `${placeholder}`",
             _ if text.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs",
-            _ if text.contains('\u{a0}') => "replace the no-break spaces on this line with plain ones",
             ErrorKind::BomInsideDocument => "put a line with `---` between files that were joined",
             ErrorKind::UnknownAnchor => {
                 "define the anchor earlier in this document, or quote a value that starts with `*`"
@@ -252,6 +262,9 @@ mod tests {
             (b"a: [${hunter2}]\n", 1, "quote a `${placeholder}`"),
             (b"a: {{ .Values.hunter2 }}\n", 1, "template"),
             (b"a: 1\nb: \"hunter2\xc2\x85x\"\n", 2, "line separator"),
+            (b"```yaml\na: hunter2\n```\n", 1, "Markdown"),
+            (b"// note\n{\"a\": 1}\n", 2, "not `//`"),
+            (b"a:\xc2\xa0hunter2\nb: 1\n", 2, "no-break"),
             (b"a: &x [*x]\n", 1, "alias"),
         ] {
             let problem = error(text).to_string();

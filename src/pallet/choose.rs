@@ -14,7 +14,8 @@ use crate::manifest::{Data, Node, Place, Problem, Reader};
 pub(super) const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 pub(super) enum Item {
-    File,
+    /// With the fewest objects that it can hold.
+    File(usize),
     Kustomization(Vec<u8>),
     Link(Option<String>),
 }
@@ -79,7 +80,7 @@ impl<'a> Chooser<'a> {
 
     fn take(&mut self, path: String) -> Result<(), Problem> {
         match self.items.get(&path) {
-            Some(Item::File) => drop(self.chosen.insert(path)),
+            Some(Item::File(_)) => drop(self.chosen.insert(path)),
             Some(Item::Kustomization(_)) => self.folders.push(parent(&path).to_owned()),
             Some(Item::Link(_)) => {
                 return Err(Problem::artifact("this is a link or a special file, and may stand for manifests")
@@ -126,7 +127,7 @@ impl<'a> Chooser<'a> {
 
     fn may_be_folder(&self, name: &str, target: Option<&str>) -> bool {
         match target.filter(|target| self.exists(target)) {
-            Some(target) => !matches!(self.items.get(target), Some(Item::File)),
+            Some(target) => !matches!(self.items.get(target), Some(Item::File(_))),
             None => !name.contains('.'),
         }
     }

@@ -11,7 +11,7 @@ pub(super) const LABEL: &str = "lower-case letters, digits and dashes";
 pub(super) fn read(file: &Place, bytes: &[u8], limits: &Limits) -> Result<Definition, Problem> {
     let mut reader = Reader::new(limits.bounds()).with_verbatim_keys();
     let roots = reader.read_all(file, bytes)?;
-    if let Some(repeated) = reader.warnings.into_vec().pop() {
+    if let Some(repeated) = reader.warnings.into_vec().pop().filter(|_| !roots.is_empty()) {
         return Err(repeated.help("remove one"));
     }
     match &roots[..] {

@@ -17,6 +17,8 @@ mod limits;
 mod pack;
 mod packed;
 mod review;
+#[cfg(test)]
+pub(crate) mod tests;
 mod unpack;
 
 pub use archive::archive;

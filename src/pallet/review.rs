@@ -59,7 +59,8 @@ impl<'a> Review<'a> {
         if !dropped.is_empty() {
             let lines = text.split_inclusive(|byte| *byte == b'\n').zip(0..);
             let kept = lines.map(|(line, at)| if dropped.iter().any(|span| span.contains(&at)) { b"\n" } else { line });
-            *text = kept.collect::<Vec<_>>().concat();
+            // The comment keeps a file of nothing but tests from looking like a failed export.
+            *text = kept.chain([&b"\n# Helm tests were left out.\n"[..]]).collect::<Vec<_>>().concat();
         }
         Ok(())
     }

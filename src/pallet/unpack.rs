@@ -1,11 +1,11 @@
 //! Streams an artifact's files, and writes none to disk.
 //!
-//! The layers are inflated twice. The first pass keeps only names, so a bomb or a corrupt layer is refused before any of
+//! The layers are inflated twice. The first pass keeps only names and counts, so a bomb or a corrupt layer is refused before any of
 //! it is parsed or held, and a kustomization can come after the files that it lists.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    io::Read,
+    io::{self, BufRead, BufReader, Read},
 };
 
 use super::{
@@ -30,7 +30,13 @@ pub fn manifests(
     }
     let layers = artifact.layers().filter(|(layer, _)| selection.includes(layer)).collect();
     let survey = Survey::take(artifact, layers, blobs, limits)?;
-    survey.read(&choose(&survey.items, path.unwrap_or_default(), limits)?, each)
+    let chosen = choose(&survey.items, path.unwrap_or_default(), limits)?;
+    let objects =
+        chosen.iter().map(|path| if let Some(Item::File(count)) = survey.items.get(path) { *count } else { 0 });
+    if objects.sum::<usize>() > limits.max_objects {
+        return Err(limits.too_many_objects());
+    }
+    survey.read(&chosen, each)
 }
 
 /// Calls `each` with every regular file of every layer, and returns the links that it left out.
@@ -124,17 +130,29 @@ fn whiteout(path: &str) -> Option<String> {
 
 /// `room` is what all kustomizations together may still take of memory.
 fn item(path: &str, entry: Entry<'_>, room: &mut u64) -> Result<Item, Problem> {
+    let unreadable = |error: io::Error| {
+        Problem::artifact(format!("the file cannot be read: {error}")).at(Place::file(path)).help("push it again")
+    };
     let content = match entry {
         Entry::Link(target) => return Ok(Item::Link(target)),
-        Entry::File(_) if !KUSTOMIZATIONS.contains(&file_name(path)) => return Ok(Item::File),
-        Entry::File(content) => content,
+        Entry::File(content) if KUSTOMIZATIONS.contains(&file_name(path)) => content,
+        Entry::File(content) => return fewest_objects(content).map(Item::File).map_err(unreadable),
     };
     let mut text = Vec::new();
-    let size = content.take(room.saturating_add(1)).read_to_end(&mut text).map_err(|error| {
-        Problem::artifact(format!("the file cannot be read: {error}")).at(Place::file(path)).help("push it again")
-    })?;
+    let size = content.take(room.saturating_add(1)).read_to_end(&mut text).map_err(unreadable)?;
     let too_large =
         || Problem::too_large("the kustomizations are too large", "--max-manifest-size").at(Place::file(path));
     *room = room.checked_sub(size as u64).ok_or_else(too_large)?;
     Ok(Item::Kustomization(text))
+}
+
+/// Counts unindented `kind` keys, so that far too many objects are refused before any is held. Rendering counts exactly.
+fn fewest_objects(content: &mut dyn Read) -> io::Result<usize> {
+    let (mut content, mut count) = (BufReader::with_capacity(32 << 10, content), 0);
+    while let block @ [_, ..] = content.fill_buf()? {
+        count += memchr::memmem::find_iter(block, "\nkind: ").count();
+        let size = block.len();
+        content.consume(size);
+    }
+    Ok(count)
 }

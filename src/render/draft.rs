@@ -171,6 +171,12 @@ impl Draft {
             }
         }
         let json = object.to_json().into_boxed_str();
+        // serde_json takes a map with this key for JSON to parse, here and in the API server's replies.
+        if json.contains(r#""$serde_json::private::RawValue":"#) {
+            return Err(Problem::manifest("the key `$serde_json::private::RawValue` is reserved")
+                .at(place)
+                .help("rename it"));
+        }
         self.size += json.len() as u64;
         if self.size > self.limits.max_unpacked_size.0 {
             return Err(self.limits.too_much_unpacked().at(place));

@@ -1,5 +1,6 @@
 //! An object's kind and name, checked so that they can neither break an inventory id nor change a request's path.
 
+use super::scopes::BUILTIN;
 use crate::{
     api::{GroupKind, split_api_version},
     manifest::{Node, Place, Problem},
@@ -27,6 +28,7 @@ impl Identity {
         let text = |parent: &Node, key: &str, is_valid: fn(&str) -> bool, help: &str| {
             let node = &parent[key];
             let problem = match node.as_str() {
+                Some("") => Problem::manifest(format!("`{key}` is empty")).help("give it a value"),
                 Some(text) if text.len() > 512 => Problem::manifest(format!("`{key}` is too long")),
                 Some(text) if is_valid(text) => return Ok(text.to_owned()),
                 Some(text) if text.contains("${") => {
@@ -45,6 +47,11 @@ impl Identity {
         let has_namespace = !metadata["namespace"].is_null() && metadata["namespace"].as_str() != Some("");
         let namespace = has_namespace.then(|| text(metadata, "namespace", is_dns_label, NAMESPACE_HELP)).transpose()?;
         let (group, version) = split_api_version(&api_version);
+        let is_same = |known: &&GroupKind| known.group == group && known.kind.eq_ignore_ascii_case(&kind);
+        if let Some(known) = BUILTIN.kinds().find(is_same).filter(|known| known.kind != kind) {
+            let problem = Problem::manifest(format!("there is no kind `{kind}`")).at(file.on(object["kind"].line));
+            return Err(problem.help(format!("write `{}`", known.kind)));
+        }
         Ok(Self { kind: GroupKind::new(group, &kind), version: version.to_owned(), name, namespace })
     }
 }

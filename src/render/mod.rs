@@ -16,6 +16,8 @@ mod place;
 mod redact;
 mod scopes;
 mod substitute;
+#[cfg(test)]
+mod tests;
 
 pub use draft::{Draft, Options, read};
 pub use lint::{Findings, lint};

@@ -84,13 +84,9 @@ impl fmt::Debug for Object {
     }
 }
 
-/// Parses JSON that we wrote. serde_json stops at a depth of 128 and gives one key a meaning of its own, so in those
-/// cases it is asked for one level at a time.
+/// Parses JSON that we wrote. serde_json stops at a depth of 128, so beyond that it is asked for one level at a time.
 pub(super) fn parse(json: &str) -> Value {
-    let is_collection = json.starts_with(['{', '[']);
-    if !(is_collection && json.contains("$serde_json::"))
-        && let Ok(value) = serde_json::from_str(json)
-    {
+    if let Ok(value) = serde_json::from_str(json) {
         return value;
     }
     if let Ok(map) = serde_json::from_str::<BTreeMap<String, &RawValue>>(json) {

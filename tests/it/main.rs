@@ -3,6 +3,7 @@
 pub mod support;
 
 mod health_rules;
+mod pallets;
 mod registry;
 mod registry_cache;
 mod registry_environment;

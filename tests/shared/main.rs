@@ -3,7 +3,9 @@
 #[path = "../it/support/mod.rs"]
 pub mod support;
 
+mod corpus_rendering;
 mod kruise_health;
+mod yaml_cases;
 
 use std::path::{Path, PathBuf};
 

@@ -1,0 +1,33 @@
+//! What the fuzz targets share.
+
+use std::collections::BTreeMap;
+
+use lumper::{
+    api::{Digest, names},
+    manifest::Problem,
+    pallet::{LAYER_TYPE, Limits, Packed, Size},
+    render::{self, Options, Rendered, Scopes},
+};
+use serde_json::json;
+
+/// Renders an artifact of these layers. One that is no archive is read as the file `a.yaml`.
+pub fn render(config: (&str, &[u8]), layers: &[&[u8]], options: &Options) -> Result<Rendered, Problem> {
+    let mut blobs = BTreeMap::new();
+    let mut describe = |media_type: &str, blob: &[u8]| {
+        let digest = Digest::of(blob);
+        blobs.insert(digest, blob.to_vec());
+        let annotations = json!({"org.opencontainers.image.title": "a.yaml", names::LAYER: "runtime"});
+        json!({"mediaType": media_type, "digest": digest, "size": blob.len(), "annotations": annotations})
+    };
+    let layers: Vec<_> = layers.iter().map(|layer| describe(LAYER_TYPE, layer)).collect();
+    let manifest = json!({"config": describe(config.0, config.1), "layers": layers}).to_string().into();
+    let packed = Packed { manifest, blobs, warnings: Vec::new() };
+    // Small limits are reached more often, and sooner.
+    let size = Size(1 << 20);
+    let limits = Limits { max_unpacked_size: size, max_document_size: size, max_alias_size: size, ..Limits::default() };
+    let rendered = render::read(&packed.artifact()?, &packed, options, &limits)?.place(&Scopes::builtin())?;
+    for object in &rendered.objects {
+        assert_eq!(object.value()["metadata"]["name"], object.id.name());
+    }
+    Ok(rendered)
+}

@@ -1,0 +1,54 @@
+use super::{object, pallet, set};
+use crate::{manifest::Problem, pallet::Limits, render::lint};
+
+/// The errors and the warnings, without their help.
+fn findings(files: &[(&str, &str)]) -> (Vec<String>, Vec<String>) {
+    let packed = pallet(files);
+    let findings = lint(&packed.artifact().unwrap(), &packed, &set(&[]), &Limits::default()).unwrap();
+    let lines =
+        |found: Vec<Problem>| found.into_iter().map(|problem| Problem { help: None, ..problem }.to_string()).collect();
+    (lines(findings.errors), lines(findings.warnings))
+}
+
+#[test]
+fn required_parameters_need_no_values() {
+    let definition = "name: a\nparameters: {a: {}, b: {}, key: {secret: true}}";
+    let secrets = object("v1 Secret", "${a}", "data:\n  key: ${key}") + &object("v1 Secret", "${b}", "");
+    assert_eq!(findings(&[("pallet.yaml", definition), ("runtime/a.yaml", &secrets)]), (vec![], vec![]));
+}
+
+#[test]
+fn a_fault_in_any_layer_is_found_once() {
+    let (errors, _) = findings(&[
+        ("pallet.yaml", "name: a"),
+        ("capabilities/kiosk/a.yaml", "apiVersion: v1\nkind: Pod"),
+        ("providers/gke/infra/a.yaml", &object("v1 Pod", "a/b", "")),
+    ]);
+    let places = errors.iter().map(|error| error.split(": ").next().unwrap());
+    assert_eq!(places.collect::<Vec<_>>(), ["capabilities/kiosk/a.yaml:1", "providers/gke/infra/a.yaml:4"]);
+}
+
+#[test]
+fn capabilities_that_exclude_each_other_only_warn() {
+    let (errors, warnings) = findings(&[
+        ("pallet.yaml", "name: a"),
+        ("capabilities/big/a.yaml", &object("v1 ConfigMap", "a", "data: {size: big}")),
+        ("capabilities/small/a.yaml", &object("v1 ConfigMap", "a", "data: {size: small}")),
+    ]);
+    assert!(errors.is_empty() && warnings[0].contains("with every capability on"), "{errors:?} {warnings:?}");
+}
+
+#[test]
+fn likely_slips_are_warned_of() {
+    let manifests = object("v1 ConfigMap", "a", "data:\n  a: ${stroe_id}\n  b: ${HOME}\n  c: no")
+        + &object("v1 Deployment", "a", "");
+    let (_, warnings) =
+        findings(&[("pallet.yaml", "name: a\nparameters: {store_id: {}}"), ("runtime/a.yaml", &manifests)]);
+    let wanted = [
+        "runtime/a.yaml:10: Kubernetes has no kind Deployment",
+        "runtime/a.yaml:8: this is read as a number or a boolean, where Kubernetes wants a string",
+        "runtime/a.yaml:6: a placeholder is close to `${store_id}`, but is not declared and stays as it is",
+        "pallet.yaml: parameter `store_id` is never used",
+    ];
+    assert_eq!(warnings, wanted);
+}
