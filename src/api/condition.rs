@@ -51,6 +51,10 @@ macro_rules! words {
         impl $name {
             pub const ALL: &[Self] = &[$(Self::$word),*];
 
+            pub fn parse(word: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|it| it.as_str() == word)
+            }
+
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$word => stringify!($word)),* }
             }

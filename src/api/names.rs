@@ -23,6 +23,8 @@ pub const REQUESTED_AT: &str = warehouse!("requested-at");
 pub const SHIPMENT_LABEL: &str = warehouse!("shipment");
 /// On a child pallet: a hash of what its Shipment last wrote.
 pub const SHIPPED: &str = warehouse!("shipped");
+/// On a child pallet: it is suspended because its Shipment is.
+pub const SUSPENDED_BY_SHIPMENT: &str = warehouse!("suspended-by-shipment");
 /// The label and value that mark the parts of Lumper's own installation.
 pub const OWN_PART: (&str, &str) = ("app.kubernetes.io/name", "lumper");
 

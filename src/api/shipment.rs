@@ -151,6 +151,9 @@ pub struct ShipmentStatus {
     /// What each reference last resolved to, which stands while the registry is away.
     #[serde(default, skip_serializing_if = "unset")]
     pub resolved: Vec<super::Resolution>,
+    /// A hash of the spec that the children were last brought to.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub applied_spec: Option<String>,
     /// True while only some of the children have been brought up to date. None of them prunes meanwhile.
     #[serde(default, skip_serializing_if = "unset")]
     pub updating: bool,

@@ -1,0 +1,258 @@
+//! Reading and rewriting `managedFields`, which is where drift shows.
+//!
+//! When anyone changes or removes a field that we own, it leaves our field set. What a person adds shows under one of
+//! kubectl's managers. Status writes and other controllers' fields touch neither.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::mark;
+use crate::api::names;
+
+/// Holds the fields that are sent at creation only, which the server would delete if nobody owned them.
+pub const IGNORED_MANAGER: &str = "lumper-ignored";
+/// Makes the plain updates that clear the leftovers of a merge.
+pub const MENDING_MANAGER: &str = "lumper-mend";
+
+const RESTARTED_AT: [&str; 5] =
+    ["f:spec", "f:template", "f:metadata", "f:annotations", "f:kubectl.kubernetes.io/restartedAt"];
+/// OpenKruise clears this field once it has acted on it.
+const PODS_TO_DELETE: [&str; 2] = ["f:spec", "f:scaleStrategy"];
+
+/// One entry of `managedFields`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Manager {
+    pub manager: String,
+    pub operation: String,
+    pub api_version: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub subresource: String,
+    pub fields_type: String,
+    pub fields_v1: Value,
+}
+
+/// A member of a field set, as its keys: `f:name` for a field, `k:{…}` or `v:…` for an item of a list.
+pub type Path = Vec<String>;
+
+impl Manager {
+    fn applies_as(&self, name: &str) -> bool {
+        self.manager == name && self.operation == "Apply" && self.subresource.is_empty()
+    }
+
+    /// `kubectl scale` is left out: replicas that the manifest does not state are for others to set.
+    fn is_kubectl(&self) -> bool {
+        self.manager.starts_with("kubectl") && self.subresource.is_empty()
+    }
+
+    /// Whether this manager declared the whole object, as a pallet does.
+    fn is_predecessor(&self, adopting: bool) -> bool {
+        self.subresource.is_empty()
+            && match self.manager.as_str() {
+                "helm" | "helm-controller" | "kustomize-controller" | MENDING_MANAGER => true,
+                "kubectl" | "kubectl-client-side-apply" | "kubectl-last-applied" | "kubectl-create" => adopting,
+                _ => false,
+            }
+    }
+
+    fn paths(&self) -> BTreeSet<Path> {
+        fn walk(node: &Value, path: &mut Path, found: &mut BTreeSet<Path>) {
+            for (key, child) in node.as_object().into_iter().flatten().filter(|(key, _)| *key != ".") {
+                path.push(key.clone());
+                if child.as_object().is_none_or(|child| child.is_empty() || child.contains_key(".")) {
+                    found.insert(path.clone());
+                }
+                walk(child, path, found);
+                path.pop();
+            }
+        }
+        let mut found = BTreeSet::new();
+        walk(&self.fields_v1, &mut Path::new(), &mut found);
+        found
+    }
+
+    fn set_paths(&mut self, paths: &BTreeSet<Path>) {
+        self.fields_v1 = Value::Object(Map::new());
+        // Children sort after their parents, so in reverse a parent knows whether it has any.
+        for path in paths.iter().rev() {
+            let node = path.iter().fold(&mut self.fields_v1, |node, key| &mut node[key]);
+            match node {
+                Value::Object(children) => drop(children.insert(".".into(), Value::Object(Map::new()))),
+                leaf => *leaf = Value::Object(Map::new()),
+            }
+        }
+    }
+}
+
+fn related(path: &[String], other: &[impl AsRef<str>]) -> bool {
+    path.iter().zip(other).all(|(a, b)| a == b.as_ref())
+}
+
+/// What kubectl has set that counts as drift, if we do not own it too.
+fn set_by_hand(manager: &Manager, ignored: &[Path]) -> BTreeSet<Path> {
+    let mut paths = if manager.is_kubectl() { manager.paths() } else { BTreeSet::new() };
+    paths.retain(|path| {
+        !matches!(path[0].as_str(), "f:metadata" | "f:status")
+            && !related(path, &RESTARTED_AT)
+            && !ignored.iter().any(|ignored| related(path, ignored))
+    });
+    paths
+}
+
+/// The fields that people have added to what `ours` applied.
+pub fn additions(managers: &[Manager], ours: &str, ignored: &[Path]) -> BTreeSet<Path> {
+    let mut added: BTreeSet<_> = managers.iter().flat_map(|manager| set_by_hand(manager, ignored)).collect();
+    if !added.is_empty() {
+        let own = managers.iter().find(|it| it.applies_as(ours)).map(Manager::paths).unwrap_or_default();
+        added.retain(|path| !own.iter().any(|own| own.starts_with(path)));
+    }
+    added
+}
+
+/// For each of our managers, a hash that changes when the object drifts. `ignored` are JSON pointers; without the
+/// object's body, one that goes through a list cannot be followed, and a change there costs a needless look.
+pub fn signatures(managers: &[Manager], ignored: &[String], merge: bool) -> Box<[(u64, u64)]> {
+    let ignored: Vec<Path> = ignored.iter().map(|it| tokens(it).map(|token| format!("f:{token}")).collect()).collect();
+    let ours = managers
+        .iter()
+        .filter(|it| it.manager.split('/').next() == Some(names::FIELD_MANAGER) && it.applies_as(&it.manager));
+    let signature = |own: &Manager| {
+        let added = if merge { BTreeSet::new() } else { additions(managers, &own.manager, &ignored) };
+        if !own.api_version.starts_with("apps.kruise.io/") {
+            return mark(&(&own.fields_v1, added));
+        }
+        let mut paths = own.paths();
+        paths.retain(|path| !related(path, &PODS_TO_DELETE) || path.get(2).is_some_and(|it| it != "f:podsToDelete"));
+        mark(&(paths, added))
+    };
+    ours.map(|own| (mark(own.manager.as_str()), signature(own))).collect()
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Takeover<'a> {
+    pub ours: &'a str,
+    /// The object was not ours before this apply.
+    pub adopting: bool,
+    /// Leave what people have added.
+    pub merge: bool,
+    pub ignored: &'a [Path],
+}
+
+/// Makes ours the fields of the tool that applied the object before, and those added by hand, so that the next apply
+/// removes the ones that the manifest lacks. `None` when there are none.
+pub fn take_over(managers: &[Manager], terms: Takeover) -> Option<Vec<Manager>> {
+    reassign(managers, terms.ours, |manager| {
+        if !manager.is_predecessor(terms.adopting && !terms.merge) {
+            return if terms.merge { BTreeSet::new() } else { set_by_hand(manager, terms.ignored) };
+        }
+        let theirs_for_good = [["f:metadata", "f:finalizers"], ["f:metadata", "f:ownerReferences"]];
+        let mut paths = manager.paths();
+        paths.retain(|path| {
+            path[0] != "f:status"
+                && !theirs_for_good.iter().any(|kept| related(path, kept))
+                && !terms.ignored.iter().any(|ignored| related(path, ignored))
+        });
+        paths
+    })
+}
+
+/// The fields that an apply after [`take_over`] would remove: those that nobody would own any more.
+pub fn doomed(managers: &[Manager], terms: Takeover) -> BTreeSet<Path> {
+    let Some(after) = take_over(managers, terms) else { return BTreeSet::new() };
+    let (ours, others): (Vec<_>, Vec<_>) = after.iter().partition(|manager| manager.applies_as(terms.ours));
+    let applied = managers.iter().filter(|manager| manager.applies_as(terms.ours));
+    let owned: BTreeSet<_> = applied.chain(others).flat_map(Manager::paths).collect();
+    let holds_owned = |path: &Path| owned.range(path.clone()..).next().is_some_and(|owned| owned.starts_with(path));
+    ours.into_iter().flat_map(Manager::paths).filter(|path| !holds_owned(path)).collect()
+}
+
+/// Gives the ignored fields that we own to a second manager. `None` when we own none.
+pub fn hand_off(managers: &[Manager], ours: &str, ignored: &[Path]) -> Option<Vec<Manager>> {
+    let mut managers = managers.to_vec();
+    if !managers.iter().any(|manager| manager.applies_as(IGNORED_MANAGER)) {
+        let own = managers.iter().find(|manager| manager.applies_as(ours))?;
+        managers.push(Manager { manager: IGNORED_MANAGER.into(), fields_v1: Value::Null, ..own.clone() });
+    }
+    reassign(&managers, IGNORED_MANAGER, |manager| {
+        let mut paths = if manager.applies_as(ours) { manager.paths() } else { BTreeSet::new() };
+        paths.retain(|path| ignored.iter().any(|ignored| path.starts_with(ignored)));
+        paths
+    })
+}
+
+fn reassign(managers: &[Manager], to: &str, take: impl Fn(&Manager) -> BTreeSet<Path>) -> Option<Vec<Manager>> {
+    let taken: Vec<_> = managers.iter().map(take).collect();
+    if taken.iter().all(BTreeSet::is_empty) {
+        return None;
+    }
+    let mut managers = managers.to_vec();
+    for (manager, taken) in managers.iter_mut().zip(&taken).filter(|(_, taken)| !taken.is_empty()) {
+        manager.set_paths(&(&manager.paths() - taken));
+    }
+    let heir = managers.iter_mut().find(|manager| manager.applies_as(to))?;
+    heir.set_paths(&heir.paths().into_iter().chain(taken.into_iter().flatten()).collect());
+    managers.retain(|manager| manager.fields_v1.as_object().is_some_and(|fields| !fields.is_empty()));
+    Some(managers)
+}
+
+/// Whoever last wrote the object, other than Lumper and writers of its status.
+pub fn last_rival(managers: &[Manager]) -> Option<&str> {
+    let rivals =
+        managers.iter().filter(|it| !it.manager.starts_with(names::FIELD_MANAGER) && it.subresource != "status");
+    rivals.max_by_key(|manager| &manager.time).map(|manager| manager.manager.as_str())
+}
+
+fn tokens(pointer: &str) -> impl Iterator<Item = String> {
+    let pointer = jsonptr::Pointer::parse(pointer).into_iter();
+    pointer.flat_map(|pointer| pointer.tokens()).map(|token| token.decoded().into_owned())
+}
+
+/// Where a JSON pointer into a manifest lies in an object's field sets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Located {
+    At(Path),
+    /// Inside a list or map that is owned as a whole.
+    InsideAtom,
+    Unowned,
+}
+
+pub fn locate(managers: &[Manager], manifest: &Value, pointer: &str) -> Located {
+    let mut nodes: Vec<_> = managers.iter().map(|manager| &manager.fields_v1).collect();
+    let (mut path, mut value) = (Path::new(), manifest);
+    for token in tokens(pointer) {
+        let key = match (value, token.parse::<usize>()) {
+            (Value::Array(_), Ok(index)) => {
+                value = &value[index];
+                let mut keys = nodes.iter().filter_map(|node| node.as_object()).flat_map(Map::keys);
+                keys.find(|key| identifies(key, value)).cloned()
+            }
+            _ => {
+                value = &value[&token];
+                Some(format!("f:{token}")).filter(|key| nodes.iter().any(|node| node.get(key).is_some()))
+            }
+        };
+        let Some(key) = key else {
+            let atom = !path.is_empty() && nodes.iter().all(|node| node.as_object().is_some_and(Map::is_empty));
+            return if atom { Located::InsideAtom } else { Located::Unowned };
+        };
+        nodes = nodes.iter().filter_map(|node| node.get(&key)).collect();
+        path.push(key);
+    }
+    Located::At(path)
+}
+
+/// Whether a field set's key stands for this item of a list. A key may name a field that the server defaulted, such
+/// as a port's protocol, which the item then lacks.
+pub fn identifies(key: &str, item: &Value) -> bool {
+    match key.split_once(':').and_then(|(form, json)| Some((form, serde_json::from_str::<Value>(json).ok()?))) {
+        Some(("k", Value::Object(fields))) => {
+            item.is_object() && fields.iter().all(|(name, value)| item.get(name).is_none_or(|own| own == value))
+        }
+        Some(("v", value)) => value == *item,
+        _ => false,
+    }
+}

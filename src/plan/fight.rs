@@ -1,0 +1,53 @@
+//! Backing off from an object that someone else keeps changing.
+
+use std::time::{Duration, Instant};
+
+/// As many repairs as a person at a keyboard might cause.
+const FREE_REPAIRS: u32 = 8;
+/// How long an object must be left alone for its repairs to be forgotten.
+const PEACE: Duration = Duration::from_secs(10);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+
+/// The recent repairs of one object.
+#[derive(Clone, Copy, Debug)]
+pub struct Fight {
+    repairs: u32,
+    /// No repair is made before this.
+    pub paused_until: Instant,
+}
+
+impl Fight {
+    /// Counts a repair made at `now`.
+    pub fn after_repair(before: Option<Self>, now: Instant) -> Self {
+        let repairs = before.filter(|fight| !fight.is_over(now)).map_or(1, |fight| fight.repairs.saturating_add(1));
+        let pause = repairs.checked_sub(FREE_REPAIRS).map(|excess| Duration::from_secs(1 << excess.min(16)));
+        Self { repairs, paused_until: now + pause.unwrap_or_default().min(LONGEST_PAUSE) }
+    }
+
+    /// Whether the last repair was the one that turned this into a fight.
+    pub fn has_just_begun(&self) -> bool {
+        self.repairs == FREE_REPAIRS
+    }
+
+    pub fn is_over(&self, now: Instant) -> bool {
+        now > self.paused_until + PEACE
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_double_up_to_a_limit_and_peace_ends_them() {
+        let (mut fight, mut now, mut pauses) = (None, Instant::now(), Vec::new());
+        for _ in 0..19 {
+            let next = Fight::after_repair(fight, now);
+            pauses.push((next.paused_until - now).as_secs());
+            (fight, now) = (Some(next), next.paused_until);
+        }
+        assert_eq!(pauses, [0, 0, 0, 0, 0, 0, 0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300, 300]);
+        let later = now + PEACE * 2;
+        assert_eq!(Fight::after_repair(fight, later).paused_until, later);
+    }
+}

@@ -1,0 +1,27 @@
+//! Changes to an inventory.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::Wanted;
+use crate::api::{Inventory, InventoryEntry, ObjectId};
+
+/// The old inventory with the intended objects added, which is stored before any of them is written.
+pub fn intend<'a>(old: &'a [InventoryEntry], intended: impl IntoIterator<Item = &'a Wanted>) -> Inventory {
+    let old = old.iter().map(|entry| (entry.id.as_str(), entry.v.as_str()));
+    let all: BTreeMap<_, _> = old.chain(intended.into_iter().map(|it| (it.id.as_str(), &*it.version))).collect();
+    Inventory { entries: all.into_iter().map(|(id, v)| InventoryEntry { id: id.into(), v: v.into() }).collect() }
+}
+
+pub fn without(old: &[InventoryEntry], gone: &[ObjectId]) -> Inventory {
+    let gone: HashSet<_> = gone.iter().map(ObjectId::as_str).collect();
+    Inventory { entries: old.iter().filter(|entry| !gone.contains(entry.id.as_str())).cloned().collect() }
+}
+
+/// Whether etcd's 1.5 MiB for one object leaves room for this inventory. The spec can stand there four times: as
+/// itself, in kubectl's annotation, and in the two recipes of the status.
+pub fn fits(inventory: &Inventory, spec_bytes: usize) -> bool {
+    const ROOM: usize = 1536 * 1024 - 64 * 1024;
+    const PUNCTUATION: usize = r#"{"id":"","v":""},"#.len();
+    let bytes: usize = inventory.entries.iter().map(|entry| entry.id.len() + entry.v.len() + PUNCTUATION).sum();
+    bytes + 4 * spec_bytes <= ROOM
+}

@@ -1,0 +1,68 @@
+//! An object in the cluster, reduced to what decisions need.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use crate::health::Health;
+
+/// A hash to compare with others of the same process. It is never stored.
+pub fn mark(value: &(impl Hash + ?Sized)) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Live {
+    /// The mark of its UID.
+    pub uid: u64,
+    /// The mark of its owner label's value.
+    pub owner: u64,
+    /// For each of Lumper's field managers, by the mark of its name: a hash that changes when the object drifts.
+    pub signatures: Box<[(u64, u64)]>,
+    pub health: Health,
+    pub terminating: bool,
+    /// A Job that has run to its end, well or not.
+    pub finished: bool,
+    /// Someone has marked it to be left alone.
+    pub hands_off: bool,
+}
+
+impl Live {
+    pub fn signature(&self, manager: &str) -> Option<u64> {
+        let manager = mark(manager);
+        self.signatures.iter().find(|(name, _)| *name == manager).map(|(_, signature)| *signature)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Presence {
+    /// Not there with our label, and not seen to go.
+    #[default]
+    Absent,
+    Present(Live),
+    /// Seen to go, in this last state.
+    Removed(Live),
+}
+
+impl Presence {
+    pub fn live(&self) -> Option<&Live> {
+        match self {
+            Self::Present(live) => Some(live),
+            Self::Absent | Self::Removed(_) => None,
+        }
+    }
+}
+
+/// What a pallet last sent, and how the object stood straight afterwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sent {
+    pub hash: u64,
+    pub uid: u64,
+    pub signature: Option<u64>,
+}
+
+impl Sent {
+    pub fn new(hash: u64, reply: &Live, manager: &str) -> Self {
+        Self { hash, uid: reply.uid, signature: reply.signature(manager) }
+    }
+}
