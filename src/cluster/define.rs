@@ -1,0 +1,34 @@
+//! Installing CustomResourceDefinitions that belong to no pallet.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{ApiError, Cluster, Request, discovery::CRDS, escape};
+use crate::api::{GroupKind, names};
+
+const PAUSE: Duration = Duration::from_millis(50);
+const TRIES: u32 = 1200;
+
+impl Cluster {
+    /// Applies the definitions, and returns once their kinds are served.
+    pub async fn define(&self, definitions: &[Value]) -> Result<(), ApiError> {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        for definition in definitions {
+            let path = format!("{CRDS}/{}", escape(&text(&definition["metadata"]["name"])));
+            self.client.call(Request::apply(path, names::FIELD_MANAGER, definition)).await?;
+        }
+        for spec in definitions.iter().map(|definition| &definition["spec"]) {
+            let kind = GroupKind { group: text(&spec["group"]), kind: text(&spec["names"]["kind"]) };
+            let mut tries = 0;
+            while self.discovery.near(&kind, &text(&spec["versions"][0]["name"])).await?.is_none() {
+                tries += 1;
+                if tries == TRIES {
+                    return Err(ApiError::NotServed(kind.to_string()));
+                }
+                tokio::time::sleep(PAUSE).await;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! A served kind, and how its objects are reduced for the ledger.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{ApiError, Client, Head, Metadata, Request, Resource, Shape, decode, discovery::CRDS};
+use crate::{
+    api::{Directives, hands_off},
+    health::{self, Health},
+    plan::{self, Live, fields, mark},
+};
+
+#[derive(Clone, Debug)]
+pub struct Kind {
+    pub resource: Arc<Resource>,
+    promises_status: bool,
+}
+
+/// An object as the server showed it.
+#[derive(Clone, Debug)]
+pub struct Seen {
+    pub metadata: Metadata,
+    pub live: Live,
+}
+
+impl Kind {
+    pub async fn new(client: &Client, resource: Arc<Resource>) -> Result<Self, ApiError> {
+        let mut promises_status = false;
+        if !health::is_built_in(&resource.kind) {
+            let name = format!("{}.{}", resource.plural, resource.kind.group);
+            let crd: Option<Value> = client.find(Request::get(format!("{CRDS}/{name}")), &name).await?;
+            promises_status = crd.is_some_and(|crd| health::promises_status(&crd, &resource.version));
+        }
+        Ok(Self { resource, promises_status })
+    }
+
+    /// The same kind, to be written at another of its versions.
+    pub fn at(&self, resource: Arc<Resource>) -> Self {
+        Self { resource, ..*self }
+    }
+
+    /// As much of an object as judging its health takes.
+    pub fn shape(&self) -> Shape {
+        if health::has_rule(&self.resource.kind) { Shape::Whole } else { Shape::Metadata }
+    }
+
+    pub fn reduce(&self, json: &[u8]) -> Result<Seen, ApiError> {
+        Ok(self.reduce_with(decode::<Head>(json)?.metadata, json))
+    }
+
+    pub(super) fn reduce_with(&self, metadata: Metadata, json: &[u8]) -> Seen {
+        let (health, finished) = match self.shape() {
+            Shape::Whole => self.judge(&metadata, json),
+            _ => (Health::Ready, false),
+        };
+        let markers = metadata.markers();
+        let directives = Directives::read(&markers).unwrap_or_default();
+        let live = Live {
+            uid: mark(metadata.uid.as_str()),
+            owner: mark(metadata.owner_label().unwrap_or_default()),
+            signatures: fields::signatures(&metadata.managed_fields, &directives.ignore, directives.merge),
+            health,
+            terminating: metadata.is_terminating(),
+            finished,
+            hands_off: hands_off(&markers),
+        };
+        Seen { metadata, live }
+    }
+
+    /// The health that the object would have if it were not being deleted, which is a removed Job's verdict, and
+    /// whether it has finished.
+    fn judge(&self, metadata: &Metadata, json: &[u8]) -> (Health, bool) {
+        let Ok(mut object) = decode::<Value>(json) else {
+            return (Health::InProgress("it is nested too deeply to be read".into()), false);
+        };
+        if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.remove("deletionTimestamp");
+        }
+        let health = health::assess(&self.resource.kind, &object, self.promises_status);
+        let ended = object["status"]["completionTime"].is_string() || matches!(health, Health::Failed(_));
+        (health, ended && plan::runs_once(&metadata.id(&self.resource.kind)))
+    }
+}

@@ -1,0 +1,72 @@
+//! The parts of an object's metadata that Lumper reads.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    api::{GroupKind, ObjectId, names},
+    plan::fields::Manager,
+};
+
+/// Any object, read for its metadata alone.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Head {
+    #[serde(default)]
+    pub metadata: Metadata,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Metadata {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+    pub deletion_timestamp: Option<String>,
+    pub labels: Value,
+    pub annotations: Value,
+    pub owner_references: Vec<Owner>,
+    pub managed_fields: Vec<Manager>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+}
+
+impl Metadata {
+    pub fn of(object: &Value) -> Self {
+        Self::deserialize(&object["metadata"]).unwrap_or_default()
+    }
+
+    pub fn id(&self, kind: &GroupKind) -> ObjectId {
+        ObjectId::new(&self.namespace, &self.name, &kind.group, &kind.kind)
+    }
+
+    pub fn version(&self) -> u64 {
+        version(&self.resource_version)
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    pub fn owner_label(&self) -> Option<&str> {
+        self.labels[names::OWNER_LABEL].as_str()
+    }
+
+    /// The labels and annotations, as `Directives` reads them.
+    pub fn markers(&self) -> Value {
+        json!({"labels": self.labels, "annotations": self.annotations})
+    }
+}
+
+/// A resourceVersion as a number to order by. Those of an aggregated API that are not numbers all count as equal.
+pub fn version(resource_version: &str) -> u64 {
+    resource_version.parse().unwrap_or(1)
+}
