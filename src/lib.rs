@@ -19,7 +19,16 @@ pub mod render;
 pub mod health;
 
 #[doc(hidden)]
+pub mod plan;
+
+#[doc(hidden)]
 pub mod registry;
+
+#[doc(hidden)]
+pub mod cluster;
+
+#[doc(hidden)]
+pub mod controller;
 
 #[doc(hidden)]
 pub mod kruise;

@@ -1,5 +1,9 @@
 //! The command line: one file per command, each with its `Args` and a `run`.
 
+mod connect;
+mod consignment;
+mod controller;
+mod follow;
 mod init;
 mod inspect;
 mod lint;
@@ -9,7 +13,9 @@ mod pull;
 mod push;
 mod render;
 mod sandbox;
+mod signals;
 mod source;
+mod steps;
 
 use std::process::ExitCode;
 
@@ -25,7 +31,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Start a throwaway local cluster and registry, and stay up until Ctrl-C
+    /// Reconcile UnpackedPallets and Shipments until stopped
+    Controller(controller::Args),
+    /// Start a throwaway cluster, registry and controller, ship a folder, and stay up until Ctrl-C
     Sandbox(sandbox::Args),
     /// Start a pallet in a folder
     Init(init::Args),
@@ -51,6 +59,7 @@ type Outcome = Result<ExitCode, Box<dyn std::error::Error + Send + Sync>>;
 impl Command {
     async fn run(self) -> Outcome {
         match self {
+            Self::Controller(args) => controller::run(args).await,
             Self::Sandbox(args) => sandbox::run(args).await,
             Self::Init(args) => init::run(&args),
             Self::Lint(args) => lint::run(&args),

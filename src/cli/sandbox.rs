@@ -1,48 +1,120 @@
-//! `lumper sandbox`: a throwaway local cluster and registry.
+//! `lumper sandbox`: a throwaway local cluster, registry and controller.
 
 use std::{
-    io::{self, IsTerminal},
-    path::Path,
-    process::ExitCode,
+    env,
+    path::{Path, PathBuf},
+    process::{Command, ExitCode},
     time::{Duration, Instant},
 };
 
-use indicatif::ProgressBar;
-use tokio::signal::unix::{SignalKind, signal};
+use serde_json::json;
 
-use super::{Outcome, output};
-use crate::sandbox::{Error, Options, Sandbox, tools};
+use super::{
+    Outcome, connect::Connection, consignment::Consignment, follow, output, signals::stop_signal, steps::Steps,
+};
+use crate::{
+    api::{self, names},
+    cluster::{Client, Cluster, Request},
+    controller::collection,
+    kruise::{self, Served},
+    sandbox::{Error, Options, Process, Sandbox, tools},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// What to ship: a pallet, or a folder of pallets with or without a shipment.yaml
+    dir: Option<PathBuf>,
+    /// Exit once the result is known: with 0 if all is Ready
+    #[arg(long, env = "LUMPER_ONCE")]
+    once: bool,
     /// How many simulated nodes to register
     #[arg(long, env = "LUMPER_NODES", default_value_t = 1, value_parser = clap::value_parser!(u16).range(0..=100))]
     nodes: u16,
+    /// The provider whose layers the controller applies
+    #[arg(long, env = "LUMPER_PROVIDER", default_value = "generic")]
+    provider: String,
+    /// Install and serve these OpenKruise kinds
+    #[arg(long, env = "LUMPER_SERVE", value_name = "KIND", value_delimiter = ',')]
+    serve: Vec<Served>,
+    /// Give every pallet that declares it this parameter
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parameter)]
+    set: Vec<(String, String)>,
+}
+
+fn parameter(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as name=value")
 }
 
 pub async fn run(args: Args) -> Outcome {
     let stop = stop_signal()?;
     let steps = Steps::new();
+    let once = args.once;
     let outcome = tokio::select! {
         outcome = serve(args, &steps) => outcome,
-        () = stop => Ok(ExitCode::SUCCESS),
+        () = stop => Ok(if once { ExitCode::FAILURE } else { ExitCode::SUCCESS }),
     };
     steps.finish();
     outcome
 }
 
-/// Returns only on failure. Dropping it stops the sandbox.
+/// Dropping it stops the sandbox.
 async fn serve(args: Args, steps: &Steps) -> Outcome {
+    // A mistake in the folder is reported before anything is installed or started.
+    let consignment = args.dir.as_deref().map(Consignment::read).transpose()?;
     let started = Instant::now();
     let options = Options { nodes: args.nodes, ..Options::default() };
     let progress = steps.clone();
     let sandbox = tokio::task::spawn_blocking(move || Sandbox::start(options, &|step| progress.begin(step))).await??;
-    steps.finish();
 
-    output::note(format_args!("The sandbox is ready after {:.1} s.", started.elapsed().as_secs_f32()));
+    steps.begin("Starting the controller");
+    let client = Connection { kubeconfig: Some(sandbox.kubeconfig().into()), context: None }.client().await?;
+    let cluster = Cluster::new(client.clone(), names::SYSTEM_NAMESPACE);
+    cluster.ensure_namespace(names::SYSTEM_NAMESPACE).await?;
+    cluster.define(&[&api::definitions()[..], &kruise::definitions(&args.serve)].concat()).await?;
+    let mut controller = sandbox.spawn("controller", &mut controller(&args, &sandbox)?)?;
+    steps.finish();
+    output::note(format_args!("The sandbox is up after {:.1} s.", started.elapsed().as_secs_f32()));
+
+    let mut code = ExitCode::SUCCESS;
+    if let Some(consignment) = consignment {
+        code = tokio::select! {
+            shipped = ship(consignment, &args, &sandbox, &client) => shipped?,
+            error = failure(&sandbox, &mut controller) => return Err(error.into()),
+        };
+    }
+    if args.once {
+        output::note("The node was simulated: pods were marked as running, and no container ran.");
+        return Ok(code);
+    }
     describe(&sandbox)?;
     output::note("Press Ctrl-C to stop it and delete all that it holds.");
-    Err(failure(&sandbox).await.into())
+    Err(failure(&sandbox, &mut controller).await.into())
+}
+
+fn controller(args: &Args, sandbox: &Sandbox) -> std::io::Result<Command> {
+    let mut command = Command::new(env::current_exe()?);
+    // The user's own settings are for their real cluster and registries.
+    let settings = env::vars_os().map(|(name, _)| name).filter_map(|name| name.into_string().ok());
+    for name in
+        settings.filter(|it| it.starts_with("LUMPER_") && !it.starts_with("LUMPER_MAX_") && it != "LUMPER_LOG_LEVEL")
+    {
+        command.env_remove(name);
+    }
+    command.arg("controller").arg(format!("--provider={}", args.provider));
+    command.arg("--cache-dir").arg(sandbox.folder().join("artifacts"));
+    command.args(args.serve.iter().map(|kind| format!("--serve={kind}")));
+    Ok(command)
+}
+
+async fn ship(consignment: Consignment, args: &Args, sandbox: &Sandbox, client: &Client) -> Outcome {
+    let mut shipment = consignment.push(&format!("{}/warehouse", sandbox.registry())).await?;
+    for (name, value) in &args.set {
+        shipment["spec"]["parameters"][name] = json!(value);
+    }
+    let name = shipment["metadata"]["name"].as_str().unwrap_or_default();
+    let request = Request::create(collection::<api::ShipmentSpec>(), &shipment).with("fieldValidation", "Strict");
+    client.call(request).await.map_err(|error| format!("the Shipment is refused: {error}"))?;
+    follow::shipment(client, name).await
 }
 
 fn describe(sandbox: &Sandbox) -> Outcome {
@@ -58,27 +130,13 @@ fn describe(sandbox: &Sandbox) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn failure(sandbox: &Sandbox) -> Error {
+async fn failure(sandbox: &Sandbox, controller: &mut Process) -> Error {
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        if let Err(error) = sandbox.check() {
+        if let Err(error) = sandbox.check().and_then(|()| controller.check()) {
             return error;
         }
     }
-}
-
-/// Listens from the call on, not from the first poll.
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-        }
-    })
 }
 
 /// The path as it can be pasted into a shell.
@@ -88,33 +146,5 @@ fn shell_word(path: &Path) -> String {
         path.into_owned()
     } else {
         format!("'{}'", path.replace('\'', r"'\''"))
-    }
-}
-
-/// The step in progress: a spinner on a terminal, and a line per step elsewhere.
-#[derive(Clone)]
-struct Steps(Option<ProgressBar>);
-
-impl Steps {
-    fn new() -> Self {
-        let animated = io::stderr().is_terminal().then(ProgressBar::new_spinner);
-        // indicatif draws nothing on a terminal that cannot move its cursor.
-        Self(animated.filter(|spinner| !spinner.is_hidden()).map(|spinner| {
-            let style = indicatif::ProgressStyle::with_template("{spinner} {msg} ({elapsed})");
-            spinner.with_style(style.unwrap_or_else(|_| indicatif::ProgressStyle::default_spinner()))
-        }))
-    }
-
-    fn begin(&self, step: &str) {
-        let Some(spinner) = &self.0 else { return output::note(step) };
-        spinner.reset();
-        spinner.set_message(step.to_owned());
-        spinner.enable_steady_tick(Duration::from_millis(120));
-    }
-
-    fn finish(&self) {
-        if let Some(spinner) = &self.0 {
-            spinner.finish_and_clear();
-        }
     }
 }

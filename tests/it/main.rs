@@ -2,6 +2,7 @@
 
 pub mod support;
 
+mod crds;
 mod health_rules;
 mod pallets;
 mod registry;
@@ -11,3 +12,4 @@ mod registry_link;
 mod registry_login;
 mod sandbox;
 mod signatures;
+mod unpacking;

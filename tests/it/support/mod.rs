@@ -3,11 +3,14 @@
 mod cluster;
 pub mod cosign;
 pub mod distribution;
+pub mod manifests;
 mod programs;
 pub mod proxy;
+mod shop;
 mod waiting;
 
 pub use cluster::{Cluster, own_sandbox, requests, sandbox, unique};
 pub use lumper::sandbox::{Options, Request, SIMULATE};
 pub use programs::{kubectl, lumper, lumper_offline, stdout_of, tool};
+pub use shop::{Handle, Shop, merged, shop};
 pub use waiting::{eventually, eventually_blocking};

@@ -1,0 +1,120 @@
+//! One task for each object, which owns all that is remembered about it and makes one pass at a time.
+
+use std::{
+    panic::AssertUnwindSafe,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::FutureExt;
+use tokio::sync::watch;
+
+use super::{
+    Context,
+    store::{Store, Waker},
+};
+use crate::{
+    api::{Custom, Spec, names},
+    cluster::{ApiError, Change, Follow, Head, decode},
+    plan::PalletName,
+};
+
+const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(30);
+
+pub trait Actor: Sized + Send + 'static {
+    type Spec: Spec;
+    type Word: Default + Clone + PartialEq + Send;
+
+    fn store(context: &Context) -> &Store<Self::Spec, Self::Word>;
+
+    /// Called for each change to an object, its status included.
+    fn touched(_context: &Context, _object: &Custom<Self::Spec>) {}
+
+    fn new(context: &Context, name: PalletName, waker: Waker) -> Self;
+
+    /// Returns when the next pass is due, if nothing wakes the task before.
+    fn pass(
+        &mut self,
+        context: &Arc<Context>,
+        object: &Custom<Self::Spec>,
+    ) -> impl Future<Output = Option<Instant>> + Send;
+
+    /// Called when the object is gone.
+    fn retire(self, context: &Context);
+}
+
+pub fn collection<S: Spec>() -> String {
+    format!("/apis/{}/{}", names::API_VERSION, S::PLURAL)
+}
+
+/// Puts an object in its store, and sees that it has a task.
+pub fn admit<A: Actor>(context: &Arc<Context>, object: Custom<A::Spec>) {
+    let name = object.name().to_owned();
+    if let Some((name, waker)) = A::store(context).put(object) {
+        tokio::spawn(context.stopping.clone().run_until_cancelled_owned(live::<A>(context.clone(), name, waker)));
+    }
+    A::store(context).get(&name).iter().for_each(|object| A::touched(context, object));
+}
+
+/// Keeps the store up to date. Returns only if the CRD is not, or no longer, installed.
+pub async fn follow<A: Actor>(context: &Arc<Context>, listed: watch::Sender<bool>) -> ApiError {
+    let store = A::store(context);
+    let selector = context.scope.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let follow =
+        Follow { client: context.cluster.client.clone(), collection: collection::<A::Spec>(), selector, whole: true };
+    let kind = A::Spec::KIND;
+    let sink = |change: Change| match change {
+        Change::Listing => store.begin_listing(),
+        Change::Listed => {
+            store.end_listing();
+            listed.send_replace(true);
+        }
+        Change::Put(json) => match decode(json) {
+            Ok(object) => admit::<A>(context, object),
+            Err(_) => {
+                let name = decode::<Head>(json).unwrap_or_default().metadata.name;
+                tracing::error!(kind, name, "passing over an object that does not match this release's CRD");
+            }
+        },
+        Change::Removed(json) => {
+            let metadata = decode::<Head>(json).unwrap_or_default().metadata;
+            let last = store.get(&metadata.name);
+            store.remove(&metadata.name, &metadata.uid);
+            last.iter().for_each(|object| A::touched(context, object));
+        }
+        Change::Failing(error) => tracing::warn!(kind, %error, "cannot list"),
+    };
+    follow.run(sink).await
+}
+
+async fn live<A: Actor>(context: Arc<Context>, name: PalletName, waker: Waker) {
+    context.started.cancelled().await;
+    let store = A::store(&context);
+    let mut current: Option<(String, Box<A>)> = None;
+    loop {
+        let object = store.get(&name);
+        if let Some((_, actor)) = current.take_if(|(uid, _)| object.as_ref().is_none_or(|it| it.uid() != uid)) {
+            actor.retire(&context);
+        }
+        let Some(object) = object else {
+            if store.retire(&name) {
+                return;
+            }
+            continue;
+        };
+        let fresh = || (object.uid().to_owned(), Box::new(A::new(&context, name.clone(), waker.clone())));
+        let actor = &mut current.get_or_insert_with(fresh).1;
+        let Ok(running) = context.passes.acquire().await else { return };
+        // Boxed, so that a task at rest is small.
+        let alarm = AssertUnwindSafe(Box::pin(actor.pass(&context, &object))).catch_unwind().await;
+        drop(running);
+        let alarm = alarm.unwrap_or_else(|_| {
+            tracing::error!(kind = A::Spec::KIND, %name, "a pass panicked; starting afresh from the status");
+            current = Some(fresh());
+            Some(Instant::now() + PAUSE_AFTER_PANIC)
+        });
+        drop(object);
+        waker.woken(alarm).await;
+        tokio::task::yield_now().await;
+    }
+}

@@ -1,0 +1,258 @@
+//! The life of a revision: claimed, admitted, rolled out, and perhaps rolled back.
+
+use std::{collections::HashSet, sync::Arc};
+
+use jiff::Timestamp;
+
+use super::{Pass, converge::Mode, target::Target};
+use crate::{
+    api::{Attempt, Ending, FailedRevision, PastRevision, Reason, Recipe},
+    controller::{
+        Class, Outcome,
+        outcome::{count, list, shorten},
+        revision::Revision,
+    },
+    plan::{self, Conflict, Occasion, inventory},
+};
+
+const HISTORY: usize = 5;
+
+impl Pass<'_> {
+    /// Claims the objects and adds them to the inventory, which is stored before any is written.
+    pub(super) fn claim(&mut self, target: &Target) -> Result<(), Outcome> {
+        if target.wanted.is_empty() && !self.pallet.spec.allow_empty {
+            return Err(Outcome::new(
+                Reason::EmptyRender,
+                "the artifact has no objects in the chosen layers, so nothing is applied or pruned: check what was \
+                 pushed, spec.unpack and spec.path, or set spec.allowEmpty to prune everything",
+            ));
+        }
+        let conflicts = self.claim_what_is_free(target)?;
+        if conflicts.is_empty() {
+            return Ok(());
+        }
+        // Its owner may be about to drop it.
+        self.await_siblings(Reason::Progressing)?;
+        let owned = list(conflicts.iter().map(|Conflict { id, owner }| format!("{id} belongs to pallet {owner}")));
+        Err(Outcome::new(Reason::OwnershipConflict, format!("{owned}: remove it from one of the two pallets")))
+    }
+
+    fn claim_what_is_free(&mut self, target: &Target) -> Result<Vec<Conflict>, Outcome> {
+        let mut conflicts = Vec::new();
+        if self.actor.claimed.as_ref() != Some(&target.revision) {
+            let entries = self.status().entries();
+            // The guessed id of an object of an unknown kind is good only if it has been applied before.
+            let listed = |id: &str| entries.iter().any(|entry| entry.id == id);
+            let known = || target.wanted.iter().filter(|it| !target.is_unknown(&it.id) || listed(it.id.as_str()));
+            let spec_bytes = serde_json::to_vec(&self.pallet.spec).map_or(0, |json| json.len());
+            if !inventory::fits(&inventory::intend(entries, known()), spec_bytes) {
+                let message = "the old and new objects together are too many for one inventory: split the pallet";
+                return Err(Outcome::new(Reason::ArtifactTooLarge, message));
+            }
+            self.context.books.change(|ledger| {
+                let concerned;
+                (conflicts, concerned) = ledger.claim(&self.actor.name, known().map(|wanted| &wanted.id));
+                concerned
+            });
+            let refused: HashSet<_> = conflicts.iter().map(|conflict| &conflict.id).collect();
+            let intended = inventory::intend(entries, known().filter(|wanted| !refused.contains(&wanted.id)));
+            if self.status().inventory.as_deref() != Some(&intended) {
+                self.status_mut().inventory = Some(Arc::new(intended));
+            }
+            self.actor.claimed = conflicts.is_empty().then(|| target.revision.clone());
+        }
+        self.has_claimed = true;
+        self.announce_claims();
+        Ok(conflicts)
+    }
+
+    fn attempt(&self, revision: &str) -> Option<&Attempt> {
+        self.status().in_progress.as_deref().filter(|attempt| attempt.recipe.revision == revision)
+    }
+
+    fn is_settled(&self, revision: &str) -> bool {
+        let status = self.status();
+        status.in_progress.is_none() && status.last_good.as_ref().is_some_and(|good| good.revision == revision)
+    }
+
+    /// Whether every object of this revision has been written, and no other revision since.
+    pub(super) fn is_applied(&self, revision: &str) -> bool {
+        self.is_settled(revision) || self.attempt(revision).is_some_and(|attempt| attempt.applied)
+    }
+
+    /// Lets a new revision begin once its dependencies are Ready.
+    pub(super) async fn admit(&mut self, revision: &Revision, target: &Target) -> Result<(), Outcome> {
+        if !self.is_settled(revision.id()) && self.attempt(revision.id()).is_none() {
+            self.await_dependencies()?;
+            if !target.warnings.is_empty() {
+                self.event(Reason::RenderWarning, &list(target.warnings.iter().cloned()));
+            }
+            self.begin(revision, target, Ending::Superseded);
+            let applying =
+                format!("applying {} of {}", count(target.wanted.len(), "object"), revision.pulled.digest.short());
+            self.actor.report.conclude(self.pallet, &Outcome::new(Reason::Progressing, applying));
+        }
+        self.save_intent().await
+    }
+
+    fn begin(&mut self, revision: &Revision, target: &Target, previous: Ending) {
+        let attempt = Attempt { recipe: revision.storable(&target.redactor), since: Timestamp::now(), applied: false };
+        if let Some(before) = self.status_mut().in_progress.replace(Box::new(attempt)) {
+            self.remember(&before.recipe, previous);
+        }
+        self.status_mut().short_digest = Some(revision.pulled.digest.short());
+        (self.actor.written, self.actor.watchfulness, self.actor.setbacks, self.actor.pruning) = Default::default();
+    }
+
+    async fn save_intent(&mut self) -> Result<(), Outcome> {
+        let (status, stored) = (self.status(), self.actor.report.stored());
+        let [now, then] = [status, stored].map(|it| it.in_progress.as_ref().map(|attempt| &attempt.recipe.revision));
+        if status.inventory != stored.inventory || (now.is_some() && now != then) {
+            self.save().await?;
+        }
+        // Someone may have taken it off.
+        Ok(self.actor.report.add_finalizer(&self.context.cluster.client, self.pallet).await?)
+    }
+
+    pub(super) async fn roll_out(&mut self, revision: &Revision, target: &Target) -> Result<Outcome, Outcome> {
+        let applied = format!("applied {} of {}", count(target.wanted.len(), "object"), revision.pulled.digest.short());
+        if self.bring_in(revision, target, Occasion::Update).await? {
+            self.remember(&revision.recipe, Ending::Healthy);
+            let written = std::mem::take(&mut self.actor.written);
+            self.event(Reason::Applied, &format!("{applied}, of which {written} had to be written"));
+        }
+        self.prune(Some(target), Occasion::Update, |_| true).await?;
+        self.status_mut().last_applied = Some(revision.recipe.digest.clone());
+        Ok(Outcome::new(Reason::Applied, applied + &self.actor.pruning.kept()))
+    }
+
+    /// Applies the revision and awaits its health. Returns whether it has only now become the last good one.
+    async fn bring_in(&mut self, revision: &Revision, target: &Target, occasion: Occasion) -> Result<bool, Outcome> {
+        let applied = self.is_applied(revision.id());
+        if !applied && self.pallet.spec.prune_early {
+            let dispensable = |id: &crate::api::ObjectId| {
+                !plan::may_hold_data(id) && !matches!(id.pair(), ("", "Secret" | "ConfigMap"))
+            };
+            self.prune(Some(target), occasion, dispensable).await?;
+        }
+        self.converged = Some(revision.id().into());
+        self.converge(revision, target, if applied { Mode::Keep } else { Mode::RollOut }).await?;
+        self.status_mut().in_progress.iter_mut().for_each(|attempt| attempt.applied = true);
+        self.await_health(&target.wanted).await.map_err(|mut outcome| {
+            let stale =
+                self.status().entries().len().saturating_sub(target.wanted.len() + self.actor.pruning.retained());
+            if stale > 0 && self.pallet.spec.prune {
+                outcome.message += &format!(". Pruning {} waits until all is healthy", count(stale, "object"));
+            }
+            outcome
+        })?;
+        let arrived = self.status_mut().in_progress.take().is_some();
+        // The same revision may now come from another repository, or with other credentials.
+        self.status_mut().last_good = Some(Box::new(revision.storable(&target.redactor)));
+        Ok(arrived)
+    }
+
+    fn remember(&mut self, recipe: &Recipe, outcome: Ending) {
+        let time = crate::api::Moment::new(0, Timestamp::now()).time;
+        let history = &mut self.status_mut().history;
+        history.insert(
+            0,
+            PastRevision { revision: recipe.revision.clone(), digest: recipe.digest.clone(), outcome, time },
+        );
+        history.truncate(HISTORY);
+    }
+
+    /// Marks the revision as failed, if it is to be rolled back and there is another to roll back to.
+    pub(super) async fn gives_up(&mut self, revision: &Revision, failure: &Outcome) -> bool {
+        let overdue = failure.reason == Reason::ApplyFailed
+            && self.deadline().is_some_and(|deadline| deadline <= Timestamp::now());
+        let failed = self.pallet.spec.rollback && self.attempt(revision.id()).is_some() && (self.hopeless || overdue);
+        let Some(good) = self.status().last_good.clone().filter(|_| failed) else { return false };
+        // When `parametersFrom` is what changed, the last good recipe renders the very revision that failed.
+        if !self.recall(&good).await.is_ok_and(|good| good.id() != revision.id()) {
+            return false;
+        }
+        let message = shorten(&self.redact(&failure.message), 2000);
+        let failed = FailedRevision { revision: revision.id().into(), digest: revision.recipe.digest.clone(), message };
+        self.status_mut().failed_revision = Some(failed);
+        true
+    }
+
+    pub(super) async fn roll_back(&mut self) -> Result<Outcome, Outcome> {
+        let (Some(failed), Some(good)) = (self.status().failed_revision.clone(), self.status().last_good.clone())
+        else {
+            self.status_mut().failed_revision = None;
+            self.actor.waker.wake();
+            return Err(Outcome::new(Reason::Progressing, "there is no revision to roll back to"));
+        };
+        let short = |digest: &str| digest.chars().skip("sha256:".len()).take(12).collect::<String>();
+        let (bad, back) = (short(&failed.digest), short(&good.digest));
+        let stalled = |state: &str| {
+            let way_out = "Publish a new revision, or try this one again with `lumper reconcile`";
+            Outcome::new(Reason::RolledBack, format!("{bad} failed: {}. {state}. {way_out}", failed.message))
+        };
+        let restored = async {
+            let revision = self.recall(&good).await?;
+            let target = self.target(&revision).await?;
+            // What has moved to another pallet meanwhile stays there.
+            self.claim_what_is_free(&target)?;
+            if !self.is_settled(revision.id()) && self.attempt(revision.id()).is_none() {
+                self.begin(&revision, &target, Ending::RolledBack);
+                self.actor.report.conclude(self.pallet, &stalled(&format!("Rolling back to {back}")));
+            }
+            self.save_intent().await?;
+            self.bring_in(&revision, &target, Occasion::Rollback).await?;
+            self.prune(Some(&target), Occasion::Rollback, |_| true).await
+        };
+        Ok(match restored.await {
+            Ok(()) => stalled(&format!("Rolled back to {back}{}", self.actor.pruning.kept())),
+            Err(pulling) if pulling.reason == Reason::Pulling => pulling,
+            Err(other) => {
+                if other.class() == Class::Failed {
+                    self.alarm.after(self.timing.retry);
+                }
+                stalled(&format!("Rolling back to {back}: {other}"))
+            }
+        })
+    }
+
+    /// Acts on a request for a full pass: everything is sent again, and what was given up is tried again.
+    pub(super) fn take_request(&mut self) {
+        if !self.echo_request() {
+            return;
+        }
+        let status = &mut self.actor.report.status;
+        self.context.books.with(|ledger| {
+            status.objects().for_each(|(id, _)| ledger.set_sent(&self.actor.name, &id, None));
+            status.jobs.retain(|job| {
+                job.id.parse().is_ok_and(|id| ledger.tracked(&self.actor.name, &id).presence.live().is_some())
+            });
+        });
+        status.failed_revision = None;
+        status.in_progress.iter_mut().for_each(|attempt| attempt.since = Timestamp::now());
+        (self.actor.watchfulness, self.actor.claimed) = Default::default();
+    }
+
+    /// Returns whether there was a request to echo.
+    pub(super) fn echo_request(&mut self) -> bool {
+        let request = self.pallet.open_request(self.status()).map(String::from);
+        request.map(|request| self.status_mut().summary.last_handled_reconcile_at = Some(request)).is_some()
+    }
+
+    /// Repairs drift in what is running while the revision that the spec asks for is held up, or only partly in.
+    pub(super) async fn repair_what_runs(&mut self) {
+        if self.converged.as_ref().is_some_and(|revision| self.is_applied(revision)) {
+            return;
+        }
+        let status = self.status();
+        let recipes = status.in_progress.iter().map(|attempt| &attempt.recipe).chain(status.last_good.as_deref());
+        let recipes: Vec<_> = recipes.filter(|it| Some(&it.revision) != self.converged.as_ref()).cloned().collect();
+        for recipe in recipes {
+            // Whatever goes wrong here is second to the pass's own outcome, which says what to mend.
+            let Ok(revision) = self.recall(&recipe).await else { continue };
+            let Ok(target) = self.target(&revision).await else { continue };
+            let mode = if self.is_applied(revision.id()) { Mode::Keep } else { Mode::RepairOnly };
+            drop(self.converge(&revision, &target, mode).await);
+        }
+    }
+}

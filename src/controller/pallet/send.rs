@@ -1,0 +1,340 @@
+//! Sending the objects of one step, and remembering which must not be sent again just yet.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use futures::{StreamExt, stream};
+
+use super::{
+    Pass,
+    target::{Target, crd_group},
+};
+use crate::{
+    api::{ObjectId, Reason},
+    cluster::{Action, ApiError, Cluster, Delivered, Kind, Parcel, SLOTS_PER_PALLET, Seen, SendError},
+    controller::{
+        Outcome,
+        outcome::{count, list, shorten},
+        report::Alarm,
+        revision::Revision,
+    },
+    manifest::Place,
+    plan::{self, Fight, Leave, Refusal, Sent, Wanted, fields},
+    render::Object,
+};
+
+/// Trouble that may be over in a moment is tried again after this, and then after ever longer, up to `retryInterval`.
+pub const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_ERROR: usize = 550;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Change,
+    Repair,
+    /// To send again what is probably there.
+    Verify,
+    /// To find out whether it differs, and write nothing.
+    Inspect,
+}
+
+pub struct Errand<'a> {
+    pub wanted: &'a Wanted,
+    pub kind: Kind,
+    pub purpose: Purpose,
+    pub present: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Gravity {
+    /// Not worth reporting yet.
+    Hiccup,
+    Outage,
+    /// It may go away, as when a webhook's backend is still starting.
+    Refused,
+    Definite,
+}
+
+struct Setback {
+    until: Instant,
+    tries: u32,
+    gravity: Gravity,
+    message: String,
+}
+
+#[derive(Default)]
+pub struct Setbacks {
+    failures: HashMap<ObjectId, Setback>,
+    fights: HashMap<ObjectId, Fight>,
+    /// Objects that were found to differ under `drift: Report`, as they stood then.
+    drifted: HashMap<ObjectId, Option<(u64, Option<u64>)>>,
+    /// The webhooks that have just refused something.
+    webhooks: Vec<String>,
+}
+
+impl Setbacks {
+    /// Whether the object has failed too recently to be tried again. If so, sets the alarm.
+    pub fn holds(&self, id: &ObjectId, alarm: &mut Alarm) -> bool {
+        let until = self.failures.get(id).map(|setback| setback.until).filter(|until| *until > Instant::now());
+        until.inspect(|until| alarm.at(*until)).is_some()
+    }
+
+    pub fn clear(&mut self, id: &ObjectId) {
+        self.failures.remove(id);
+        self.drifted.remove(id);
+    }
+
+    pub fn is_drifted(&self, id: &ObjectId) -> bool {
+        self.drifted.contains_key(id)
+    }
+
+    pub fn take_webhooks(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.webhooks)
+    }
+
+    /// The cause has just been removed, and the API server needs a moment to notice.
+    pub fn hasten(&mut self, alarm: &mut Alarm) {
+        let until = Instant::now() + FIRST_PAUSE * 4;
+        self.failures.values_mut().for_each(|setback| (setback.until, setback.gravity) = (until, Gravity::Hiccup));
+        alarm.at(until);
+    }
+
+    /// The failures among these objects together, and whether any of them is definite.
+    pub fn outcome(&self, objects: &[Wanted]) -> Option<(Outcome, bool)> {
+        let mut failures: Vec<_> = objects.iter().filter_map(|wanted| self.failures.get(&wanted.id)).collect();
+        failures.sort_by_key(|failure| std::cmp::Reverse(failure.gravity));
+        let gravity = failures.first()?.gravity;
+        let reason = match gravity {
+            Gravity::Hiccup => Reason::Progressing,
+            Gravity::Outage => Reason::ClusterUnavailable,
+            Gravity::Refused | Gravity::Definite => Reason::ApplyFailed,
+        };
+        Some((Outcome::new(reason, list(failures.iter().map(|it| it.message.clone()))), gravity == Gravity::Definite))
+    }
+}
+
+enum Done {
+    Delivered(Box<Delivered>),
+    Inspected { drifted: bool },
+}
+
+impl Pass<'_> {
+    /// Returns the objects that have been deleted to be re-created, and are not gone yet. Failures go to the setbacks.
+    pub(super) async fn run_errands(
+        &mut self,
+        revision: &Revision,
+        target: &Target,
+        mut errands: Vec<Errand<'_>>,
+    ) -> Result<Vec<Wanted>, Outcome> {
+        errands.retain(|errand| self.is_due(errand));
+        if errands.is_empty() {
+            return Ok(Vec::new());
+        }
+        let bodies = self.bodies(revision).await?;
+        let cluster = self.cluster.clone();
+        let mut parcels = Vec::new();
+        for errand in &errands {
+            let object = bodies.objects.get(&errand.wanted.id).ok_or_else(|| self.render_again(target))?;
+            parcels.push((errand, self.parcel(&cluster, errand, object)));
+        }
+        self.ensure_default_namespace(target, &errands).await?;
+        if !self.rehearse(&parcels).await {
+            parcels.retain(|(errand, _)| errand.purpose != Purpose::Change);
+        }
+
+        let sends = parcels.iter().map(|(errand, parcel)| async move {
+            let done = match errand.purpose {
+                Purpose::Inspect => parcel.has_drifted().await.map(|drifted| Done::Inspected { drifted }),
+                _ => parcel.send().await.map(|delivered| Done::Delivered(Box::new(delivered))),
+            };
+            (*errand, parcel, done)
+        });
+        // Boxed one at a time: a thousand sends that have not begun would be megabytes.
+        let mut sends = stream::iter(sends.map(Box::pin)).buffer_unordered(SLOTS_PER_PALLET).boxed();
+        let (mut leaving, mut repaired) = (Vec::new(), Vec::new());
+        while let Some((errand, parcel, done)) = sends.next().await {
+            match done {
+                Err(error) => self.set_back(errand.wanted, Some(&parcel.object.place), &error),
+                Ok(Done::Inspected { drifted }) => self.note_inspection(errand.wanted, drifted),
+                Ok(Done::Delivered(delivered)) => {
+                    let seen = self.note_delivery(errand, *delivered);
+                    if seen.live.terminating {
+                        leaving.push(errand.wanted.clone());
+                    } else if errand.purpose == Purpose::Repair {
+                        self.note_repair(&errand.wanted.id, &seen);
+                        repaired.push(errand.wanted.id.to_string());
+                    }
+                }
+            }
+        }
+        if !repaired.is_empty() {
+            self.event(
+                Reason::DriftRepaired,
+                &format!("put back {}: {}", count(repaired.len(), "object"), list(repaired.into_iter())),
+            );
+        }
+        Ok(leaving)
+    }
+
+    /// Not for a repair during a fight, nor for an object that is as it was when it was last found to differ.
+    fn is_due(&mut self, errand: &Errand) -> bool {
+        let (id, setbacks) = (&errand.wanted.id, &self.actor.setbacks);
+        match errand.purpose {
+            Purpose::Inspect => setbacks.drifted.get(id) != Some(&self.footprint(id)),
+            Purpose::Repair => {
+                let pause =
+                    setbacks.fights.get(id).map(|fight| fight.paused_until).filter(|until| *until > Instant::now());
+                pause.inspect(|until| self.alarm.at(*until)).is_none()
+            }
+            Purpose::Change | Purpose::Verify => true,
+        }
+    }
+
+    fn footprint(&self, id: &ObjectId) -> Option<(u64, Option<u64>)> {
+        let manager = plan::manager(&self.actor.name, id);
+        self.context.books.with(|it| {
+            it.tracked(&self.actor.name, id).presence.live().map(|live| (live.uid, live.signature(&manager)))
+        })
+    }
+
+    fn parcel<'a>(&self, cluster: &'a Cluster, errand: &Errand, object: &'a Object) -> Parcel<'a> {
+        let name = &self.actor.name;
+        Parcel {
+            cluster,
+            kind: errand.kind.clone(),
+            object,
+            owner: self.context.books.with(|ledger| ledger.owner_label(name, &object.id)),
+            manager: plan::manager(name, &object.id),
+            adopting: !errand.present && errand.purpose == Purpose::Change,
+            leave: Leave {
+                force: self.pallet.spec.force,
+                annotation: object.directives.force,
+                changing: errand.purpose == Purpose::Change,
+            },
+        }
+    }
+
+    async fn ensure_default_namespace(&mut self, target: &Target, errands: &[Errand<'_>]) -> Result<(), Outcome> {
+        let Some(name) = target.default_namespace.as_deref().filter(|name| *name != "default") else { return Ok(()) };
+        let creates = |errand: &Errand| {
+            !errand.present && errand.purpose != Purpose::Inspect && errand.wanted.id.namespace() == Some(name)
+        };
+        let shipped = |wanted: &Wanted| wanted.id.is_namespace() && wanted.id.name() == name;
+        if self.has_namespace || !errands.iter().any(creates) || target.wanted.iter().any(shipped) {
+            return Ok(());
+        }
+        self.cluster.ensure_namespace(name).await.map_err(|error| {
+            let reason = if error.is_transient() { Reason::ClusterUnavailable } else { Reason::ApplyFailed };
+            Outcome::new(reason, format!("the default namespace {name} cannot be created: {error}"))
+        })?;
+        self.has_namespace = true;
+        Ok(())
+    }
+
+    /// Dry-runs an update's changes, so that an invalid revision stops before this step writes. A single change is its
+    /// own rehearsal, and a first install has nothing to spoil.
+    async fn rehearse(&mut self, parcels: &[(&Errand<'_>, Parcel<'_>)]) -> bool {
+        let changes: Vec<_> = parcels.iter().filter(|(errand, _)| errand.purpose == Purpose::Change).collect();
+        if changes.len() < 2 || self.status().last_good.is_none() {
+            return true;
+        }
+        let rehearsals = changes
+            .iter()
+            .map(|(errand, parcel)| Box::pin(async move { (errand.wanted, parcel, parcel.rehearse().await) }));
+        let mut rehearsals = stream::iter(rehearsals).buffer_unordered(SLOTS_PER_PALLET).boxed();
+        let mut passed = true;
+        while let Some((wanted, parcel, result)) = rehearsals.next().await {
+            match result {
+                Ok(()) => drop(self.actor.setbacks.failures.remove(&wanted.id)),
+                Err(error) => {
+                    self.set_back(wanted, Some(&parcel.object.place), &error);
+                    passed = false;
+                }
+            }
+        }
+        passed
+    }
+
+    fn note_delivery(&mut self, errand: &Errand, Delivered { seen, action }: Delivered) -> Seen {
+        let id = &errand.wanted.id;
+        self.actor.setbacks.clear(id);
+        self.context.books.note(&self.actor.name, id, &seen);
+        if let Action::Recreated { fields } | Action::Deleted { fields } = &action {
+            self.event(
+                Reason::Recreated,
+                &format!("{id} is deleted and re-created, since {fields} cannot be changed in place"),
+            );
+        }
+        if !matches!(action, Action::Deleted { .. }) {
+            let sent = Sent::new(errand.wanted.hash, &seen.live, &plan::manager(&self.actor.name, id));
+            self.context.books.with(|ledger| ledger.set_sent(&self.actor.name, id, Some(sent)));
+        }
+        if errand.purpose == Purpose::Change {
+            self.actor.written += 1;
+            if id.is_crd() && errand.present {
+                self.context.watches.renew(crd_group(id));
+            }
+        }
+        seen
+    }
+
+    fn note_inspection(&mut self, wanted: &Wanted, drifted: bool) {
+        let (name, id) = (&self.actor.name, &wanted.id);
+        let footprint = self.footprint(id);
+        self.actor.setbacks.clear(id);
+        match footprint.filter(|_| !drifted) {
+            Some((uid, signature)) => {
+                self.context
+                    .books
+                    .with(|ledger| ledger.set_sent(name, id, Some(Sent { hash: wanted.hash, uid, signature })));
+            }
+            None => drop(self.actor.setbacks.drifted.insert(id.clone(), footprint)),
+        }
+    }
+
+    fn note_repair(&mut self, id: &ObjectId, seen: &Seen) {
+        let (fights, now) = (&mut self.actor.setbacks.fights, Instant::now());
+        let fight = Fight::after_repair(fights.remove(id), now);
+        fights.retain(|_, fight| !fight.is_over(now));
+        fights.insert(id.clone(), fight);
+        if fight.has_just_begun() {
+            let rival = fields::last_rival(&seen.metadata.managed_fields).unwrap_or("another writer");
+            let help = "Stop it, or leave the field to it with the ignore annotation";
+            self.event(
+                Reason::DriftFight,
+                &format!("{rival} keeps changing {id}, so repairs are slowing down. {help}"),
+            );
+        }
+    }
+
+    pub(super) fn set_back(&mut self, wanted: &Wanted, place: Option<&Place>, error: &SendError) {
+        let (id, api) = (&wanted.id, error.api());
+        let tries = self.actor.setbacks.failures.get(id).map_or(0, |setback| setback.tries);
+        let moved = api.is_some_and(ApiError::is_unserved);
+        if moved {
+            self.context.watches.renew(id.pair().0);
+        }
+        let refusal = api.and_then(ApiError::refusal);
+        let passing = moved || api.is_some_and(ApiError::is_transient);
+        let gravity = match api {
+            _ if passing && tries == 0 => Gravity::Hiccup,
+            Some(error) if error.is_transient() => Gravity::Outage,
+            Some(_) if !refusal.is_some_and(Refusal::is_about_the_manifest) => Gravity::Refused,
+            _ => Gravity::Definite,
+        };
+        let pause = if passing { self.timing.retry.min(FIRST_PAUSE * (1 << tries.min(16))) } else { self.timing.retry };
+        let place = place.map(|place| format!(" ({place})")).unwrap_or_default();
+        let message = shorten(&self.redact(&format!("{id}{place}: {error}")), LONGEST_ERROR);
+        let until = Instant::now() + pause;
+        self.alarm.at(until);
+        let setbacks = &mut self.actor.setbacks;
+        setbacks.webhooks.extend(
+            refusal
+                .and_then(Refusal::webhook)
+                .filter(|name| !setbacks.webhooks.iter().any(|it| it == name))
+                .map(String::from),
+        );
+        setbacks.failures.insert(id.clone(), Setback { until, tries: tries + 1, gravity, message });
+    }
+}
