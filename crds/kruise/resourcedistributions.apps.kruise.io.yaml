@@ -117,6 +117,7 @@ spec:
                         description: Labels that must all be there, with these values.
                         type: object
                     type: object
+                    x-kubernetes-map-type: atomic
                 type: object
             required:
             - resource

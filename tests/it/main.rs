@@ -4,6 +4,9 @@ pub mod support;
 
 mod crds;
 mod health_rules;
+mod kruise_check;
+mod kruise_distribution;
+mod kruise_pulljob;
 mod pallets;
 mod registry;
 mod registry_cache;

@@ -4,7 +4,11 @@
 pub mod support;
 
 mod corpus_rendering;
+mod kruise_crds;
+mod kruise_distribution;
 mod kruise_health;
+mod kruise_health;
+mod kruise_pulljob;
 mod yaml_cases;
 
 use std::path::{Path, PathBuf};

@@ -63,6 +63,7 @@ pub struct Targets {
     pub included_namespaces: Option<Namespaces>,
     /// Namespaces chosen by label. An empty selector chooses none.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub namespace_label_selector: Option<Labels>,
 }
 

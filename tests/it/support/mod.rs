@@ -3,6 +3,7 @@
 mod cluster;
 pub mod cosign;
 pub mod distribution;
+pub mod kruise;
 pub mod manifests;
 mod programs;
 pub mod proxy;

@@ -1,0 +1,29 @@
+//! When the OpenKruise kinds may be served.
+
+use lumper::kruise::{Served, check, definitions};
+use serde_json::json;
+
+use crate::support::kruise::{KINDS, with_definitions};
+
+#[tokio::test]
+async fn serving_is_refused_without_a_definition_or_beside_openkruise() {
+    let cluster = with_definitions(false, &definitions(&[Served::ResourceDistribution]));
+    let client = cluster.client().await;
+    let refusal = async |kinds: &[Served]| check(&client, kinds).await.err().map(|error| error.to_string());
+    assert!(refusal(&KINDS).await.unwrap().contains("run `lumper install --serve ImageListPullJob`"));
+
+    let kinds = [Served::ResourceDistribution];
+    let lease = |renewed: jiff::Timestamp| {
+        let spec = json!({"renewTime": format!("{renewed:.6}")});
+        json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "kruise-manager"}, "spec": spec})
+    };
+    cluster.apply(lease(jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1)));
+    assert!(refusal(&kinds).await.unwrap().contains("(Lease default/kruise-manager)"));
+    cluster.apply(lease("2020-01-01T00:00:00Z".parse().unwrap()));
+    assert_eq!(refusal(&kinds).await, None, "an uninstall leaves the lease behind");
+
+    cluster.kubectl(&["create", "deployment", "kruise-controller-manager", "--image=openkruise/kruise-manager"]);
+    let message = refusal(&kinds).await.unwrap();
+    assert!(message.contains("(Deployment default/kruise-controller-manager)\n  help: drop --serve"), "{message}");
+    assert_eq!(refusal(&[]).await, None);
+}
