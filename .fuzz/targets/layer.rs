@@ -1,7 +1,7 @@
 //! Any bytes as a layer, and any entries as the layers of an image.
 #![no_main]
 
-use lumper::render::Options;
+use lumper_fuzz::render::Options;
 
 const IMAGE: (&str, &[u8]) = ("application/vnd.oci.image.config.v1+json", b"{}");
 

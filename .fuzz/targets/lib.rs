@@ -1,13 +1,30 @@
 //! What the fuzz targets share.
+//!
+//! The modules under test are compiled in by path. Linking the whole crate would instrument the Kubernetes client too,
+//! and the fuzzer would spend its time on counters that never move.
+
+#[path = "../../src/api"]
+pub mod api {
+    mod digest;
+    mod directives;
+    mod id;
+    pub mod names;
+
+    pub use self::{digest::*, directives::*, id::*};
+}
+#[path = "../../src/manifest/mod.rs"]
+pub mod manifest;
+#[path = "../../src/pallet/mod.rs"]
+pub mod pallet;
+#[path = "../../src/render/mod.rs"]
+pub mod render;
 
 use std::collections::BTreeMap;
 
-use lumper::{
-    api::{Digest, names},
-    manifest::Problem,
-    pallet::{LAYER_TYPE, Limits, Packed, Size},
-    render::{self, Options, Rendered, Scopes},
-};
+use api::{Digest, names};
+use manifest::Problem;
+use pallet::{LAYER_TYPE, Limits, Packed, Size};
+use render::{Options, Rendered, Scopes};
 use serde_json::json;
 
 /// Renders an artifact of these layers. One that is no archive is read as the file `a.yaml`.

@@ -1,7 +1,7 @@
 //! Any template with any values, in a pallet and in a plain artifact. The input is the template, then a line for each value.
 #![no_main]
 
-use lumper::{
+use lumper_fuzz::{
     pallet::CONFIG_TYPE,
     render::{Options, Origin, Supplied},
 };

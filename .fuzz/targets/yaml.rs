@@ -1,7 +1,7 @@
 //! The YAML reader takes any bytes, and what it reads can be written and read again.
 #![no_main]
 
-use lumper::manifest::{read_values, to_yaml};
+use lumper_fuzz::manifest::{read_values, to_yaml};
 use serde_json::json;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
