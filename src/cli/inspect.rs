@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::{
     Outcome, output,
+    render::Format,
     source::{Access, Source, local, warn},
 };
 use crate::{
@@ -30,12 +31,6 @@ pub struct Args {
     path: Option<String>,
     #[command(flatten)]
     access: Access,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Yaml,
-    Json,
 }
 
 #[derive(Serialize)]
