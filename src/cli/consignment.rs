@@ -8,7 +8,7 @@ use super::{lint::pack_checked, output, push};
 use crate::{
     api::names,
     manifest::{self, Place, Problem},
-    pallet::{DEFINITION_FILE, Definition, Limits, Packed},
+    pallet::{self, DEFINITION_FILE, Definition, Limits, Packed},
     plan::graph,
     registry::{Cache, Login, Options, Reference, Registry, Repository, Version},
 };
@@ -34,7 +34,12 @@ impl Consignment {
         for folder in if is_set { folders } else { vec![dir.into()] } {
             let packed =
                 pack_checked(&folder, &Limits::default()).map_err(|error| format!("{}: {error}", folder.display()))?;
-            pallets.push((packed.definition()?, packed));
+            let mut definition = packed.definition()?;
+            let name = folder.canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            if !folder.join(DEFINITION_FILE).exists() && pallet::is_dns_label(&name) {
+                definition.name = name;
+            }
+            pallets.push((definition, packed));
         }
         let file = dir.join(SHIPMENT_FILE);
         let shipment = if is_set && file.exists() {

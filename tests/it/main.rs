@@ -2,17 +2,25 @@
 
 pub mod support;
 
+mod bad_input;
 mod crds;
+mod dependencies;
 mod health_rules;
 mod kruise_check;
 mod kruise_distribution;
 mod kruise_pulljob;
+mod layers;
+mod offline;
 mod pallets;
+mod permissions;
 mod registry;
 mod registry_cache;
 mod registry_environment;
 mod registry_link;
 mod registry_login;
+mod rollback;
 mod sandbox;
+mod shipment_moves;
+mod shipments;
 mod signatures;
 mod unpacking;

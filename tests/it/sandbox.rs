@@ -309,3 +309,10 @@ fn a_failed_install_says_why_and_keeps_nothing() {
     let kept = fs::read_dir(tools.path()).unwrap().map(|entry| entry.unwrap().file_name());
     assert_eq!(kept.filter(|name| name != "bin" && !name.to_string_lossy().ends_with(".lock")).count(), 0);
 }
+
+#[test]
+fn the_example_shop_is_shipped_and_becomes_ready() {
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop");
+    let result = crate::support::stdout_of(crate::support::lumper_offline().args(["sandbox", "--once", example]));
+    assert_eq!(result, "Shipment store is Ready: 3 pallets ready\n");
+}

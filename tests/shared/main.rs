@@ -3,10 +3,11 @@
 #[path = "../it/support/mod.rs"]
 pub mod support;
 
+mod corpus_applying;
 mod corpus_rendering;
+mod crd_contract;
 mod kruise_crds;
 mod kruise_distribution;
-mod kruise_health;
 mod kruise_health;
 mod kruise_pulljob;
 mod yaml_cases;
