@@ -19,6 +19,8 @@ pub const OWNER_LABEL: &str = warehouse!("pallet");
 /// On an UnpackedPallet or Shipment: a new value asks for a full pass.
 pub const REQUESTED_AT: &str = warehouse!("requested-at");
 
+/// On the pull jobs of `spec.prePull`: the UID of their pallet.
+pub const PRE_PULL_LABEL: &str = warehouse!("pre-pull");
 /// On a child pallet: its Shipment.
 pub const SHIPMENT_LABEL: &str = warehouse!("shipment");
 /// On a child pallet: a hash of what its Shipment last wrote.

@@ -68,7 +68,7 @@ impl ApiError {
         Self::Unreachable(root.to_string())
     }
 
-    pub(super) fn from_body(code: u16, body: &[u8]) -> Self {
+    pub fn from_body(code: u16, body: &[u8]) -> Self {
         let status: Status = serde_json::from_slice(body).unwrap_or_default();
         let (name, causes) = status.details.map(|details| (details.name, details.causes)).unwrap_or_default();
         let message =

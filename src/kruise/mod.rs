@@ -20,7 +20,7 @@ pub use check::{Error, check};
 pub use distribution::ResourceDistribution;
 use futures::FutureExt;
 use kube::{Client, api::ApiResource};
-pub use pulljob::{ImageListPullJob, MAX_IMAGES};
+pub use pulljob::ImageListPullJob;
 use serde_json::Value;
 
 /// A kind that `--serve` accepts.

@@ -13,6 +13,7 @@ mod live;
 mod need;
 mod order;
 mod prune;
+pub mod pulls;
 pub mod shipment;
 
 pub use fight::Fight;

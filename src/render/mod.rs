@@ -21,7 +21,7 @@ mod tests;
 
 pub use draft::{Draft, Options, read};
 pub use lint::{Findings, lint};
-pub use object::{Object, Rendered};
+pub use object::{Object, Rendered, containers};
 pub use parameters::{Origin, Supplied};
 pub use redact::Redactor;
 pub use scopes::Scopes;

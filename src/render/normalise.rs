@@ -40,6 +40,9 @@ pub(super) fn normalise(
     }
     match kind.pair() {
         ("", "Secret") => fold_secret(object, file, redactor)?,
+        ("apps.kruise.io", "ResourceDistribution") if object["spec"]["resource"]["kind"].as_str() == Some("Secret") => {
+            redactor.add_secret(&object["spec"]["resource"].to_value());
+        }
         ("rbac.authorization.k8s.io", "ClusterRole") if !object["aggregationRule"].is_null() => {
             drop(object.remove("rules"))
         }

@@ -28,27 +28,15 @@ pub struct Rendered {
 impl Rendered {
     /// The images of every pod spec, in whatever kind it is found.
     pub fn images(&self) -> BTreeSet<String> {
-        let mut images = BTreeSet::new();
-        for object in
-            self.objects.iter().filter(|object| !object.id.is_crd() && object.json.contains("\"containers\":["))
-        {
-            let value = object.value();
-            let mut pending = vec![&value];
-            while let Some(value) = pending.pop() {
-                if value["containers"].is_array() {
-                    let containers =
-                        ["containers", "initContainers"].into_iter().filter_map(|key| value[key].as_array());
-                    images.extend(
-                        containers.flatten().filter_map(|container| container["image"].as_str()).map(str::to_owned),
-                    );
-                }
-                pending.extend(value.as_object().into_iter().flat_map(|map| map.values()));
-                pending.extend(value.as_array().into_iter().flatten());
-            }
-        }
-        images.remove("");
-        images
+        let pods: Vec<_> = self.objects.iter().flat_map(Object::pod_specs).collect();
+        let images = pods.iter().flat_map(containers).filter_map(|container| container["image"].as_str());
+        images.filter(|image| !image.is_empty()).map(String::from).collect()
     }
+}
+
+/// The containers of a pod spec, init containers included.
+pub fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    ["containers", "initContainers"].into_iter().filter_map(|key| pod[key].as_array()).flatten()
 }
 
 /// One object, held as compact JSON: a tree of values takes ten times the memory.
@@ -74,6 +62,21 @@ impl Object {
 
     pub fn value(&self) -> Value {
         parse(&self.json)
+    }
+
+    /// Every map with a list of `containers`, at any depth, so that custom kinds need no rule of their own.
+    pub fn pod_specs(&self) -> Vec<Value> {
+        if self.id.is_crd() || !self.json.contains("\"containers\":[") {
+            return Vec::new();
+        }
+        let (object, mut pods) = (self.value(), Vec::new());
+        let mut pending = vec![&object];
+        while let Some(value) = pending.pop() {
+            pods.extend(value["containers"].is_array().then(|| value.clone()));
+            pending.extend(value.as_object().into_iter().flat_map(|map| map.values()));
+            pending.extend(value.as_array().into_iter().flatten());
+        }
+        pods
     }
 }
 

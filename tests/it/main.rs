@@ -8,6 +8,8 @@ mod dependencies;
 mod health_rules;
 mod kruise_check;
 mod kruise_distribution;
+mod kruise_pallets;
+mod kruise_prepull;
 mod kruise_pulljob;
 mod layers;
 mod offline;

@@ -10,6 +10,7 @@ mod kruise_crds;
 mod kruise_distribution;
 mod kruise_health;
 mod kruise_pulljob;
+mod kruise_refusals;
 mod yaml_cases;
 
 use std::path::{Path, PathBuf};

@@ -76,7 +76,7 @@ impl Pass<'_> {
         if last.step.wave < target.wanted[next].step.wave { self.await_health(earlier).await } else { Ok(()) }
     }
 
-    async fn take_step(
+    pub(super) async fn take_step(
         &mut self,
         revision: &Revision,
         target: &Target,

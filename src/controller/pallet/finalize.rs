@@ -16,6 +16,7 @@ impl Pass<'_> {
     pub(super) async fn finalize(&mut self) -> Result<(), Outcome> {
         self.context.books.change(|ledger| ledger.claim(&self.actor.name, []).1);
         self.has_claimed = true;
+        self.sweep_pull_jobs().await;
         if self.may_prune() {
             self.await_siblings(Reason::Deleting)?;
             self.await_dependants()?;

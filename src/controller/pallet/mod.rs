@@ -6,6 +6,7 @@ mod converge;
 mod finalize;
 mod health;
 mod neighbours;
+mod prepull;
 mod prune;
 mod rollout;
 mod send;
@@ -51,6 +52,7 @@ pub struct PalletActor {
     setbacks: send::Setbacks,
     watchfulness: health::Memory,
     pruning: prune::Memory,
+    pre_pull: prepull::Memory,
     /// How many objects have been changed since the revision began.
     written: usize,
 }
@@ -102,6 +104,7 @@ impl Actor for PalletActor {
             setbacks: <_>::default(),
             watchfulness: <_>::default(),
             pruning: <_>::default(),
+            pre_pull: <_>::default(),
             written: 0,
         }
     }
@@ -152,6 +155,9 @@ impl Pass<'_> {
             }
         };
         self.rendered = None;
+        if outcome.reason != Reason::Pulling {
+            self.sweep_pull_jobs().await;
+        }
         self.report(outcome).await;
     }
 
@@ -181,6 +187,7 @@ impl Pass<'_> {
         let asked = (pallet.generation(), pallet.open_request(&actor.report.status).map(String::from));
         if asked.0 != actor.asked.0 || (asked.1.is_some() && asked.1 != actor.asked.1) {
             actor.sources.demand();
+            actor.pre_pull.hasten();
             (actor.setbacks, actor.pruning) = Default::default();
         }
         actor.asked = asked;

@@ -80,10 +80,11 @@ impl Pass<'_> {
         self.is_settled(revision) || self.attempt(revision).is_some_and(|attempt| attempt.applied)
     }
 
-    /// Lets a new revision begin once its dependencies are Ready.
+    /// Lets a new revision begin once its dependencies are Ready and its images pulled.
     pub(super) async fn admit(&mut self, revision: &Revision, target: &Target) -> Result<(), Outcome> {
         if !self.is_settled(revision.id()) && self.attempt(revision.id()).is_none() {
             self.await_dependencies()?;
+            self.pre_pull(revision, target).await?;
             if !target.warnings.is_empty() {
                 self.event(Reason::RenderWarning, &list(target.warnings.iter().cloned()));
             }
@@ -104,7 +105,7 @@ impl Pass<'_> {
         (self.actor.written, self.actor.watchfulness, self.actor.setbacks, self.actor.pruning) = Default::default();
     }
 
-    async fn save_intent(&mut self) -> Result<(), Outcome> {
+    pub(super) async fn save_intent(&mut self) -> Result<(), Outcome> {
         let (status, stored) = (self.status(), self.actor.report.stored());
         let [now, then] = [status, stored].map(|it| it.in_progress.as_ref().map(|attempt| &attempt.recipe.revision));
         if status.inventory != stored.inventory || (now.is_some() && now != then) {

@@ -27,7 +27,7 @@ use kube::{
 use plan::{Facts, Plan};
 use pod::{Puller, Try};
 use rules::Rules;
-pub use types::{ImageListPullJob, MAX_IMAGES};
+pub use types::ImageListPullJob;
 
 use super::{
     cache::{self, Cache},
