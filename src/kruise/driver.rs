@@ -17,7 +17,7 @@ use kube::{
     runtime::watcher,
 };
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::cache::{self, Cache, Key};
 
@@ -136,20 +136,23 @@ pub struct Subject<'a, K> {
     objects: &'a mut Cache<Arc<K>>,
 }
 
-impl<K: Resource<DynamicType = ()> + PartialEq> Subject<'_, K> {
+impl<K: Resource + Serialize + PartialEq> Subject<'_, K> {
     pub async fn set_status(&mut self, status: &(impl Serialize + Sync)) -> kube::Result<()> {
-        let mut body = DynamicObject::new(&self.key.1, &ApiResource::erase::<K>(&())).data(json!({"status": status}));
-        body.metadata.resource_version = self.object.resource_version();
-        let reply = self.api.replace_status(&self.key.1, &post(), &body).await?;
+        // A replace would have to carry the whole object, or the server forgets who manages its labels.
+        let (before, mut status) = (json!(*self.object)["status"].take(), json!(status));
+        if let (Some(before), Some(status)) = (before.as_object(), status.as_object_mut()) {
+            before.keys().for_each(|field| _ = status.entry(field).or_insert(Value::Null));
+        }
+        let body = json!({"metadata": {"resourceVersion": self.object.resource_version()}, "status": status});
+        let reply = self.api.patch_status(&self.key.1, &patch(), &Patch::Merge(body)).await?;
         self.take(reply);
         Ok(())
     }
 
     pub async fn annotate(&mut self, key: &str, value: &str) -> kube::Result<()> {
-        let patch =
+        let body =
             json!({"metadata": {"resourceVersion": self.object.resource_version(), "annotations": {key: value}}});
-        let params = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
-        let reply = self.api.patch(&self.key.1, &params, &Patch::Merge(patch)).await?;
+        let reply = self.api.patch(&self.key.1, &patch(), &Patch::Merge(body)).await?;
         self.take(reply);
         Ok(())
     }
@@ -166,6 +169,10 @@ impl<K: Resource<DynamicType = ()> + PartialEq> Subject<'_, K> {
             self.object = object.clone();
         }
     }
+}
+
+fn patch() -> PatchParams {
+    PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() }
 }
 
 pub fn post() -> PostParams {

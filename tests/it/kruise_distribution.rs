@@ -169,7 +169,7 @@ async fn a_secret_reaches_a_thousand_namespaces_with_one_write_each_and_then_sil
         eventually("the audit log", equal).await;
         cluster.requests(USER).unwrap().len()
     };
-    let filled = json!({"create secrets 201": 1000, "update resourcedistributions 200": 1});
+    let filled = json!({"create secrets 201": 1000, "patch resourcedistributions 200": 1});
     let seen = expect(0, &["list", "watch"], filled).await;
 
     // Events are handled in order, so by the time a deleted copy is back, all that came before has had its effect.

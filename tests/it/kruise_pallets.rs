@@ -122,7 +122,7 @@ async fn the_example_becomes_ready_under_a_controller_that_serves_both_kinds() {
     let shop = Shop::open(&cluster, &["--serve", "ResourceDistribution,ImageListPullJob"]).await;
     let example = pack(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/kruise"), &Limits::default()).unwrap();
     shop.push_packed("kiosk:latest", &example).await;
-    shop.unpack("kiosk", json!({"prePull": true, "defaultNamespace": null})).await.ready().await;
+    shop.unpack("kiosk", json!({"prePull": true, "defaultNamespace": "kiosk"})).await.ready().await;
     assert_eq!(shop.get("Secret/kiosk/registry-login").await["type"], "kubernetes.io/dockerconfigjson");
     assert_eq!(shop.get("ImageListPullJob.apps.kruise.io/kiosk/standby").await["status"]["succeeded"], 2);
 }
