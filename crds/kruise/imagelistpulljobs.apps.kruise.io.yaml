@@ -77,7 +77,9 @@ spec:
                 maxItems: 255
                 minItems: 1
                 type: array
-                x-kubernetes-list-type: set
+                x-kubernetes-validations:
+                - message: an image is named twice
+                  rule: size(self) > 128 || self.all(a, self.exists_one(b, b in [a]))
               parallelism:
                 description: "How many nodes pull one image at a time: a number, or a percentage of the nodes. The default is 1; 0 pauses."
                 minimum: 0.0

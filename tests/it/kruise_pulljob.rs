@@ -145,11 +145,11 @@ async fn a_paused_job_waits_and_its_ttl_deletes_it_even_after_a_failure() {
 }
 
 #[tokio::test]
-async fn the_schema_refuses_an_invalid_job() {
+async fn the_schema_refuses_an_invalid_job_and_no_long_one() {
     let rest = Rest::of(kruise()).await;
     for (spec, words) in [
         (json!({"images": []}), "spec.images"),
-        (json!({"images": ["a", "a"]}), "Duplicate value"),
+        (json!({"images": ["a", "a"]}), "an image is named twice"),
         (json!({"images": ["a"], "parallelism": -1}), "spec.parallelism"),
         (json!({"images": ["a"], "parallelism": "many"}), "spec.parallelism"),
         (json!({"images": ["a"], "completionPolicy": {"type": "never"}}), "spec.completionPolicy.type"),
@@ -158,6 +158,11 @@ async fn the_schema_refuses_an_invalid_job() {
         let job = job("default", spec);
         let refusal = rest.send("POST", &collection(&job), &job).await.unwrap_err();
         assert!(refusal.contains(words), "{refusal}");
+    }
+    for count in [128, 255] {
+        let job =
+            job("default", json!({"images": (0..count).map(|number| format!("{number:0400}")).collect::<Value>()}));
+        rest.send("POST", &format!("{}?dryRun=All", collection(&job)), &job).await.unwrap();
     }
 }
 

@@ -40,7 +40,13 @@ pub const MAX_IMAGES: usize = 255;
 ))]
 pub struct Spec {
     /// The images to pull, each once.
-    #[schemars(length(min = 1, max = MAX_IMAGES), inner(pattern(r"^\S+$")), extend("x-kubernetes-list-type" = "set"))]
+    // A list of type `set` would merge, so a pallet could not take back an image that someone added. The rule's cost
+    // grows with the square of the list, and with `==` also with the names; the controller checks the longest lists.
+    #[schemars(length(min = 1, max = MAX_IMAGES), inner(pattern(r"^\S+$")))]
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "size(self) > 128 || self.all(a, self.exists_one(b, b in [a]))",
+        "message": "an image is named twice",
+    }]))]
     pub images: Vec<String>,
     /// When the job ends.
     #[serde(default)]
