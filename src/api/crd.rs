@@ -90,12 +90,12 @@ fn schema<T: JsonSchema>() -> Value {
         settings.meta_schema = None;
     });
     let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
-    tidy(&mut schema);
+    tidy_schema(&mut schema);
     schema
 }
 
 /// An optional field is absent, never null, so that the API server drops a null that a template left behind.
-fn tidy(schema: &mut Value) {
+pub fn tidy_schema(schema: &mut Value) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.remove("nullable");
     schema.remove("title");
@@ -106,7 +106,9 @@ fn tidy(schema: &mut Value) {
         names.sort_by_key(Value::to_string);
     }
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-        properties.values_mut().for_each(tidy);
+        properties.values_mut().for_each(tidy_schema);
     }
-    schema.get_mut("items").into_iter().for_each(tidy);
+    for nested in ["items", "additionalProperties"] {
+        schema.get_mut(nested).into_iter().for_each(tidy_schema);
+    }
 }

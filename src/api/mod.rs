@@ -14,7 +14,7 @@ mod resource;
 mod shipment;
 
 pub use condition::{Aspect, Condition, Conditions, Moment, Reason, Truth};
-pub use crd::definitions;
+pub use crd::{definitions, tidy_schema};
 pub use digest::{Digest, InvalidDigest};
 pub use directives::{Directives, InvalidDirective, Sending, Switch, hands_off};
 pub use duration::{InvalidDuration, parse_duration};

@@ -49,7 +49,8 @@ pub fn pull_job(object: &Value) -> Health {
     let progress = |wanted| {
         let failed = list(items(&status["failedImageStatuses"]).iter().filter_map(|image| image["name"].as_str()));
         let failed = failed.map(|images| format!("; cannot pull {images}")).unwrap_or_default();
-        format!("{succeeded} of {wanted} images pulled{failed}")
+        let cause = text(&status["failedImageStatuses"][0]["message"]);
+        explained(format_args!("{succeeded} of {wanted} images pulled{failed}"), [cause])
     };
     match (object["spec"]["completionPolicy"]["type"] == "Never", finished) {
         (true, _) if succeeded == desired && desired == images => Health::Ready,

@@ -3,6 +3,8 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
+use crate::api;
+
 pub fn definition<K: CustomResourceExt>() -> Value {
     let mut definition = json!(K::crd());
     let names = &mut definition["spec"]["names"];
@@ -14,24 +16,8 @@ pub fn definition<K: CustomResourceExt>() -> Value {
     root["properties"]["apiVersion"] = json!({"type": "string", "description": "The API group and version."});
     root["properties"]["kind"] = json!({"type": "string", "description": "The kind of this object."});
     root["properties"]["metadata"] = json!({"type": "object"});
-    tidy(root);
+    api::tidy_schema(root);
     definition
-}
-
-/// An optional field is absent, never null, so that the API server drops a null and applies the default.
-fn tidy(schema: &mut Value) {
-    let Some(schema) = schema.as_object_mut() else { return };
-    schema.remove("nullable");
-    schema.remove("title");
-    if let Some(Value::Array(words)) = schema.get_mut("enum") {
-        words.retain(|word| !word.is_null());
-    }
-    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-        properties.values_mut().for_each(tidy);
-    }
-    for nested in ["items", "additionalProperties"] {
-        schema.get_mut(nested).into_iter().for_each(tidy);
-    }
 }
 
 #[cfg(test)]

@@ -196,10 +196,11 @@ pub fn code(error: &kube::Error) -> Option<u16> {
     if let kube::Error::Api(status) = error { Some(status.code) } else { None }
 }
 
-/// The server's own words, if it refused the request itself and would do so again.
+/// The server's own words, if it refused the request or has a webhook in the way, and would do so again.
 pub fn refusal(error: &kube::Error) -> Option<&str> {
     match error {
         kube::Error::Api(status) if matches!(status.code, 400 | 403 | 413 | 422) => Some(&status.message),
+        kube::Error::Api(status) if status.message.contains("failed calling webhook") => Some(&status.message),
         _ => None,
     }
 }

@@ -3,7 +3,11 @@
 use lumper::kruise::{Served, check, definitions};
 use serde_json::json;
 
-use crate::support::kruise::{KINDS, with_definitions};
+use crate::support::{
+    kruise::{KINDS, with_definitions},
+    manifests::config_map,
+    shop,
+};
 
 #[tokio::test]
 async fn serving_is_refused_without_a_definition_or_beside_openkruise() {
@@ -23,7 +27,23 @@ async fn serving_is_refused_without_a_definition_or_beside_openkruise() {
     assert_eq!(refusal(&kinds).await, None, "an uninstall leaves the lease behind");
 
     cluster.kubectl(&["create", "deployment", "kruise-controller-manager", "--image=openkruise/kruise-manager"]);
-    let message = refusal(&kinds).await.unwrap();
+    assert!(refusal(&kinds).await.is_some());
+    cluster.apply(json!({"apiVersion": "v1", "kind": "List", "items": lumper::api::definitions()}));
+    let cache = tempfile::tempdir().unwrap();
+    let arguments = ["controller", "--serve", "ResourceDistribution", "--cache-dir"];
+    let output = cluster.lumper().args(arguments).arg(cache.path()).output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success());
     assert!(message.contains("(Deployment default/kruise-controller-manager)\n  help: drop --serve"), "{message}");
     assert_eq!(refusal(&[]).await, None);
+}
+
+#[tokio::test]
+async fn a_controller_that_serves_nothing_asks_nothing_for_it() {
+    let shop = shop().await;
+    shop.ship("plain", &config_map("settings", "a"), json!({})).await.ready().await;
+    for request in shop.cluster.requests(&shop.name).unwrap() {
+        let watched = request.verb == "watch" && ["nodes", "pods", "namespaces"].contains(&request.resource.as_str());
+        assert!(!watched && !request.uri.contains("kruise"), "{request:?}");
+    }
 }

@@ -68,7 +68,7 @@ async fn a_pull_job_that_its_ttl_removed_keeps_its_verdict_and_does_not_run_agai
     shop.until("ConfigMap/marker", |_| true).await;
 
     let message = pallet.update(&expiring("missing:1")).await.fails_with(Reason::Unhealthy).await;
-    assert!(message.contains("cannot pull missing:1"), "{message}");
+    assert!(message.contains("cannot pull missing:1: on node-1, node-2: "), "{message}");
     shop.gone(JOB).await;
     assert!(!pallet.get().await.is_ready());
     assert_eq!(writes(kruise(), "pods", &shop.name).iter().filter(|it| it.starts_with("create")).count(), 4);

@@ -84,6 +84,13 @@ fn string_data_is_folded_into_data_and_redacted() {
 }
 
 #[test]
+fn a_secret_inside_a_distribution_is_redacted_too() {
+    let spec = "spec: {resource: {kind: Secret, stringData: {pin: swordfish}}}";
+    let rendered = rendered(&object("apps.kruise.io/v1alpha1 ResourceDistribution", "a", spec)).unwrap();
+    assert_eq!(rendered.redactor.redact("got swordfish"), "got [redacted]");
+}
+
+#[test]
 fn an_error_in_a_secret_quotes_no_value() {
     for rest in ["stringData: {pin: 48213}", "data: {pin: '48213'}", "data: '48213'", "stringData: {pin: [48213]}"] {
         let problem = rendered(&object("v1 Secret", "a", rest)).unwrap_err();

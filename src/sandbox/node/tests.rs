@@ -54,6 +54,17 @@ fn an_image_or_the_annotation_chooses_what_a_pod_does() {
 }
 
 #[test]
+fn a_word_can_hold_on_one_node_and_a_command_that_cannot_exist_fails_after_the_pull() {
+    for (node, expected) in [("node-1", "Pending ImagePullBackOff False"), ("node-12", "Failed StartError False")] {
+        let mut pod = pod_of("app:missing-on-node-1", "Never");
+        pod["spec"]["nodeName"] = node.into();
+        pod["spec"]["containers"][0]["command"] = json!(["/dev/null/nothing"]);
+        settle(&mut pod);
+        assert_eq!(summary(&pod), expected);
+    }
+}
+
+#[test]
 fn a_misspelt_annotation_is_reported_with_the_right_words() {
     let mut pod = pod_of("web", "Always");
     pod["metadata"]["annotations"] = json!({SIMULATE: "crush"});
