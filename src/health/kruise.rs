@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::{
     Health,
     status::{
-        Condition, behind, conditions, count, explained, items, list, no_status, observed_generation, strings, text,
-        unobserved,
+        Condition, behind, conditions, count, explained, items, list, no_status, observed_generation, raised, strings,
+        text, unobserved,
     },
     workload::{Rollout, paused},
 };
@@ -22,16 +22,23 @@ pub fn clone_set(object: &Value) -> Health {
     // FailedScale and FailedUpdate can outlive their cause, so they explain a wait and never end it.
     let failures = conditions(object).filter(|condition| condition.is_true() && !condition.message().is_empty());
     let notes = paused(&strategy["paused"]).into_iter().chain(failures.map(|failure| failure.to_string()));
-    unobserved(object).unwrap_or_else(|| rollout.keeping_old(old).health(notes))
+    // Only Lumper's own controller sets this one, where OpenKruise's webhook would have refused the object.
+    let invalid = raised(object, "InvalidSpec").map(|invalid| Health::Failed(invalid.to_string()));
+    unobserved(object).or(invalid).unwrap_or_else(|| rollout.keeping_old(old).health(notes))
 }
 
-fn pods_kept_old(partition: &Value, replicas: u64) -> u64 {
-    let Some(percent) = text(partition).strip_suffix('%').and_then(|digits| digits.parse::<u64>().ok()) else {
-        return partition.as_u64().unwrap_or_default();
-    };
-    let old = replicas.saturating_mul(percent).div_ceil(100);
+/// The number in a text such as `25%` or `12.5%`.
+pub fn percentage(amount: &Value) -> Option<f64> {
+    let digits = text(amount).strip_suffix('%')?;
+    digits.parse().ok().filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'))
+}
+
+/// How many of a CloneSet's pods its partition holds at old revisions.
+pub fn pods_kept_old(partition: &Value, replicas: u64) -> u64 {
+    let Some(percent) = percentage(partition) else { return partition.as_u64().unwrap_or_default() };
+    let old = (replicas as f64 * percent / 100.0).ceil() as u64;
     // Rounding up must not keep a canary from starting.
-    if old == replicas && percent < 100 && replicas > 1 { old - 1 } else { old }
+    if old == replicas && percent < 100.0 && replicas > 1 { old - 1 } else { old }
 }
 
 pub fn pull_job(object: &Value) -> Health {

@@ -14,6 +14,7 @@ mod workload;
 
 pub use built_in::{is_built_in, waits_for_consumer};
 pub use custom::promises_status;
+pub use kruise::{percentage, pods_kept_old};
 pub use pod::{Cause, Trouble, pod_selector, pod_trouble};
 use serde_json::Value;
 

@@ -8,6 +8,7 @@
 
 mod cache;
 mod check;
+mod cloneset;
 mod crd;
 mod distribution;
 mod driver;
@@ -17,6 +18,7 @@ mod selector;
 use std::fmt;
 
 pub use check::{Error, check};
+pub use cloneset::CloneSet;
 pub use distribution::ResourceDistribution;
 use futures::FutureExt;
 use kube::{Client, api::ApiResource};
@@ -29,6 +31,7 @@ use serde_json::Value;
 pub enum Served {
     ResourceDistribution,
     ImageListPullJob,
+    CloneSet,
 }
 
 impl Served {
@@ -36,6 +39,7 @@ impl Served {
         match self {
             Self::ResourceDistribution => ApiResource::erase::<ResourceDistribution>(&()),
             Self::ImageListPullJob => ApiResource::erase::<ImageListPullJob>(&()),
+            Self::CloneSet => ApiResource::erase::<CloneSet>(&()),
         }
     }
 }
@@ -51,6 +55,7 @@ pub fn definitions(kinds: &[Served]) -> Vec<Value> {
     let definition = |kind| match kind {
         Served::ResourceDistribution => crd::definition::<ResourceDistribution>(),
         Served::ImageListPullJob => crd::definition::<ImageListPullJob>(),
+        Served::CloneSet => crd::definition::<CloneSet>(),
     };
     distinct(kinds).map(definition).collect()
 }
@@ -60,6 +65,7 @@ pub async fn serve(client: Client, kinds: Vec<Served>) {
     let controller = |kind| match kind {
         Served::ResourceDistribution => distribution::run(client.clone()).boxed(),
         Served::ImageListPullJob => pulljob::run(client.clone()).boxed(),
+        Served::CloneSet => cloneset::run(client.clone()).boxed(),
     };
     futures::future::join_all(distinct(&kinds).map(controller)).await;
     std::future::pending().await

@@ -1,8 +1,12 @@
 //! Behaviour, tested against a real API server and a real registry: one module per feature.
 
+pub mod cloneset_rig;
 pub mod support;
 
 mod bad_input;
+mod cloneset;
+mod cloneset_faults;
+mod cloneset_pallet;
 mod crds;
 mod dependencies;
 mod health_rules;

@@ -13,11 +13,12 @@ use crate::support::kruise::{KINDS, Rest, collection, kruise};
 
 /// OpenKruise's definitions, in the order of `KINDS`.
 pub fn upstream() -> Vec<Value> {
-    let read = |plural| {
-        let file = std::fs::read(crate::shared(&format!("cases/kruise/crds/apps.kruise.io_{plural}.yaml"))).unwrap();
-        lumper::manifest::read_values(plural, &file).unwrap().remove(0)
-    };
-    ["resourcedistributions", "imagelistpulljobs"].map(read).into()
+    ["resourcedistributions", "imagelistpulljobs"].map(upstream_definition).into()
+}
+
+pub fn upstream_definition(plural: &str) -> Value {
+    let file = std::fs::read(crate::shared(&format!("cases/kruise/crds/apps.kruise.io_{plural}.yaml"))).unwrap();
+    lumper::manifest::read_values(plural, &file).unwrap().remove(0)
 }
 
 /// The recorded scenarios whose names start so.
@@ -57,8 +58,7 @@ fn fields(schema: &Value, path: &str, found: &mut BTreeMap<String, Value>) {
     }
 }
 
-#[test]
-fn our_definitions_have_every_name_column_and_field_of_openkruises() {
+pub fn assert_covers(ours: &Value, theirs: &Value) {
     let outline = |definition: &Value| {
         let (spec, version) = (&definition["spec"], &definition["spec"]["versions"][0]);
         let columns = version["additionalPrinterColumns"].as_array().unwrap().iter();
@@ -70,12 +70,15 @@ fn our_definitions_have_every_name_column_and_field_of_openkruises() {
         }
         found
     };
-    for (ours, theirs) in definitions(&KINDS).iter().zip(upstream()) {
-        let ours = outline(ours);
-        for (path, theirs) in outline(&theirs) {
-            assert_eq!(ours.get(&path), Some(&theirs), "{path}");
-        }
+    let ours = outline(ours);
+    for (path, theirs) in outline(theirs) {
+        assert_eq!(ours.get(&path), Some(&theirs), "{path}");
     }
+}
+
+#[test]
+fn our_definitions_have_every_name_column_and_field_of_openkruises() {
+    definitions(&KINDS).iter().zip(upstream()).for_each(|(ours, theirs)| assert_covers(ours, &theirs));
 }
 
 #[tokio::test]

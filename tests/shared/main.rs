@@ -1,11 +1,14 @@
 //! Tests that read recorded cases and real manifests, which are not in the repository: `cargo test --test shared`.
 
+#[path = "../it/cloneset_rig.rs"]
+pub mod cloneset_rig;
 #[path = "../it/support/mod.rs"]
 pub mod support;
 
 mod corpus_applying;
 mod corpus_rendering;
 mod crd_contract;
+mod kruise_cloneset;
 mod kruise_crds;
 mod kruise_distribution;
 mod kruise_health;

@@ -282,6 +282,8 @@ fn a_clone_set_is_ready_at_its_partition() {
             [partition(5, json!("30%")), pods(5, 2, 5), "waiting: 2 of 3 pods updated, 5 available"],
             [partition(5, json!("99%")), pods(5, 0, 5), "waiting: 0 of 1 pods updated, 5 available"],
             [partition(5, json!("100%")), pods(5, 0, 5), "ready"],
+            [partition(5, json!("12.5%")), pods(5, 4, 5), "ready"],
+            [{}, with(pods(1, 1, 1), conditions(&[("InvalidSpec", "True")])), "failed: InvalidSpec: Why: so"],
             [partition(1, json!("50%")), pods(1, 0, 1), "ready"],
             [beta, pods(4, 2, 4), "waiting: 2 of 3 pods updated, 4 available; the rollout is paused"],
             [
