@@ -9,6 +9,7 @@ mod cloneset_faults;
 mod cloneset_pallet;
 mod crds;
 mod dependencies;
+mod economy;
 mod health_rules;
 mod kruise_check;
 mod kruise_distribution;

@@ -1,0 +1,159 @@
+//! Who is measured, and one timed install by any of them.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use lumper::sandbox::tools;
+use tokio::process::Command;
+
+use crate::{
+    Result,
+    api::{self, Api, Call},
+    controller::{Controller, Settings},
+    stage::Stage,
+    usage,
+    work::Work,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Contender {
+    Floor,
+    Kubectl,
+    Helm,
+    Kustomize,
+    Flux,
+    FluxTuned,
+    Lumper,
+}
+
+impl Contender {
+    pub fn is_flux(self) -> bool {
+        matches!(self, Self::Flux | Self::FluxTuned)
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Floor => "floor",
+            Self::Kubectl => "kubectl",
+            Self::Helm => "Helm",
+            Self::Kustomize => "kustomize",
+            Self::Flux => "Flux",
+            Self::FluxTuned => "tuned Flux",
+            Self::Lumper => "Lumper",
+        }
+    }
+}
+
+/// What a piece of work took.
+pub struct Cost {
+    pub time: Duration,
+    pub requests: usize,
+}
+
+/// A contender that has installed one app, so that its connections, discovery and caches are warm.
+pub enum Installer {
+    Floor { user: String, api: Api },
+    Program { user: String, helm: bool, kubeconfig: PathBuf, home: PathBuf },
+    Controller(Controller),
+}
+
+impl Installer {
+    /// Also returns the app that it has installed.
+    pub async fn start(stage: &Stage<'_>, contender: Contender) -> Result<(Self, Work)> {
+        let user = stage.name();
+        let installer = match contender {
+            Contender::Floor => Self::Floor { api: Api::connect(&stage.sandbox.kubeconfig_for(&user)?).await?, user },
+            Contender::Kubectl | Contender::Helm => {
+                let (kubeconfig, home) = (stage.sandbox.kubeconfig_for(&user)?, stage.folder()?);
+                Self::Program { user, helm: contender == Contender::Helm, kubeconfig, home }
+            }
+            Contender::Kustomize => return Err("kustomize installs nothing".into()),
+            _ => Self::Controller(Controller::start(stage, contender).await?),
+        };
+        let app = stage.apps(1, 1).await?;
+        installer.time(stage, &app).await?;
+        Ok((installer, app))
+    }
+
+    pub async fn install(&self, stage: &Stage<'_>, work: &Work) -> Result<Cost> {
+        let user = match self {
+            Self::Floor { user, .. } | Self::Program { user, .. } => user,
+            Self::Controller(controller) => &controller.name,
+        };
+        usage::calm().await?;
+        let began = Timestamp::now();
+        let time = self.time(stage, work).await?;
+        let ended = Timestamp::now();
+        stage.verify(work).await?;
+        if let Self::Controller(controller) = self {
+            controller.settle().await?;
+        }
+
+        let requests = stage.requests(user, began)?;
+        let kinds: Vec<_> = work.objects().take(10).map(|object| api::resource(object).plural).collect();
+        if let Some(late) =
+            requests.iter().find(|it| it.is_write() && it.received > ended && kinds.contains(&it.resource))
+        {
+            return Err(format!("{} was written after the clock had stopped", late.uri).into());
+        }
+        Ok(Cost { time, requests: requests.len() })
+    }
+
+    async fn time(&self, stage: &Stage<'_>, work: &Work) -> Result<Duration> {
+        match self {
+            Self::Floor { api, .. } => {
+                let (namespaces, rest) = work.objects().partition::<Vec<_>, _>(|object| object["kind"] == "Namespace");
+                let [namespaces, rest] =
+                    [namespaces, rest].map(|objects| objects.into_iter().map(Call::apply).collect());
+                let began = Instant::now();
+                api.send_all(namespaces).await?;
+                api.send_all(rest).await?;
+                Ok(began.elapsed())
+            }
+            Self::Program { helm, kubeconfig, home, .. } => {
+                let chart = stage.folder()?;
+                let manifests = chart.join("templates");
+                work.pallets.iter().try_for_each(|pallet| pallet.write(&manifests))?;
+                let mut command = tool(if *helm { "helm" } else { "kubectl" }, home)?;
+                if *helm {
+                    fs::write(chart.join("Chart.yaml"), "apiVersion: v2\nname: apps\nversion: 1.0.0\n")?;
+                    command.args(["install", &work.id]).arg(chart);
+                } else {
+                    command.args(["apply", "--server-side", "--filename"]).arg(manifests);
+                }
+                Ok(run(command.env("KUBECONFIG", kubeconfig)).await?.0)
+            }
+            Self::Controller(controller) => controller.install(stage, work, &Settings::new(stage)).await,
+        }
+    }
+
+    /// Stops a controller, and leaves nothing of these works for the next one to watch.
+    pub async fn retire(self, stage: &Stage<'_>, works: &[&Work]) -> Result {
+        match self {
+            Self::Controller(controller) => controller.retire(stage, works).await,
+            Self::Floor { .. } | Self::Program { .. } => Ok(()),
+        }
+    }
+}
+
+/// One of the sandbox's programs, with none of the user's settings.
+pub fn tool(name: &str, home: &Path) -> Result<Command> {
+    let mut command = Command::new(tools::find(name)?);
+    command.env_clear().env("HOME", home);
+    Ok(command)
+}
+
+/// The time and the standard output of a command that must succeed.
+pub async fn run(command: &mut Command) -> Result<(Duration, Vec<u8>)> {
+    let began = Instant::now();
+    let output = command.kill_on_drop(true).output().await?;
+    if !output.status.success() {
+        let (program, errors) = (command.as_std().get_program(), String::from_utf8_lossy(&output.stderr));
+        return Err(format!("{} failed ({}): {errors:.2000}", program.display(), output.status).into());
+    }
+    Ok((began.elapsed(), output.stdout))
+}

@@ -1,0 +1,65 @@
+//! One whole interval in which nothing changes. Each run is a controller of its own, and all idle at the same time.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use crate::{
+    Result,
+    contender::Contender::{Flux, Lumper},
+    controller::{Controller, Settings},
+    gate::Gate,
+    stage::Stage,
+    table::{Samples, Target, Unit},
+};
+
+pub struct Idlers {
+    pallets: usize,
+    interval: Duration,
+    controllers: Vec<(Controller, Gate)>,
+}
+
+pub async fn prepare(stage: &Stage<'_>) -> Result<Idlers> {
+    let args = stage.args;
+    let (pallets, interval) = (args.scaled(100), Duration::from_secs(args.scaled(60) as u64));
+    let mut controllers = Vec::new();
+    // An idle Flux keeps the server busy, so there is only one. No target depends on it.
+    for contender in args.interleaved(&[Lumper]).into_iter().chain(args.among(&[Flux])) {
+        let (controller, work) = (Controller::start(stage, contender).await?, stage.apps(pallets, 1).await?);
+        let gate = Gate::before(stage.sandbox.registry()).await?;
+        let settings = Settings { registry: gate.address.clone(), interval, ..Settings::new(stage) };
+        controller.install(stage, &work, &settings).await?;
+        stage.verify(&work).await?;
+        controller.settle().await?;
+        controllers.push((controller, gate));
+    }
+    Ok(Idlers { pallets, interval, controllers })
+}
+
+impl Idlers {
+    pub async fn measure(self, stage: &Stage<'_>) -> Result {
+        let usages = || self.controllers.iter().map(|(controller, _)| controller.usage()).collect::<Result<Vec<_>>>();
+        let asked = || self.controllers.iter().map(|(_, gate)| gate.take_count()).collect::<Vec<_>>();
+        let (since, began, before, _) = (Timestamp::now(), Instant::now(), usages()?, asked());
+        tokio::time::sleep(self.interval).await;
+        let (until, window, after, asked) = (Timestamp::now(), began.elapsed(), usages()?, asked());
+
+        let (mut requests, mut cpu) = (Samples::of(Unit::Requests), Samples::of(Unit::PercentOfCore));
+        let mut memory = Samples::of(Unit::Mebibytes);
+        for (index, (controller, _)) in self.controllers.iter().enumerate() {
+            // A controller that had stopped looking would be the cheapest of all.
+            if asked[index] < self.pallets / 2 {
+                return Err(controller.blame(format!("it asked the registry only {} times", asked[index])));
+            }
+            let (contender, made) = (controller.contender, stage.requests(&controller.name, since)?);
+            requests.add(contender, made.iter().filter(|request| request.received <= until).count() as f64);
+            cpu.add(contender, 100.0 * after[index].cpu_since(&before[index]).div_duration_f64(window));
+            memory.add_memory(contender, after[index].resident);
+        }
+        let work = format!("Idle for an interval of {:?} with {} pallets: requests", self.interval, self.pallets);
+        requests.print(&work, &[Target::AtMost(0.0)]);
+        cpu.print("… share of a core", &[Target::Under(0.2)]);
+        memory.print("… memory at its end", &[]);
+        Ok(())
+    }
+}

@@ -1,0 +1,147 @@
+//! Installing, and what is measured on the state that an install leaves: a change, a repair, memory.
+
+use jiff::Timestamp;
+
+use super::repair::Repairs;
+use crate::{
+    Args, Result, Row,
+    api::Call,
+    contender::{
+        Contender::{self, Floor, Flux, FluxTuned, Helm, Kubectl, Lumper},
+        Cost, Installer,
+    },
+    controller::Controller,
+    stage::Stage,
+    table::{Samples, Target, Unit},
+    work::Work,
+};
+
+struct Costs {
+    time: Samples,
+    requests: Samples,
+}
+
+impl Costs {
+    fn new() -> Self {
+        Self { time: Samples::of(Unit::Seconds), requests: Samples::of(Unit::Requests) }
+    }
+
+    fn add(&mut self, contender: Contender, cost: &Cost) {
+        self.time.add_time(contender, cost.time);
+        self.requests.add(contender, cost.requests as f64);
+    }
+
+    fn print(&self, work: &str, time: &[Target], requests: &[Target]) {
+        self.time.print(work, time);
+        self.requests.print("… requests", requests);
+    }
+}
+
+/// One large pallet. A change and a repair are made in it, and in the app that warmed its controller up.
+pub async fn one(stage: &Stage<'_>) -> Result {
+    let (args, apps) = (stage.args, stage.args.scaled(100));
+    let contenders: &[_] = match (args.wants(Row::InstallOne), args.wants(Row::Change)) {
+        (true, _) => &[Floor, Kubectl, Helm, Flux, FluxTuned, Lumper],
+        (false, true) => &[FluxTuned, Lumper],
+        (false, false) => &[Lumper],
+    };
+    let (mut installs, mut changes) = (Costs::new(), [Costs::new(), Costs::new()]);
+    let mut repairs = [Repairs::new(), Repairs::new()];
+    for contender in args.interleaved(&args.among(contenders)) {
+        let ((installer, small), large) = (Installer::start(stage, contender).await?, stage.apps(1, apps).await?);
+        installs.add(contender, &installer.install(stage, &large).await?);
+        if let Installer::Controller(controller) = &installer {
+            for (index, work) in [&small, &large].into_iter().enumerate() {
+                if contender == Lumper && args.wants(Row::Repair) {
+                    repairs[index].run(stage, controller, work).await?;
+                }
+                // Tuning does nothing for a single pallet, so one Flux stands for both.
+                if contender != Flux && args.wants(Row::Change) {
+                    changes[index].add(contender, &change(stage, controller, work).await?);
+                }
+            }
+        }
+        installer.retire(stage, &[&small, &large]).await?;
+    }
+
+    let objects = apps * 10;
+    if args.wants(Row::InstallOne) {
+        let targets = [Target::Within(1.3, Floor), Target::Faster(2.0, Kubectl), Target::Faster(3.0, FluxTuned)];
+        installs.print(&format!("Install one pallet of {objects} objects"), &targets, &[]);
+    }
+    if args.wants(Row::Change) {
+        let few = [Target::AtMost(6.0)];
+        changes[0].print("Change one object of 10", &[], &few);
+        changes[1].print(&format!("Change one object of {objects}"), &[Target::Faster(10.0, FluxTuned)], &few);
+    }
+    if args.wants(Row::Repair) {
+        repairs[0].print("Repair a drifted object of 10");
+        repairs[1].print(&format!("Repair a drifted object of {objects}"));
+    }
+    Ok(())
+}
+
+async fn change(stage: &Stage<'_>, controller: &Controller, work: &Work) -> Result<Cost> {
+    let (next, changed) = work.changed()?;
+    let next = stage.publish(next).await?;
+    controller.settle().await?;
+    let began = Timestamp::now();
+    let time = controller.update(stage, &next).await?;
+    if stage.api.read(Call::get(&changed)).await?["data"] != changed["data"] {
+        return Err(controller.blame("it was Ready without having made the change"));
+    }
+    controller.settle().await?;
+    Ok(Cost { time, requests: stage.requests(&controller.name, began)?.len() })
+}
+
+/// A pallet for each app.
+pub async fn many(stage: &Stage<'_>) -> Result {
+    let (args, pallets) = (stage.args, stage.args.scaled(100));
+    let contenders: &[_] =
+        if args.wants(Row::InstallMany) { &[Floor, Flux, FluxTuned, Lumper] } else { &[Flux, Lumper] };
+    let (mut installs, mut memory) = (Costs::new(), Samples::of(Unit::Mebibytes));
+    for contender in args.interleaved(&args.among(contenders)) {
+        let ((installer, first), work) = (Installer::start(stage, contender).await?, stage.apps(pallets, 1).await?);
+        installs.add(contender, &installer.install(stage, &work).await?);
+        if let Installer::Controller(controller) = &installer {
+            memory.add_memory(contender, controller.settle().await?.resident);
+        }
+        installer.retire(stage, &[&first, &work]).await?;
+    }
+    if args.wants(Row::InstallMany) {
+        let targets = [Target::Within(2.0, Floor), Target::Faster(3.0, FluxTuned)];
+        installs.print(&format!("Install {pallets} pallets of 10 objects"), &targets, &[]);
+    }
+    if args.wants(Row::Memory) {
+        let work = format!("Settled memory, {pallets} pallets and {} objects", pallets * 10);
+        memory.print(&work, &[Target::AtMost(25.0), Target::Within(0.25, Flux)]);
+    }
+    Ok(())
+}
+
+/// Ten times the pallets. Each run has a server of its own, or the last would meet 44,000 objects more than the first.
+pub async fn large(args: &Args) -> Result {
+    let (few, many) = (args.scaled(100), args.scaled(1000));
+    let [mut among_few, mut among_many] = [(); 2].map(|()| Samples::of(Unit::Seconds));
+    let mut memory = Samples::of(Unit::Mebibytes);
+    for _ in 0..args.runs {
+        let stage = &Stage::start(args).await?;
+        // A cold server would slow the smaller install, and so flatter the ratio.
+        Installer::start(stage, Floor).await?.0.install(stage, &Work::of_apps(stage.name(), 1, few)).await?;
+
+        let ((installer, first), work) = (Installer::start(stage, Lumper).await?, stage.apps(few, 1).await?);
+        among_few.add_time(Lumper, installer.install(stage, &work).await?.time.div_f64(few as f64 * 10.0));
+        installer.retire(stage, &[&first, &work]).await?;
+
+        let ((installer, _), work) = (Installer::start(stage, Lumper).await?, stage.apps(many, 1).await?);
+        among_many.add_time(Lumper, installer.install(stage, &work).await?.time.div_f64(many as f64 * 10.0));
+        if let Installer::Controller(controller) = &installer {
+            memory.add_memory(Lumper, controller.settle().await?.resident);
+        }
+    }
+    memory.print(&format!("Settled memory, {many} pallets and {} objects", many * 10), &[Target::AtMost(60.0)]);
+    among_few.print(&format!("Time per object, {few} pallets"), &[]);
+    let target = Target::WithinOwn(1.5, "the line above", &among_few);
+    among_many.print(&format!("Time per object, {many} pallets"), &[target]);
+    Ok(())
+}

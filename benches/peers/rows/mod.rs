@@ -1,0 +1,7 @@
+//! The measurements. Each prints its lines of the table when it is done.
+
+pub mod chain;
+pub mod idle;
+pub mod install;
+pub mod prometheus;
+pub mod repair;
