@@ -89,6 +89,8 @@ impl Pass<'_> {
             for level in writes {
                 self.send(level).await?;
             }
+            // A child that is deleted while its Shipment's suspension is still on it would prune nothing.
+            self.suspend_children(false).await?;
             self.delete(dropped).await
         };
         let result = result.await;
