@@ -1,10 +1,14 @@
 //! Finding the cluster, as kubectl does.
 
-use std::{error::Error, path::PathBuf};
+use std::path::PathBuf;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use crate::cluster::Client;
+use super::Failure;
+use crate::{
+    api::names,
+    cluster::{Client, Cluster},
+};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Connection {
@@ -17,7 +21,11 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn client(&self) -> Result<Client, Box<dyn Error + Send + Sync>> {
+    pub async fn cluster(&self) -> Result<Cluster, Failure> {
+        Ok(Cluster::new(self.client().await?, names::SYSTEM_NAMESPACE))
+    }
+
+    pub async fn client(&self) -> Result<Client, Failure> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         let config = match &self.kubeconfig {
             Some(path) => match Kubeconfig::read_from(path) {

@@ -1,18 +1,26 @@
 //! `lumper controller`: reconcile UnpackedPallets and Shipments until told to stop.
 
-use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    pin::pin,
+    process::ExitCode,
+    time::Duration,
+};
 
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use super::{Outcome, connect::Connection, signals::stop_signal};
+use super::{Failure, Outcome, connect::Connection, output, signals::stop_signal};
 use crate::{
-    api::names,
-    cluster::{Cluster, Task},
-    controller::{Config, Controller},
+    api::{PalletSpec, ShipmentSpec, Spec, names, parse_duration},
+    cluster::{ApiError, Client, Cluster, Request, Shape, Task},
+    controller::{Config, Controller, Election, MissingCrd, Monitor, collection},
     kruise::{self, Served},
     pallet::{Limits, Size},
     registry::{self, Cache, Registry},
 };
+
+const PAUSE_WHILE_AWAY: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,6 +42,18 @@ pub struct Args {
     /// Also be the controller of these OpenKruise kinds, in a cluster that has no OpenKruise
     #[arg(long, env = "LUMPER_SERVE", value_name = "KIND", value_delimiter = ',')]
     serve: Vec<Served>,
+    /// Serve /healthz, /readyz and /metrics here, as in 127.0.0.1:8080
+    #[arg(long, env = "LUMPER_LISTEN", value_name = "ADDRESS")]
+    listen: Option<SocketAddr>,
+    /// Work only while holding a Lease in the controller's namespace, and stand by otherwise
+    #[arg(long, env = "LUMPER_LEADER_ELECT")]
+    leader_elect: bool,
+    /// How long a standby waits for a leader that has gone silent
+    #[arg(long, env = "LUMPER_LEASE_DURATION", value_name = "DURATION", default_value = "30s", value_parser = lease)]
+    lease_duration: Duration,
+    /// How to write the log, which goes to standard error
+    #[arg(long, env = "LUMPER_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
     /// The least severe level to log
     #[arg(long, env = "LUMPER_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     log_level: tracing::Level,
@@ -54,28 +74,128 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.into(), value.into()))
 }
 
+fn lease(text: &str) -> Result<Duration, &'static str> {
+    let duration = parse_duration(text).ok().filter(|duration| (3..=3600).contains(&duration.as_secs()));
+    duration.ok_or("write a duration from 3s to 1h")
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
 pub async fn run(args: Args) -> Outcome {
     let stop = stop_signal()?;
-    // Only our own lines: kube logs whole bodies when it cannot decode one, Secrets included.
+    let json = args.log_format == LogFormat::Json;
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    tracing_subscriber::registry()
-        .with(lines.with_ansi(colour))
-        .with(Targets::new().with_target("lumper", args.log_level))
-        .init();
-
-    let cache_dir =
-        args.cache_dir.or_else(default_cache_dir).ok_or("there is no home folder for the cache: give --cache-dir")?;
-    let registry = Registry::new(&args.registry, Cache::open(cache_dir, args.cache_size.0)?, args.limits.clone())?;
-    let cluster = Cluster::new(args.connection.client().await?, &args.namespace);
-    let client = cluster.client.kube().clone();
-    if !args.serve.is_empty() {
-        kruise::check(&client, &args.serve).await?;
+    let lines = match json {
+        true => lines.json().flatten_event(true).boxed(),
+        false => lines.with_ansi(output::takes_colour(&std::io::stderr())).boxed(),
+    };
+    // Only our own lines: kube logs whole bodies when it cannot decode one, Secrets included.
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("lumper", args.log_level)).init();
+    match serve(&args, stop).await {
+        Err(error) if json => {
+            tracing::error!("{error}");
+            Ok(ExitCode::FAILURE)
+        }
+        result => result.map(|()| ExitCode::SUCCESS),
     }
-    let _served = Task::spawn(kruise::serve(client, args.serve));
-    let config = Config { cluster, registry, limits: args.limits, provider: args.provider, scope: args.selector };
-    Controller::new(config).run(stop).await?;
-    Ok(ExitCode::SUCCESS)
+}
+
+async fn serve(args: &Args, stop: impl Future<Output = ()>) -> Result<(), Failure> {
+    let monitor = Monitor::default();
+    let _listening = match args.listen {
+        Some(address) => Some(monitor.listen(address).await.map_err(|error| {
+            format!("cannot listen on {address}: {error}\n  help: give --listen a free port on an address of this host")
+        })?),
+        None => None,
+    };
+    let cache_dir = args.cache_dir.clone().or_else(default_cache_dir);
+    let cache_dir = cache_dir.ok_or("there is no home folder for the cache: give --cache-dir")?;
+    let client = args.connection.client().await?;
+    if !args.leader_elect {
+        kruise::check(client.kube(), &args.serve).await?;
+        return reconcile(args, &cache_dir, client, &monitor, stop).await;
+    }
+
+    let (unfenced, fence) = (args.connection.client().await?, client.fence().clone());
+    let election = Election::new(unfenced, fence, &args.namespace, args.selector.as_ref(), args.lease_duration);
+    let mut stop = pin!(stop);
+    let candidacy = async {
+        prove_fit(args, &cache_dir, &client, &election).await?;
+        monitor.stand_by();
+        Ok::<_, Failure>(election.win().await)
+    };
+    let lease = tokio::select! {
+        lease = candidacy => Some(lease?),
+        () = &mut stop => None,
+    };
+    let result = match lease {
+        Some(lease) => tokio::select! {
+            result = reconcile(args, &cache_dir, client, &monitor, stop) => result,
+            deposed = election.hold(lease) => Err(deposed.into()),
+        },
+        None => Ok(()),
+    };
+    election.resign().await;
+    result
+}
+
+/// A rolling update stops the old leader once this pod is ready, so whatever would keep it from leading has to show first.
+async fn prove_fit(args: &Args, cache_dir: &Path, client: &Client, election: &Election) -> Result<(), Failure> {
+    drop(registry(args, cache_dir)?);
+    tempfile::tempfile_in(cache_dir)
+        .map_err(|error| format!("the cache in {} cannot be written: {error}", cache_dir.display()))?;
+    for (kind, path) in
+        [(PalletSpec::KIND, collection::<PalletSpec>()), (ShipmentSpec::KIND, collection::<ShipmentSpec>())]
+    {
+        let list = Request::get(path).with("limit", "1").shape(Shape::MetadataList);
+        match patiently(|| client.call(list.clone())).await {
+            Err(error) if error.is_unserved() => return Err(MissingCrd(kind).into()),
+            listed => drop(listed?),
+        }
+    }
+    let help = "check that the namespace exists, and that this account may get, create and update Leases in it";
+    let rehearsed = patiently(|| election.rehearse()).await;
+    rehearsed.map_err(|error| format!("cannot take a Lease in {}: {error}\n  help: {help}", args.namespace))?;
+    Ok(kruise::check(client.kube(), &args.serve).await?)
+}
+
+/// After a power cut the API server may well start later than we do.
+async fn patiently<T, F: Future<Output = Result<T, ApiError>>>(ask: impl Fn() -> F) -> Result<T, ApiError> {
+    loop {
+        match ask().await {
+            Err(error) if error.is_transient() => tracing::warn!(%error, "waiting for the API server"),
+            answer => return answer,
+        }
+        tokio::time::sleep(PAUSE_WHILE_AWAY).await;
+    }
+}
+
+/// Opening the cache changes nothing that a leader uses, but reads its pins once: a new leader opens it afresh.
+fn registry(args: &Args, cache_dir: &Path) -> Result<Registry, registry::Error> {
+    Registry::new(&args.registry, Cache::open(cache_dir, args.cache_size.0)?, args.limits.clone())
+}
+
+async fn reconcile(
+    args: &Args,
+    cache_dir: &Path,
+    client: Client,
+    monitor: &Monitor,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Failure> {
+    let _served = Task::spawn(kruise::serve(client.kube().clone(), args.serve.clone()));
+    let controller = Controller::new(Config {
+        cluster: Cluster::new(client, &args.namespace),
+        registry: registry(args, cache_dir)?,
+        limits: args.limits.clone(),
+        provider: args.provider.clone(),
+        scope: args.selector.clone(),
+    });
+    monitor.attach(&controller);
+    Ok(controller.run(stop).await?)
 }
 
 fn default_cache_dir() -> Option<PathBuf> {

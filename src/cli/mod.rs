@@ -1,21 +1,31 @@
 //! The command line: one file per command, each with its `Args` and a `run`.
 
+mod amend;
 mod connect;
 mod consignment;
 mod controller;
+mod diff;
 mod follow;
 mod init;
 mod inspect;
+mod install;
 mod lint;
+mod named;
 mod output;
 mod pack;
+mod parts;
 mod pull;
 mod push;
 mod render;
 mod sandbox;
+mod ship;
 mod signals;
 mod source;
+mod status;
+mod steer;
 mod steps;
+mod tree;
+mod uninstall;
 
 use std::process::ExitCode;
 
@@ -49,12 +59,31 @@ enum Command {
     Pull(pull::Args),
     /// Show an artifact's layers, parameters, dependencies and images
     Inspect(inspect::Args),
+    /// Show what would be created, changed, re-created and pruned; exit 1 if anything would
+    Diff(diff::Args),
+    /// Create or update a Shipment for a pallet, and follow it
+    Ship(ship::Args),
+    /// Show the state of Shipments and their pallets
+    Status(status::Args),
+    /// Show a Shipment's or pallet's objects, with their health
+    Tree(tree::Args),
+    /// Ask for a full pass now, and wait for its outcome
+    Reconcile(steer::Followed),
+    /// Stop updating, repairing and pruning
+    Suspend(steer::Args),
+    /// Undo `suspend`, and wait for the outcome
+    Resume(steer::Followed),
+    /// Install or upgrade the controller in a cluster
+    Install(install::Args),
+    /// Remove the controller, its CRDs and all Shipments and pallets, and leave their workloads running
+    Uninstall(uninstall::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
 
 /// A command's exit code, or the error to print.
-type Outcome = Result<ExitCode, Box<dyn std::error::Error + Send + Sync>>;
+type Outcome = Result<ExitCode, Failure>;
+type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 impl Command {
     async fn run(self) -> Outcome {
@@ -68,6 +97,15 @@ impl Command {
             Self::Push(args) => push::run(args).await,
             Self::Pull(args) => pull::run(args).await,
             Self::Inspect(args) => inspect::run(args).await,
+            Self::Diff(args) => Ok(diff::run(args).await),
+            Self::Ship(args) => ship::run(args).await,
+            Self::Status(args) => status::run(args).await,
+            Self::Tree(args) => tree::run(args).await,
+            Self::Reconcile(args) => steer::reconcile(args).await,
+            Self::Suspend(args) => steer::suspend(args).await,
+            Self::Resume(args) => steer::resume(args).await,
+            Self::Install(args) => install::run(args).await,
+            Self::Uninstall(args) => uninstall::run(args).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "lumper", &mut script);

@@ -3,9 +3,62 @@
 use std::{
     error::Error,
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     process::ExitCode,
 };
+
+use serde::Serialize;
+
+use crate::manifest::to_yaml;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Yaml,
+}
+
+impl Format {
+    /// The result for programs, or else as `text` puts it for people. It has no final line end.
+    pub fn show<T: Serialize>(self, result: &T, text: impl FnOnce(&T) -> String) -> String {
+        let shown = match self {
+            Self::Text => text(result),
+            Self::Json => format!("{:#}", serde_json::json!(result)),
+            Self::Yaml => to_yaml(result),
+        };
+        shown.trim_end_matches('\n').to_owned()
+    }
+}
+
+/// A colour, as its ANSI code.
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Strong = 1,
+    Faint = 2,
+    Bad = 31,
+    Good = 32,
+    Busy = 33,
+}
+
+impl Tone {
+    /// For standard output.
+    pub fn paint(self, text: impl Display) -> String {
+        if takes_colour(&io::stdout()) { format!("\x1b[{}m{text}\x1b[0m", self as u8) } else { text.to_string() }
+    }
+}
+
+pub fn takes_colour(stream: &impl IsTerminal) -> bool {
+    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    set("NO_COLOR").is_none() && set("TERM").is_none_or(|term| term != "dumb") && stream.is_terminal()
+}
+
+/// Prints a result whose exit code matters more than whether anyone still reads it.
+pub fn conclude(result: impl Display, code: ExitCode) -> io::Result<ExitCode> {
+    match print(result) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
+        _ => Ok(code),
+    }
+}
 
 /// Prints one line of a command's result.
 pub fn print(line: impl Display) -> io::Result<()> {

@@ -114,7 +114,7 @@ async fn ship(consignment: Consignment, args: &Args, sandbox: &Sandbox, client: 
     let name = shipment["metadata"]["name"].as_str().unwrap_or_default();
     let request = Request::create(collection::<api::ShipmentSpec>(), &shipment).with("fieldValidation", "Strict");
     client.call(request).await.map_err(|error| format!("the Shipment is refused: {error}"))?;
-    follow::shipment(client, name).await
+    follow::outcome::<api::ShipmentSpec>(client, name, None).await
 }
 
 fn describe(sandbox: &Sandbox) -> Outcome {

@@ -30,6 +30,23 @@ impl Steps {
         spinner.enable_steady_tick(Duration::from_millis(120));
     }
 
+    /// Details that change too often to be worth a line each.
+    pub fn detail(&self, detail: &str) {
+        if let Some(spinner) = &self.0 {
+            // A spinner that wraps cannot be redrawn in place.
+            spinner.set_message(crate::controller::shorten(detail, 64));
+            spinner.enable_steady_tick(Duration::from_millis(120));
+        }
+    }
+
+    /// A line that stays, above the spinner.
+    pub fn note(&self, line: impl std::fmt::Display) {
+        match &self.0 {
+            Some(spinner) => spinner.suspend(|| output::note(line)),
+            None => output::note(line),
+        }
+    }
+
     pub fn finish(&self) {
         if let Some(spinner) = &self.0 {
             spinner.finish_and_clear();

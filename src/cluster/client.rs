@@ -185,7 +185,10 @@ impl Fence {
                 if request.method() != Method::GET && !fence.is_open() {
                     return Err(tower::BoxError::from("this controller no longer leads"));
                 }
-                Ok(inner.send(request).await?)
+                let method = request.method().clone();
+                let reply = inner.send(request).await;
+                super::tally::note(&method, reply.as_ref().ok().map(Response::status));
+                Ok(reply?)
             }
         });
         kube::Client::new(service, namespace)

@@ -16,6 +16,7 @@ mod kind;
 pub mod list;
 mod metadata;
 mod preview;
+pub mod tally;
 mod watches;
 
 use std::sync::Arc;

@@ -10,7 +10,7 @@ use futures::FutureExt;
 use tokio::sync::watch;
 
 use super::{
-    Context,
+    Context, metrics,
     store::{Store, Waker},
 };
 use crate::{
@@ -105,9 +105,11 @@ async fn live<A: Actor>(context: Arc<Context>, name: PalletName, waker: Waker) {
         let fresh = || (object.uid().to_owned(), Box::new(A::new(&context, name.clone(), waker.clone())));
         let actor = &mut current.get_or_insert_with(fresh).1;
         let Ok(running) = context.passes.acquire().await else { return };
+        let began = Instant::now();
         // Boxed, so that a task at rest is small.
         let alarm = AssertUnwindSafe(Box::pin(actor.pass(&context, &object))).catch_unwind().await;
         drop(running);
+        metrics::note_pass(A::Spec::KIND, began.elapsed(), alarm.is_err());
         let alarm = alarm.unwrap_or_else(|_| {
             tracing::error!(kind = A::Spec::KIND, %name, "a pass panicked; starting afresh from the status");
             current = Some(fresh());

@@ -5,6 +5,10 @@
 //! where each leaves a word for those that depend on it, and in the ledger.
 
 mod actor;
+mod election;
+pub mod forecast;
+mod metrics;
+mod monitor;
 mod outcome;
 mod pallet;
 mod references;
@@ -18,7 +22,9 @@ mod store;
 use std::{sync::Arc, time::Duration};
 
 pub use actor::collection;
-pub use outcome::{Class, Outcome};
+pub use election::{Election, LEASE};
+pub use monitor::Monitor;
+pub use outcome::{Class, Outcome, count, shorten};
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -47,7 +53,7 @@ pub struct Config {
 #[error(
     "the cluster has no {0} CRD\n  help: install the CRDs with `kubectl apply --server-side -f crds/`, or run `lumper install`"
 )]
-pub struct MissingCrd(&'static str);
+pub struct MissingCrd(pub &'static str);
 
 /// What all tasks share.
 struct Context {

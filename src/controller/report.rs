@@ -163,6 +163,7 @@ impl<S: Spec> Report<S> {
     pub async fn publish(&mut self, client: &Client, object: &Custom<S>) {
         for (reason, message) in std::mem::take(&mut self.events) {
             let (kind, name) = (S::KIND, object.name());
+            super::metrics::note_event(kind, reason);
             let normal = matches!(reason, Reason::Applied | Reason::DriftRepaired | Reason::Recreated | Reason::Pruned);
             if normal {
                 tracing::info!(kind, name, %reason, "{message}");

@@ -6,6 +6,8 @@ mod summary;
 
 use std::{sync::Arc, time::Instant};
 
+pub use resolve::explain;
+
 use super::{
     Class, Context, Outcome,
     actor::Actor,

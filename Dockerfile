@@ -1,0 +1,13 @@
+# The controller's image. Distroless brings glibc, a CA bundle and a user that is not root, and no shell.
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN --mount=type=cache,target=/usr/local/cargo/registry \
+    --mount=type=cache,target=/src/target \
+    cargo build --release --locked --bin lumper && cp target/release/lumper /lumper
+
+FROM gcr.io/distroless/cc-debian12:nonroot
+COPY --from=build /lumper /usr/local/bin/lumper
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/lumper"]
+CMD ["controller"]

@@ -1,0 +1,1091 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: lumper
+  name: shipments.warehouse.edge.ncr.com
+spec:
+  group: warehouse.edge.ncr.com
+  names:
+    kind: Shipment
+    listKind: ShipmentList
+    plural: shipments
+    singular: shipment
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.total
+      name: Pallets
+      type: integer
+    - jsonPath: .status.ready
+      name: Ready Pallets
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].lastTransitionTime
+      name: Status Age
+      type: date
+    - jsonPath: .spec.prune
+      name: Prune
+      priority: 1
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspend
+      priority: 1
+      type: string
+    - jsonPath: .spec.repo
+      name: Repo
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A Shipment keeps a set of UnpackedPallets, with all that they depend on.
+        properties:
+          apiVersion:
+            description: The API group and version of this object.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The pallets to ship, and the settings that are handed down to each.
+            properties:
+              allowEmpty:
+                description: Let a revision with no objects prune everything; on the Shipment, also let an empty list remove every pallet.
+                type: boolean
+              creds:
+                description: A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                  namespace:
+                    description: The object's namespace; the controller's own if left out.
+                    type: string
+                type: object
+              defaultNamespace:
+                description: The namespace of namespaced objects that name none.
+                type: string
+              drift:
+                description: "What to do when an object is changed in the cluster: Correct it (the default), or only Report it."
+                enum:
+                - Correct
+                - Report
+                type: string
+              force:
+                description: Delete and re-create an object when a new revision changes an immutable field and the replacement is valid.
+                type: boolean
+              interval:
+                description: How often to ask the registry whether a tag has moved; 60s if left out.
+                type: string
+              pallets:
+                default: []
+                description: The pallets. Those that they depend on are added.
+                items:
+                  properties:
+                    allowEmpty:
+                      description: Let a revision with no objects prune everything; on the Shipment, also let an empty list remove every pallet.
+                      type: boolean
+                    creds:
+                      description: A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
+                      properties:
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace; the controller's own if left out.
+                          type: string
+                      type: object
+                    defaultNamespace:
+                      description: The namespace of namespaced objects that name none.
+                      type: string
+                    dependsOn:
+                      description: Other pallets of this Shipment to wait for, besides those that the pallet itself names.
+                      items:
+                        properties:
+                          name:
+                            description: The name of the pallet to wait for.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    digest:
+                      description: The sha256 digest to apply. It wins over semver and tag.
+                      type: string
+                    drift:
+                      description: "What to do when an object is changed in the cluster: Correct it (the default), or only Report it."
+                      enum:
+                      - Correct
+                      - Report
+                      type: string
+                    force:
+                      description: Delete and re-create an object when a new revision changes an immutable field and the replacement is valid.
+                      type: boolean
+                    interval:
+                      description: How often to ask the registry whether a tag has moved; 60s if left out.
+                      type: string
+                    name:
+                      description: The pallet's name, which is appended to repo. The child is named `<shipment>-<name>`.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    parameters:
+                      additionalProperties:
+                        type: string
+                      description: Values for this pallet alone.
+                      type: object
+                    parametersFrom:
+                      description: ConfigMaps and Secrets with values for this pallet alone.
+                      items:
+                        properties:
+                          kind:
+                            description: ConfigMap or Secret.
+                            enum:
+                            - ConfigMap
+                            - Secret
+                            type: string
+                          name:
+                            description: The object's name.
+                            type: string
+                          namespace:
+                            description: The object's namespace; the controller's own if left out.
+                            type: string
+                          optional:
+                            description: Go on without it when it does not exist.
+                            type: boolean
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      type: array
+                    path:
+                      description: The folder to read inside a plain artifact.
+                      type: string
+                    prePull:
+                      description: Pull a new revision's images onto the nodes before applying it.
+                      type: boolean
+                    prune:
+                      description: Delete objects that leave a pallet, and all of a pallet's objects when it is removed. False if left out.
+                      type: boolean
+                    pruneEarly:
+                      description: Prune kinds that hold no data before applying.
+                      type: boolean
+                    repo:
+                      description: The registry and path under which the pallets are published, such as registry.example.com/warehouse.
+                      type: string
+                    retryInterval:
+                      description: How long to wait before trying again after a failure; 10s if left out.
+                      type: string
+                    rollback:
+                      description: Put a pallet's last good revision back when a new one fails.
+                      type: boolean
+                    semver:
+                      description: "A version range: the highest tag that matches is followed. It wins over tag."
+                      type: string
+                    serviceAccount:
+                      description: The ServiceAccount to impersonate for every write.
+                      properties:
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace; the controller's own if left out.
+                          type: string
+                      type: object
+                    suspend:
+                      description: Suspend this pallet.
+                      type: boolean
+                    tag:
+                      description: The tag to follow. It is `latest` when there is no digest, semver or tag.
+                      type: string
+                    timeout:
+                      description: How long a new revision may take to become healthy; 120s if left out.
+                      type: string
+                    unpack:
+                      description: Which layers to apply. Without this block, the base runtime layer.
+                      properties:
+                        capabilities:
+                          description: Optional runtime layers to apply as well. They need runtime, and one that the pallet lacks is skipped.
+                          items:
+                            type: string
+                          type: array
+                        infra:
+                          default: false
+                          description: Apply the infrastructure layer.
+                          type: boolean
+                        infraNamespace:
+                          description: The namespace to put the infrastructure layer's namespaced objects in.
+                          type: string
+                        provider:
+                          description: Whose provider layers to use; the controller's own if left out. With runtime, it cannot be any other.
+                          type: string
+                        runtime:
+                          default: false
+                          description: Apply the base runtime layer.
+                          type: boolean
+                      type: object
+                    verify:
+                      description: Refuse an artifact that none of these keys has signed.
+                      properties:
+                        secretRef:
+                          description: A Secret whose values are cosign public keys.
+                          properties:
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace; the controller's own if left out.
+                              type: string
+                          type: object
+                      required:
+                      - secretRef
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              parameters:
+                additionalProperties:
+                  type: string
+                description: Values for every pallet that declares them. An entry's own parameters and parametersFrom win.
+                type: object
+              parametersFrom:
+                description: ConfigMaps and Secrets with values for every pallet that declares them.
+                items:
+                  properties:
+                    kind:
+                      description: ConfigMap or Secret.
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace; the controller's own if left out.
+                      type: string
+                    optional:
+                      description: Go on without it when it does not exist.
+                      type: boolean
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              path:
+                description: The folder to read inside a plain artifact.
+                type: string
+              prePull:
+                description: Pull a new revision's images onto the nodes before applying it.
+                type: boolean
+              prune:
+                description: Delete objects that leave a pallet, and all of a pallet's objects when it is removed. False if left out.
+                type: boolean
+              pruneEarly:
+                description: Prune kinds that hold no data before applying.
+                type: boolean
+              repo:
+                description: The registry and path under which the pallets are published, such as registry.example.com/warehouse.
+                type: string
+              retryInterval:
+                description: How long to wait before trying again after a failure; 10s if left out.
+                type: string
+              rollback:
+                description: Put a pallet's last good revision back when a new one fails.
+                type: boolean
+              serviceAccount:
+                description: The ServiceAccount to impersonate for every write.
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                  namespace:
+                    description: The object's namespace; the controller's own if left out.
+                    type: string
+                type: object
+              suspend:
+                description: Suspend this Shipment and all of its pallets.
+                type: boolean
+              timeout:
+                description: How long a new revision may take to become healthy; 120s if left out.
+                type: string
+              unpack:
+                description: Which layers to apply. Without this block, the base runtime layer.
+                properties:
+                  capabilities:
+                    description: Optional runtime layers to apply as well. They need runtime, and one that the pallet lacks is skipped.
+                    items:
+                      type: string
+                    type: array
+                  infra:
+                    default: false
+                    description: Apply the infrastructure layer.
+                    type: boolean
+                  infraNamespace:
+                    description: The namespace to put the infrastructure layer's namespaced objects in.
+                    type: string
+                  provider:
+                    description: Whose provider layers to use; the controller's own if left out. With runtime, it cannot be any other.
+                    type: string
+                  runtime:
+                    default: false
+                    description: Apply the base runtime layer.
+                    type: boolean
+                type: object
+              verify:
+                description: Refuse an artifact that none of these keys has signed.
+                properties:
+                  secretRef:
+                    description: A Secret whose values are cosign public keys.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
+                required:
+                - secretRef
+                type: object
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: The state of the Shipment and of each of its pallets.
+            properties:
+              appliedSpec:
+                description: A hash of the spec that the children were last brought to.
+                type: string
+              conditions:
+                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable and Drifted.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The object, the cause and what to do, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this was judged at.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: The cause as one stable word, for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: "The aspect: Ready, Reconciling, Stalled, SourceAvailable or Drifted."
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: The last value of the requested-at annotation that was acted on.
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              pallets:
+                description: The pallets, dependencies first.
+                items:
+                  properties:
+                    digest:
+                      description: The digest that it is pinned to.
+                      type: string
+                    name:
+                      description: The name of the UnpackedPallet.
+                      type: string
+                    state:
+                      description: Ready, or else the reason of its Ready condition.
+                      type: string
+                  required:
+                  - digest
+                  - name
+                  - state
+                  type: object
+                type: array
+              ready:
+                description: How many pallets are Ready.
+                format: int32
+                type: integer
+              resolved:
+                description: What each reference last resolved to, which stands while the registry is away.
+                items:
+                  properties:
+                    digest:
+                      description: The digest that it stood for.
+                      type: string
+                    reference:
+                      description: The repository with the tag, range or digest that was asked for.
+                      type: string
+                  required:
+                  - digest
+                  - reference
+                  type: object
+                type: array
+              statusAge:
+                description: When Ready last changed.
+                format: date-time
+                type: string
+              total:
+                description: How many pallets there are, with those added as dependencies.
+                format: int32
+                type: integer
+              updating:
+                description: True while only some of the children have been brought up to date. None of them prunes meanwhile.
+                type: boolean
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: lumper
+  name: unpackedpallets.warehouse.edge.ncr.com
+spec:
+  group: warehouse.edge.ncr.com
+  names:
+    kind: UnpackedPallet
+    listKind: UnpackedPalletList
+    plural: unpackedpallets
+    singular: unpackedpallet
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.shortDigest
+      name: Digest
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].lastTransitionTime
+      name: Status Age
+      type: date
+    - jsonPath: .spec.prune
+      name: Prune
+      priority: 1
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspend
+      priority: 1
+      type: string
+    - jsonPath: .status.shipment
+      name: Shipment
+      priority: 1
+      type: string
+    - jsonPath: .spec.force
+      name: Force
+      priority: 1
+      type: string
+    - jsonPath: .status.dependencies
+      name: Dependencies
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An UnpackedPallet keeps the objects of one OCI artifact applied to the cluster.
+        properties:
+          apiVersion:
+            description: The API group and version of this object.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which artifact to pull, and how to render and apply it.
+            properties:
+              allowEmpty:
+                description: Let a revision with no objects prune everything.
+                type: boolean
+              creds:
+                description: A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                  namespace:
+                    description: The object's namespace; the controller's own if left out.
+                    type: string
+                type: object
+              defaultNamespace:
+                description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
+                type: string
+              dependsOn:
+                description: UnpackedPallets that must be Ready before a new revision of this one is applied.
+                items:
+                  properties:
+                    name:
+                      description: The name of the pallet to wait for.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              digest:
+                description: The sha256 digest to apply. It wins over semver and tag.
+                type: string
+              drift:
+                description: "What to do when an object is changed in the cluster: Correct it (the default), or only Report it."
+                enum:
+                - Correct
+                - Report
+                type: string
+              force:
+                default: false
+                description: Delete and re-create an object when a new revision changes an immutable field and the replacement is valid.
+                type: boolean
+              interval:
+                default: 60s
+                description: How often to ask the registry whether the tag has moved.
+                type: string
+              name:
+                description: The pallet's name, which is appended to repo.
+                type: string
+              parameters:
+                additionalProperties:
+                  type: string
+                description: Values for the pallet's parameters. They win over parametersFrom.
+                type: object
+              parametersFrom:
+                description: ConfigMaps and Secrets whose keys are parameters. They are watched, and a later one wins.
+                items:
+                  properties:
+                    kind:
+                      description: ConfigMap or Secret.
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace; the controller's own if left out.
+                      type: string
+                    optional:
+                      description: Go on without it when it does not exist.
+                      type: boolean
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              path:
+                description: The folder to read inside a plain artifact.
+                type: string
+              prePull:
+                description: Pull a new revision's images onto the nodes, through an ImageListPullJob, before applying it.
+                type: boolean
+              prune:
+                description: Delete objects that leave the pallet, and all of them when this UnpackedPallet is deleted.
+                type: boolean
+              pruneEarly:
+                description: Prune kinds that hold no data before applying, for a renamed object that needs the old one's port or host.
+                type: boolean
+              repo:
+                description: The registry and path under which the pallet is published, such as registry.example.com/warehouse.
+                type: string
+              retryInterval:
+                default: 10s
+                description: How long to wait before trying again after a failure.
+                type: string
+              rollback:
+                description: Put the last good revision back when a new one fails, or is not healthy within timeout.
+                type: boolean
+              semver:
+                description: "A version range: the highest tag that matches is followed. It wins over tag."
+                type: string
+              serviceAccount:
+                description: The ServiceAccount to impersonate for every write.
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                  namespace:
+                    description: The object's namespace; the controller's own if left out.
+                    type: string
+                type: object
+              suspend:
+                description: Start no further pass. One that has begun runs to its end.
+                type: boolean
+              tag:
+                description: The tag to follow. It is `latest` when there is no digest, semver or tag.
+                type: string
+              timeout:
+                default: 120s
+                description: How long a new revision may take to become healthy.
+                type: string
+              unpack:
+                description: Which layers to apply. Without this block, the base runtime layer.
+                properties:
+                  capabilities:
+                    description: Optional runtime layers to apply as well. They need runtime, and one that the pallet lacks is skipped.
+                    items:
+                      type: string
+                    type: array
+                  infra:
+                    default: false
+                    description: Apply the infrastructure layer.
+                    type: boolean
+                  infraNamespace:
+                    description: The namespace to put the infrastructure layer's namespaced objects in.
+                    type: string
+                  provider:
+                    description: Whose provider layers to use; the controller's own if left out. With runtime, it cannot be any other.
+                    type: string
+                  runtime:
+                    default: false
+                    description: Apply the base runtime layer.
+                    type: boolean
+                type: object
+              verify:
+                description: Refuse an artifact that none of these keys has signed.
+                properties:
+                  secretRef:
+                    description: A Secret whose values are cosign public keys.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
+                required:
+                - secretRef
+                type: object
+            required:
+            - force
+            - name
+            - prune
+            - repo
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: How far the pallet has come, and which objects it has applied.
+            properties:
+              conditions:
+                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable and Drifted.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The object, the cause and what to do, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this was judged at.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: The cause as one stable word, for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: "The aspect: Ready, Reconciling, Stalled, SourceAvailable or Drifted."
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              dependencies:
+                description: The names in dependsOn, joined by commas.
+                type: string
+              failedRevision:
+                description: The revision that was rolled back. It is not tried again unless a pass is requested.
+                properties:
+                  digest:
+                    description: Its digest.
+                    type: string
+                  message:
+                    description: Why it failed.
+                    type: string
+                  revision:
+                    description: The revision's hash.
+                    type: string
+                required:
+                - digest
+                - message
+                - revision
+                type: object
+              history:
+                description: The last five revisions that came to an end, newest first.
+                items:
+                  properties:
+                    digest:
+                      description: Its digest.
+                      type: string
+                    outcome:
+                      description: Healthy, RolledBack, or Superseded by another before it was healthy.
+                      enum:
+                      - Healthy
+                      - RolledBack
+                      - Superseded
+                      type: string
+                    revision:
+                      description: The revision's hash.
+                      type: string
+                    time:
+                      description: When it came to that end.
+                      format: date-time
+                      type: string
+                  required:
+                  - digest
+                  - outcome
+                  - revision
+                  - time
+                  type: object
+                type: array
+              inProgress:
+                description: The revision that is being applied, until it is healthy.
+                properties:
+                  applied:
+                    description: Whether every object has been written, so that only health is awaited.
+                    type: boolean
+                  creds:
+                    description: The credentials that it was pulled with.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
+                  defaultNamespace:
+                    description: The default namespace that was asked for.
+                    type: string
+                  digest:
+                    description: The artifact's digest.
+                    type: string
+                  parameters:
+                    additionalProperties:
+                      type: string
+                    description: The inline parameters, except secret ones.
+                    type: object
+                  parametersFrom:
+                    description: The other sources of parameters.
+                    items:
+                      properties:
+                        kind:
+                          description: ConfigMap or Secret.
+                          enum:
+                          - ConfigMap
+                          - Secret
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace; the controller's own if left out.
+                          type: string
+                        optional:
+                          description: Go on without it when it does not exist.
+                          type: boolean
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                  path:
+                    description: The folder that was read.
+                    type: string
+                  repository:
+                    description: The repository that the artifact came from.
+                    type: string
+                  revision:
+                    description: A hash of the digest, the parameters and the render options.
+                    type: string
+                  since:
+                    description: When the timeout began to run.
+                    format: date-time
+                    type: string
+                  unpack:
+                    description: The layers that were chosen.
+                    properties:
+                      capabilities:
+                        description: Optional runtime layers to apply as well. They need runtime, and one that the pallet lacks is skipped.
+                        items:
+                          type: string
+                        type: array
+                      infra:
+                        default: false
+                        description: Apply the infrastructure layer.
+                        type: boolean
+                      infraNamespace:
+                        description: The namespace to put the infrastructure layer's namespaced objects in.
+                        type: string
+                      provider:
+                        description: Whose provider layers to use; the controller's own if left out. With runtime, it cannot be any other.
+                        type: string
+                      runtime:
+                        default: false
+                        description: Apply the base runtime layer.
+                        type: boolean
+                    type: object
+                  withheld:
+                    description: The names of inline parameters that are secret. Their values are taken from the spec.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - digest
+                - repository
+                - revision
+                - since
+                type: object
+              inventory:
+                description: Every object that the pallet has applied or is about to. It is written before the objects are.
+                properties:
+                  entries:
+                    description: The objects, sorted by id.
+                    items:
+                      properties:
+                        id:
+                          description: The object, as `<namespace>_<name>_<group>_<kind>`.
+                          type: string
+                        v:
+                          description: The API version that it was applied at, without the group.
+                          type: string
+                      required:
+                      - id
+                      - v
+                      type: object
+                    type: array
+                type: object
+              jobs:
+                description: Jobs that remove themselves when they finish, so that they are not run twice.
+                items:
+                  properties:
+                    hash:
+                      description: A hash of the Job as it was sent.
+                      type: string
+                    id:
+                      description: The Job's inventory id.
+                      type: string
+                    message:
+                      description: Why it failed.
+                      type: string
+                    state:
+                      description: Started, Succeeded or Failed.
+                      enum:
+                      - Started
+                      - Succeeded
+                      - Failed
+                      type: string
+                  required:
+                  - hash
+                  - id
+                  - state
+                  type: object
+                type: array
+              lastApplied:
+                description: The last digest that became Ready.
+                type: string
+              lastAttempted:
+                description: The digest being worked on.
+                type: string
+              lastGood:
+                description: The last revision that was healthy, which is what a rollback puts back.
+                properties:
+                  creds:
+                    description: The credentials that it was pulled with.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
+                  defaultNamespace:
+                    description: The default namespace that was asked for.
+                    type: string
+                  digest:
+                    description: The artifact's digest.
+                    type: string
+                  parameters:
+                    additionalProperties:
+                      type: string
+                    description: The inline parameters, except secret ones.
+                    type: object
+                  parametersFrom:
+                    description: The other sources of parameters.
+                    items:
+                      properties:
+                        kind:
+                          description: ConfigMap or Secret.
+                          enum:
+                          - ConfigMap
+                          - Secret
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace; the controller's own if left out.
+                          type: string
+                        optional:
+                          description: Go on without it when it does not exist.
+                          type: boolean
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                  path:
+                    description: The folder that was read.
+                    type: string
+                  repository:
+                    description: The repository that the artifact came from.
+                    type: string
+                  revision:
+                    description: A hash of the digest, the parameters and the render options.
+                    type: string
+                  unpack:
+                    description: The layers that were chosen.
+                    properties:
+                      capabilities:
+                        description: Optional runtime layers to apply as well. They need runtime, and one that the pallet lacks is skipped.
+                        items:
+                          type: string
+                        type: array
+                      infra:
+                        default: false
+                        description: Apply the infrastructure layer.
+                        type: boolean
+                      infraNamespace:
+                        description: The namespace to put the infrastructure layer's namespaced objects in.
+                        type: string
+                      provider:
+                        description: Whose provider layers to use; the controller's own if left out. With runtime, it cannot be any other.
+                        type: string
+                      runtime:
+                        default: false
+                        description: Apply the base runtime layer.
+                        type: boolean
+                    type: object
+                  withheld:
+                    description: The names of inline parameters that are secret. Their values are taken from the spec.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - digest
+                - repository
+                - revision
+                type: object
+              lastHandledReconcileAt:
+                description: The last value of the requested-at annotation that was acted on.
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              resolved:
+                description: What the reference last resolved to, which stands while the registry is away.
+                properties:
+                  digest:
+                    description: The digest that it stood for.
+                    type: string
+                  reference:
+                    description: The repository with the tag, range or digest that was asked for.
+                    type: string
+                required:
+                - digest
+                - reference
+                type: object
+              shipment:
+                description: The Shipment that this pallet belongs to.
+                type: string
+              shortDigest:
+                description: The first twelve hex digits of the digest last written to the cluster.
+                type: string
+              statusAge:
+                description: When Ready last changed.
+                format: date-time
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,172 @@
+//! The flags that `ship` writes into a spec, and that `diff` tries out.
+
+use serde_json::{Map, Value, json};
+
+use super::Failure;
+use crate::{
+    api::{InvalidDuration, parse_duration},
+    registry::{Reference, Version},
+};
+
+/// A field that no flag names stays as it is.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Amendments {
+    /// Give the pallet's parameter a value
+    #[arg(long, value_name = "NAME=VALUE", help_heading = "Spec")]
+    set: Vec<String>,
+    /// Give a parameter a value for every pallet of the Shipment that declares it
+    #[arg(long, value_name = "NAME=VALUE", help_heading = "Spec")]
+    set_all: Vec<String>,
+    /// Remove a value that --set or --set-all gave
+    #[arg(long, value_name = "NAME", help_heading = "Spec")]
+    unset: Vec<String>,
+    /// Unpack the base runtime layer, as is done when no layer was ever named
+    #[arg(long, help_heading = "Spec")]
+    runtime: bool,
+    /// Unpack the infrastructure layer; add --runtime for both
+    #[arg(long, help_heading = "Spec")]
+    infra: bool,
+    /// Unpack this capability, and with it the base runtime layer
+    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Spec")]
+    capability: Vec<String>,
+    /// The namespace of objects that name none
+    #[arg(long, short = 'n', value_name = "NAMESPACE", help_heading = "Spec")]
+    default_namespace: Option<String>,
+    /// The folder to read inside a plain artifact
+    #[arg(long, value_name = "FOLDER", help_heading = "Spec")]
+    path: Option<String>,
+    /// The Secret with the registry's credentials
+    #[arg(long, value_name = "[NAMESPACE/]NAME", help_heading = "Spec")]
+    creds: Option<String>,
+    /// The ServiceAccount that writes the objects
+    #[arg(long, value_name = "[NAMESPACE/]NAME", help_heading = "Spec")]
+    service_account: Option<String>,
+    /// Delete objects that leave the pallet [default for a new Shipment: true]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(help_heading = "Spec")]
+    prune: Option<bool>,
+    /// Re-create an object whose immutable field changes
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(help_heading = "Spec")]
+    force: Option<bool>,
+    /// Put the last good revision back when a new one fails
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(help_heading = "Spec")]
+    rollback: Option<bool>,
+    /// How often to ask the registry whether the tag has moved
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Spec")]
+    interval: Option<String>,
+    /// How long a new revision may take to become healthy
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Spec")]
+    health_timeout: Option<String>,
+}
+
+fn duration(text: &str) -> Result<String, InvalidDuration> {
+    parse_duration(text).map(|_| text.into())
+}
+
+fn namespaced(text: &str) -> Value {
+    text.split_once('/')
+        .map_or_else(|| json!({"name": text}), |(namespace, name)| json!({"namespace": namespace, "name": name}))
+}
+
+fn remove(map: &mut Value, key: &str) {
+    map.as_object_mut().map(|map| map.remove(key));
+}
+
+/// Makes an UnpackedPallet's spec, or a Shipment's entry, follow this reference.
+pub fn point_at(spec: &mut Value, reference: &Reference) {
+    ["tag", "semver", "digest"].into_iter().for_each(|key| remove(spec, key));
+    match &reference.version {
+        Version::Tag(tag) => spec["tag"] = tag.as_str().into(),
+        Version::Semver(range) => spec["semver"] = range.to_string().into(),
+        Version::Digest(digest) => spec["digest"] = digest.to_string().into(),
+    }
+    spec["name"] = reference.repository.name().into();
+    spec["repo"] = reference.repository.parent().into();
+}
+
+impl Amendments {
+    /// Amends an UnpackedPallet's spec.
+    pub fn pallet(&self, spec: &mut Value) -> Result<(), Failure> {
+        self.parameters(spec, &[&self.set_all[..], &self.set].concat())?;
+        self.path.iter().for_each(|path| spec["path"] = path.as_str().into());
+        for (key, value) in self.settings(&spec["unpack"].clone()) {
+            spec[key] = value;
+        }
+        Ok(())
+    }
+
+    /// Adds or amends a Shipment's entry for this pallet, and returns its index. A null spec starts a new Shipment.
+    /// The settings of a sole entry go on the Shipment, so that they reach the pallets that it depends on.
+    pub fn shipment(&self, spec: &mut Value, pallet: &str, reference: Option<&Reference>) -> Result<usize, Failure> {
+        if spec.is_null() {
+            *spec = json!({"prune": true});
+        }
+        let mut entries = spec["pallets"].as_array().cloned().unwrap_or_default();
+        let index = entries.iter().position(|entry| entry["name"] == pallet).unwrap_or_else(|| {
+            entries.push(json!({"name": pallet}));
+            entries.len() - 1
+        });
+        let (sole, entry) = (entries.len() == 1, &mut entries[index]);
+        let mut settings = self.settings(entry.get("unpack").unwrap_or(&spec["unpack"]));
+        if let Some(reference) = reference {
+            point_at(entry, reference);
+            let repo = entry["repo"].take();
+            remove(entry, "repo");
+            settings.extend((spec["repo"] != repo).then(|| ("repo".to_owned(), repo)));
+        }
+        for (key, value) in settings {
+            remove(entry, &key);
+            (if sole { &mut *spec } else { &mut *entry })[key] = value;
+        }
+        self.path.iter().for_each(|path| entry["path"] = path.as_str().into());
+        self.parameters(entry, &self.set)?;
+        self.parameters(spec, &self.set_all)?;
+        spec["pallets"] = entries.into();
+        Ok(index)
+    }
+
+    /// Whether no flag is given.
+    pub fn is_empty(&self) -> bool {
+        let lists = [&self.set, &self.set_all, &self.unset];
+        lists.iter().all(|list| list.is_empty()) && self.path.is_none() && self.settings(&Value::Null).is_empty()
+    }
+
+    fn settings(&self, unpack_before: &Value) -> Map<String, Value> {
+        let unpack = (self.runtime || self.infra || !self.capability.is_empty()).then(|| {
+            let mut unpack = unpack_before.clone();
+            unpack["runtime"] = (self.runtime || !self.capability.is_empty()).into();
+            unpack["infra"] = self.infra.into();
+            unpack["capabilities"] = json!(self.capability);
+            unpack
+        });
+        let settings = [
+            ("unpack", json!(unpack)),
+            ("defaultNamespace", json!(self.default_namespace)),
+            ("creds", json!(self.creds.as_deref().map(namespaced))),
+            ("serviceAccount", json!(self.service_account.as_deref().map(namespaced))),
+            ("prune", json!(self.prune)),
+            ("force", json!(self.force)),
+            ("rollback", json!(self.rollback)),
+            ("interval", json!(self.interval)),
+            ("timeout", json!(self.health_timeout)),
+        ];
+        settings.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value)).collect()
+    }
+
+    /// The pairs are split here and not by clap, whose error would repeat a secret.
+    fn parameters(&self, spec: &mut Value, pairs: &[String]) -> Result<(), Failure> {
+        if let Some(parameters) = spec.get_mut("parameters") {
+            self.unset.iter().for_each(|name| remove(parameters, name));
+        }
+        for pair in pairs {
+            let named = pair.split_once('=').filter(|(name, _)| !name.is_empty());
+            let (name, value) =
+                named.ok_or("a parameter is given with no name, or no `=`\n  help: write NAME=VALUE")?;
+            spec["parameters"][name] = value.into();
+        }
+        Ok(())
+    }
+}

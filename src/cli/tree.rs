@@ -1,0 +1,147 @@
+//! `lumper tree`: pallets and their objects, each with its health as it is now.
+
+use std::{collections::HashMap, process::ExitCode};
+
+use futures::{StreamExt, stream};
+use serde::Serialize;
+
+use super::{
+    Outcome,
+    connect::Connection,
+    named::{self, Named},
+    output::{self, Format, Tone},
+    status::{Row, children},
+};
+use crate::{
+    api::{Directives, JobState, ObjectId, UnpackedPallet},
+    cluster::{ApiError, Cluster, Kind, Request, SLOTS_PER_PALLET},
+    controller::shorten,
+    health::Health,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A Shipment or an UnpackedPallet
+    name: String,
+    /// Leave out the objects that are healthy
+    #[arg(long)]
+    unhealthy: bool,
+    /// How to print the result
+    #[arg(long, short, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Serialize)]
+struct Node {
+    name: String,
+    state: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    message: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    children: Vec<Node>,
+    #[serde(skip)]
+    tone: Tone,
+}
+
+impl Node {
+    fn new(name: &str, state: &str, tone: Tone, message: &str) -> Self {
+        let [name, message] = [name, message].map(|text| shorten(text, usize::MAX));
+        Self { name, state: state.into(), message, children: Vec::new(), tone }
+    }
+
+    fn of_row(kind: &str, row: &Row, message: &str, children: Vec<Self>) -> Self {
+        let notes = [message].into_iter().filter(|it| !it.is_empty()).chain(row.warnings.iter().map(String::as_str));
+        let message = notes.collect::<Vec<_>>().join(". ");
+        Self { children, ..Self::new(&format!("{kind}/{}", row.name), &row.state(), row.tone(), &message) }
+    }
+
+    fn draw(&self, first: &str, rest: &str, lines: &mut Vec<String>) {
+        let line = format!("{first}{}  {}  {}", self.name, self.tone.paint(&self.state), self.message);
+        lines.push(line.trim_end().into());
+        for (index, child) in self.children.iter().enumerate() {
+            let (branch, trunk) =
+                if index + 1 == self.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+            child.draw(&format!("{rest}{branch}"), &format!("{rest}{trunk}"), lines);
+        }
+    }
+}
+
+pub async fn run(args: Args) -> Outcome {
+    let cluster = args.connection.cluster().await?;
+    let root = match Named::require(&cluster.client, &args.name).await? {
+        Named::Pallet(pallet) => branch(&cluster, &pallet, args.unhealthy).await,
+        Named::Shipment(shipment) => {
+            let (pallets, mut branches) = (named::all(&cluster.client).await?, Vec::new());
+            for pallet in children(&shipment, &pallets) {
+                branches.push(branch(&cluster, pallet, args.unhealthy).await);
+            }
+            let row = Row::of_shipment(&shipment);
+            // It would only repeat its children.
+            let repeats = branches.iter().any(|branch| row.message.contains(&branch.message));
+            Node::of_row("shipment", &row, if repeats { "" } else { &row.message }, branches)
+        }
+    };
+    output::print(args.output.show(&root, |root| {
+        let mut lines = Vec::new();
+        root.draw("", "", &mut lines);
+        lines.join("\n")
+    }))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn branch(cluster: &Cluster, pallet: &UnpackedPallet, only_unhealthy: bool) -> Node {
+    let mut objects: Vec<_> = pallet.status.objects().collect();
+    objects.sort_by_cached_key(|(id, _)| id.to_string());
+    let mut kinds = HashMap::new();
+    for (id, version) in &objects {
+        if let std::collections::hash_map::Entry::Vacant(slot) = kinds.entry(id.pair()) {
+            slot.insert(match cluster.discovery.near(&id.group_kind(), version).await {
+                Ok(Some(resource)) => Kind::new(&cluster.client, resource).await,
+                Ok(None) => Err(ApiError::NotServed(id.group_kind().to_string())),
+                Err(error) => Err(error),
+            });
+        }
+    }
+    let leaves = objects.iter().map(|(id, _)| async {
+        let judged = async { leaf(cluster, pallet, id, kinds[&id.pair()].as_ref().map_err(Clone::clone)?).await };
+        judged.await.unwrap_or_else(|error| Node::new(&id.to_string(), "Unknown", Tone::Bad, &error.to_string()))
+    });
+    let mut leaves: Vec<_> = stream::iter(leaves).buffered(SLOTS_PER_PALLET).collect().await;
+    leaves.retain(|leaf| !only_unhealthy || !matches!(leaf.tone, Tone::Good));
+    let row = Row::of_pallet(pallet);
+    Node::of_row("pallet", &row, &row.message, leaves)
+}
+
+async fn leaf(cluster: &Cluster, pallet: &UnpackedPallet, id: &ObjectId, kind: &Kind) -> Result<Node, ApiError> {
+    let node = |state, tone, message: &str| Node::new(&id.to_string(), state, tone, message);
+    let seen = match cluster.client.call(Request::get(kind.resource.path(id)).shape(kind.shape())).await {
+        Err(error) if error.says_gone(id.name()) => {
+            return Ok(match pallet.status.jobs.iter().find(|job| job.id == id.as_str()) {
+                Some(job) if job.state == JobState::Failed => node("Failed", Tone::Bad, &job.message),
+                Some(_) => node("Ready", Tone::Good, "it has run, and removed itself"),
+                None => node("Missing", Tone::Busy, ""),
+            });
+        }
+        reply => kind.reduce(&reply?)?,
+    };
+    let skipped = Directives::read(&seen.metadata.markers()).is_ok_and(|directives| directives.skip_health);
+    let mut node = match &seen.live.health {
+        _ if seen.live.terminating => return Ok(node("Terminating", Tone::Busy, "")),
+        Health::Ready => return Ok(node("Ready", Tone::Good, "")),
+        _ if id.pair() == ("", "PersistentVolumeClaim") && cluster.waits_for_consumer(id).await? => {
+            return Ok(node("Ready", Tone::Good, "it waits for its first pod"));
+        }
+        Health::InProgress(why) | Health::Failed(why) if skipped => return Ok(node("Skipped", Tone::Good, why)),
+        Health::InProgress(why) => node("InProgress", Tone::Busy, why),
+        Health::Failed(why) => node("Failed", Tone::Bad, why),
+    };
+    // Someone who may not list pods still gets the workload's own word.
+    let mut troubles = cluster.troubles(id, &kind.resource.version).await.unwrap_or_default();
+    troubles.sort_by_key(|trouble| std::cmp::Reverse(trouble.cause));
+    troubles.dedup_by_key(|trouble| trouble.cause);
+    let pods = troubles.iter().map(|it| Node::new("Pod", &format!("{:?}", it.cause), Tone::Bad, &it.message));
+    node.children = pods.collect();
+    Ok(node)
+}

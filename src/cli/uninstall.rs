@@ -1,0 +1,188 @@
+//! `lumper uninstall`: removes Lumper, and nothing that it has shipped.
+//!
+//! A controller may be at work throughout, also one that no Deployment runs. So each Shipment and pallet is first made
+//! harmless, and is deleted only at the very resourceVersion at which it was. Every step can be run again.
+
+use std::{
+    io::{self, IsTerminal},
+    process::ExitCode,
+    time::{Duration, Instant},
+};
+
+use clap::ValueEnum;
+use serde_json::{Value, json};
+
+use super::{
+    Failure, Outcome,
+    connect::Connection,
+    named::{self, MANAGER},
+    output,
+    parts::{self, Fitting},
+};
+use crate::{
+    api::{ObjectId, PalletSpec, ShipmentSpec, Spec, names, parse_duration},
+    cluster::{ApiError, Cluster, Head, Propagation, Request, list},
+    controller::{LEASE, collection, count},
+    kruise::Served,
+    plan::Contents,
+};
+
+const PAUSE: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+    /// Give up after this long
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+struct Removal {
+    cluster: Cluster,
+    deadline: Instant,
+}
+
+pub async fn run(args: Args) -> Outcome {
+    let cluster = args.connection.cluster().await?;
+    if !args.yes {
+        confirm(stored::<ShipmentSpec>(&cluster).await?.len(), stored::<PalletSpec>(&cluster).await?.len())?;
+    }
+    let removal = Removal { cluster, deadline: Instant::now() + args.timeout };
+    let home = &*removal.cluster.home;
+    // First, or a pallet that manages Lumper itself would put the Deployment back.
+    removal.disarm::<ShipmentSpec>(false).await?;
+    removal.disarm::<PalletSpec>(false).await?;
+    removal.remove(&parts::deployment(home), "v1").await?;
+    removal.remove_resources().await?;
+
+    // The CRDs go before the Lease, since a controller that is still up ends with them.
+    let mut parts = Fitting::default().objects()?;
+    parts.extend(parts::definitions(Served::value_variants()));
+    let namespace = parts.remove(0);
+    let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"namespace": home, "name": LEASE}});
+    for part in parts.iter().rev().chain([&lease, &namespace]) {
+        let (id, version) = parts::identify(part);
+        removal.remove(&id, version).await?;
+    }
+    output::print("Lumper is uninstalled. What it shipped is still running.")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn confirm(shipments: usize, pallets: usize) -> Result<(), Failure> {
+    let (shipments, pallets) = (count(shipments, "Shipment"), count(pallets, "UnpackedPallet"));
+    let what = format!("deletes the controller, its cache, {shipments} and {pallets}, and leaves their workloads");
+    if !io::stdin().is_terminal() {
+        return Err(format!("nothing is done: uninstalling {what}\n  help: give --yes to go ahead").into());
+    }
+    output::note(format_args!("Uninstalling {what}. Go ahead? [y/N]"));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    if matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") { Ok(()) } else { Err("nothing is done".into()) }
+}
+
+/// Untyped, so that an object which this release cannot read is freed too. With no CRD there are none.
+async fn stored<S: Spec>(cluster: &Cluster) -> Result<Vec<Value>, ApiError> {
+    match list::all(&cluster.client, Request::get(collection::<S>())).await {
+        Err(error) if error.is_unserved() => Ok(Vec::new()),
+        listed => listed,
+    }
+}
+
+impl Removal {
+    /// Suspends every object and turns its pruning off; with `delete`, also takes our finalizer off and deletes it.
+    /// Returns those that were there.
+    async fn disarm<S: Spec>(&self, delete: bool) -> Result<Vec<String>, ApiError> {
+        let (client, mut found) = (&self.cluster.client, Vec::new());
+        for object in stored::<S>(&self.cluster).await? {
+            let metadata = &object["metadata"];
+            let name = metadata["name"].as_str().unwrap_or_default();
+            let finalizers = metadata["finalizers"].as_array().into_iter().flatten();
+            let others: Vec<_> = finalizers.filter(|finalizer| *finalizer != names::FINALIZER).collect();
+            found.push(format!("{} {name} (finalizers: {})", S::KIND, json!(others)));
+
+            let mut patch = json!({"metadata": {"annotations": {names::SUSPENDED_BY_SHIPMENT: null}}});
+            if object["spec"].is_object() {
+                patch["spec"] = json!({"suspend": true, "prune": false});
+            }
+            if delete {
+                patch["metadata"]["finalizers"] = json!(others);
+                patch["metadata"]["resourceVersion"] = metadata["resourceVersion"].clone();
+            }
+            let path = named::path::<S>(name);
+            let steps = async {
+                let harmless: Option<Head> =
+                    client.find(Request::merge(path.clone(), &patch).by(MANAGER), name).await?;
+                match harmless.filter(|it| delete && !it.metadata.is_terminating()) {
+                    Some(it) => {
+                        self.cluster.delete(path.clone(), &it.metadata, Propagation::Background).await.map(drop)
+                    }
+                    None => Ok(()),
+                }
+            };
+            match steps.await {
+                Err(error) if !error.is_conflict() => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+
+    /// Shipments go once they have no pallets, which the garbage collector would otherwise delete as they are.
+    async fn remove_resources(&self) -> Result<(), Failure> {
+        loop {
+            let mut left = self.disarm::<PalletSpec>(true).await?;
+            if left.is_empty() {
+                left = self.disarm::<ShipmentSpec>(true).await?;
+            }
+            let Some(example) = left.first() else { return Ok(()) };
+            self.pause(example).await?;
+        }
+    }
+
+    /// Deletes a part, unless it is not ours or holds what is not, and waits until it is gone.
+    async fn remove(&self, id: &ObjectId, version: &str) -> Result<(), Failure> {
+        let ((label, value), cluster) = (names::OWN_PART, &self.cluster);
+        let mut deleted = false;
+        while let Some(found) = cluster.look_up(id, version).await? {
+            let live = &found.metadata;
+            if !live.is_terminating() {
+                // Our two CRDs may have come from `crds/`, with no label.
+                let ours = live.labels[label] == value || (id.is_crd() && id.name().ends_with(names::GROUP));
+                let why = match cluster.inspector().contents(id, live, &[]).await? {
+                    _ if !ours => Some("`lumper install` did not put it there".to_owned()),
+                    Contents::Holds(example) => Some(format!("it holds {example}")),
+                    Contents::Unknown(why) => Some(format!("what it holds could not be listed ({why})")),
+                    Contents::Nothing => None,
+                };
+                if let Some(why) = why {
+                    output::note(format_args!("kept {id}, since {why}"));
+                    return Ok(());
+                }
+                // In the foreground, a Deployment stays until its pod has stopped.
+                let policy = if id.kind() == "Deployment" { "Foreground" } else { "Background" };
+                let options = json!({"preconditions": {"uid": live.uid}, "propagationPolicy": policy});
+                cluster.client.find::<Head>(Request::delete(found.path, &options), id.name()).await?;
+            }
+            if std::mem::replace(&mut deleted, true) {
+                self.pause(id).await?;
+            }
+        }
+        if deleted {
+            output::note(format_args!("deleted {id}"));
+        }
+        Ok(())
+    }
+
+    async fn pause(&self, awaited: impl std::fmt::Display) -> Result<(), Failure> {
+        if self.deadline < Instant::now() {
+            let help = "another controller's finalizer may hold it; see `kubectl describe`, and then uninstall again";
+            return Err(format!("{awaited} is still there\n  help: {help}").into());
+        }
+        tokio::time::sleep(PAUSE).await;
+        Ok(())
+    }
+}
