@@ -18,6 +18,7 @@ mod kruise_prepull;
 mod kruise_pulljob;
 mod layers;
 mod offline;
+mod operating;
 mod pallets;
 mod permissions;
 mod registry;

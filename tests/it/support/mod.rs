@@ -7,6 +7,7 @@ pub mod kruise;
 pub mod manifests;
 mod programs;
 pub mod proxy;
+pub mod running;
 mod shop;
 mod waiting;
 

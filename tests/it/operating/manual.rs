@@ -1,0 +1,123 @@
+//! The manual, against the program.
+
+use std::{
+    collections::BTreeSet,
+    io::{BufRead, BufReader},
+    path::Path,
+    process::{Child, Command, Stdio},
+};
+
+use lumper::{api::Reason, controller::Class};
+
+use super::read;
+use crate::support::{eventually_blocking, lumper_offline, running::Ran, stdout_of, tool};
+
+fn flags<'a>(lines: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
+    let words = lines.flat_map(|line| line.split(|c: char| !c.is_ascii_lowercase() && c != '-'));
+    words.filter(|word| word.starts_with("--") && !word.ends_with('-') && *word != "--help").collect()
+}
+
+/// The flags in the first column of a section's tables, with those of the groups that it says it also takes.
+fn documented<'a>(manual: &'a str, heading: &str) -> BTreeSet<&'a str> {
+    let section = manual.split(&format!("\n### {heading}\n")).nth(1).unwrap_or_else(|| panic!("no section {heading}"));
+    let lines = section.split("\n##").next().unwrap().lines();
+    let mut all = flags(lines.clone().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next()));
+    for group in lines.filter(|line| line.starts_with("Also takes")).flat_map(|line| line.split('[').skip(1)) {
+        all.extend(documented(manual, group.split(']').next().unwrap()));
+    }
+    all
+}
+
+#[test]
+fn the_command_reference_has_every_flag_and_no_other() {
+    let (manual, overview) = (read("docs/commands.md"), stdout_of(lumper_offline().arg("--help")));
+    let listed = overview.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap().lines();
+    let commands = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let commands: Vec<_> = commands.filter(|name| !matches!(*name, "" | "help")).collect();
+    assert!(commands.contains(&"uninstall"));
+    for command in commands {
+        let help = stdout_of(lumper_offline().args([command, "-h"]).env("COLUMNS", "1000"));
+        let options: Vec<_> =
+            help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --")).collect();
+        let real = flags(options.iter().map(|line| line.trim_start().split("  ").next().unwrap()));
+        assert_eq!(documented(&manual, command), real, "lumper {command}");
+        for flag in real.iter().filter(|_| command == "controller") {
+            let variable = format!("LUMPER_{}=", flag[2..].to_uppercase().replace('-', "_"));
+            assert!(help.contains(&variable), "{flag} has no variable");
+        }
+    }
+}
+
+#[test]
+fn troubleshooting_has_every_reason_under_its_class() {
+    let manual = read("docs/troubleshooting.md");
+    let mut found = Vec::new();
+    for section in manual.split("\n### ").skip(1).map(|section| section.split("\n## ").next().unwrap()) {
+        let heading = section.lines().next().unwrap();
+        for row in section.lines().filter_map(|line| line.strip_prefix("| `")) {
+            let reason = Reason::parse(row.split('`').next().unwrap()).unwrap_or_else(|| panic!("no reason: {row}"));
+            assert!(
+                heading == "Other conditions and events" || heading == format!("{:?}", Class::of(reason)),
+                "{reason}"
+            );
+            found.push(reason);
+        }
+    }
+    assert_eq!(Vec::from_iter(Reason::ALL.iter().filter(|reason| !found.contains(reason))), [&Reason::Applied; 0]);
+}
+
+/// `lumper sandbox`, which cleans up after itself however it ends.
+struct OtherTerminal(Child);
+
+impl Drop for OtherTerminal {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// Whether each shown line is among the real ones, in order. `…` stands for any text, and spacing does not count.
+fn shows(real: &str, shown: &[&str]) -> bool {
+    let squeeze = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut lines = real.lines().map(squeeze);
+    shown.iter().map(|line| squeeze(line)).all(|pattern| {
+        lines.any(|line| {
+            let rest = pattern.split('…').try_fold(line.as_str(), |rest, part| Some(rest.split_once(part)?.1));
+            rest.is_some()
+        })
+    })
+}
+
+#[test]
+fn the_tutorial_runs_as_it_is_written() {
+    tool("kubectl");
+    let mut sandbox =
+        OtherTerminal(lumper_offline().arg("sandbox").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+    let mut printed = BufReader::new(sandbox.0.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+    let mut after = |lead: &str| printed.find_map(|line| Some(line.split_once(lead)?.1.split(' ').next()?.to_owned()));
+    let (kubeconfig, registry) = (after("export KUBECONFIG=").unwrap(), after("Registry: ").unwrap());
+
+    let (folder, lumper) = (tempfile::tempdir().unwrap(), lumper_offline());
+    let inherited = lumper.get_envs().find(|(name, _)| *name == "PATH").unwrap().1.unwrap();
+    let path = format!("{}:{}", Path::new(lumper.get_program()).parent().unwrap().display(), inherited.display());
+    let (tutorial, mut ran) = (read("docs/tutorial.md"), 0);
+    for block in tutorial.split("```console").skip(1).map(|block| block.split("```").next().unwrap()) {
+        for step in block.split("\n$ ").skip(1) {
+            let lines: Vec<_> = step.lines().collect();
+            let (line, code) = lines[0].split_once("# exits with ").unwrap_or((lines[0], "0"));
+            let mut shell = Command::new("sh");
+            shell.args(["-c", &format!("exec 2>&1; {line}")]).current_dir(&folder).env("KUBECACHEDIR", folder.path());
+            shell.env("PATH", &path).env("KUBECONFIG", &kubeconfig).env("REGISTRY", &registry);
+            // A person looks again at what is still settling; what changes things runs once.
+            let only_looks = ["lumper status", "lumper tree", "kubectl get"].iter().any(|look| line.starts_with(look));
+            eventually_blocking(line, || {
+                let result = Ran::of(&mut shell);
+                let as_shown = result.code.to_string() == code && shows(&result.out, &lines[1..]);
+                assert!(as_shown || only_looks, "$ {line}\nexited with {}:\n{}", result.code, result.out);
+                as_shown.then_some(()).ok_or(result.out)
+            });
+            ran += 1;
+        }
+    }
+    assert!(ran > 10, "only {ran} commands were found");
+}

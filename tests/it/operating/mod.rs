@@ -1,0 +1,15 @@
+//! What an operator does: install, observe, compare, steer and uninstall.
+
+mod commands;
+mod diff;
+mod election;
+mod install;
+mod manual;
+
+fn in_repository(path: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn read(path: &str) -> String {
+    std::fs::read_to_string(in_repository(path)).unwrap()
+}
