@@ -4,16 +4,18 @@ use serde_json::{Value, json};
 
 use super::{ApiError, Cluster, Kind, Metadata, Request, Seen, force::Remedy};
 use crate::{
-    api::{Sending, names},
+    api::{Directives, Sending, Switch, names},
     plan::{
         self, Leave, Refusal, Withheld,
-        fields::{self, Located, Manager, Path, Takeover},
+        fields::{self, Ignoring, Manager, Path, Takeover},
     },
-    render::Object,
+    render::{Object, Redactor},
 };
 
 /// Steps that name a resourceVersion race with the object's own controller, which is busiest just after an apply.
 const TRIES: u32 = 10;
+/// The server ignores an apply's resourceVersion when it creates, so one that no object has means "only if missing".
+const NO_VERSION: &str = "9223372036854775807";
 
 /// One object on its way to the cluster.
 pub struct Parcel<'a> {
@@ -37,6 +39,8 @@ pub struct Delivered {
 #[derive(Debug)]
 pub enum Action {
     Applied,
+    /// It is known to have been as the manifest has it.
+    Unchanged,
     /// Deleted for the sake of these fields, and created anew.
     Recreated {
         fields: String,
@@ -53,12 +57,14 @@ pub enum SendError {
     Api(#[from] ApiError),
     #[error("{fields} cannot be changed in place: {why}. The API server said: {}", refusal.message)]
     Immutable { fields: String, why: Withheld, refusal: Box<Refusal> },
+    #[error("it is deleted, since {fields} cannot be changed in place, and not re-created yet: {error}")]
+    Halfway { fields: String, error: ApiError },
 }
 
 impl SendError {
     pub fn api(&self) -> Option<&ApiError> {
         match self {
-            Self::Api(error) => Some(error),
+            Self::Api(error) | Self::Halfway { error, .. } => Some(error),
             Self::Immutable { .. } => None,
         }
     }
@@ -68,64 +74,132 @@ impl SendError {
 pub(super) struct Prepared {
     pub body: Value,
     pub ignored: Vec<Path>,
-    /// The object, if it had to be read for this.
-    pub live: Option<Value>,
+    whole: Option<Value>,
+    pinned: bool,
+}
+
+impl Prepared {
+    /// With the present values of the ignored fields, for a request that no hand-off precedes.
+    pub fn whole(&self) -> &Value {
+        self.whole.as_ref().unwrap_or(&self.body)
+    }
+}
+
+pub(super) async fn despite_races<T, F>(attempt: impl Fn() -> F) -> Result<T, SendError>
+where
+    F: Future<Output = Result<T, SendError>>,
+{
+    let mut tries = 1;
+    loop {
+        match attempt().await {
+            Err(SendError::Api(error)) if error.is_conflict() && tries < TRIES => tries += 1,
+            result => return result,
+        }
+    }
 }
 
 impl Parcel<'_> {
     pub async fn send(&self) -> Result<Delivered, SendError> {
-        let mut tries = 1;
-        loop {
-            match self.try_send().await {
-                Err(SendError::Api(error)) if error.is_conflict() && tries < TRIES => tries += 1,
-                result => return result,
+        if self.adopting && self.needs_reading() {
+            let mut body = self.prepare(None).await?.body;
+            body["metadata"]["resourceVersion"] = NO_VERSION.into();
+            // Whatever the refusal, the long way will meet it again or get round it.
+            if let Ok(seen) = self.write(self.applying(&body)).await {
+                return Ok(Delivered { seen, action: Action::Applied });
             }
         }
+        despite_races(|| self.try_send()).await
     }
 
     /// Fails as `send` would, but writes nothing.
     pub async fn rehearse(&self) -> Result<(), SendError> {
-        if self.object.directives.sending == Sending::Once && self.fetch().await?.is_some() {
-            return Ok(());
+        despite_races(|| async {
+            let live = if self.needs_reading() { self.fetch().await? } else { None };
+            if live.is_some() && self.object.directives.sending == Sending::Once {
+                return Ok(());
+            }
+            let prepared = self.prepare(live.as_ref()).await?;
+            match self.cluster.client.call(self.applying(prepared.whole()).dry_run()).await {
+                // Another object of the same step may be about to give the port up.
+                Err(error) if error.refusal().is_some_and(Refusal::is_only_allocation) => Ok(()),
+                Err(error) => self.diagnose(prepared.whole(), error).await.map(drop),
+                Ok(_) => Ok(()),
+            }
+        })
+        .await
+    }
+
+    /// A refusal can quote the object as it is, with the secrets of an earlier revision, which `known` lacks. Returns
+    /// the error with all that must be masked in it; or, if the object cannot be read, that error in its place.
+    pub async fn secrets_in(&self, error: SendError, known: &Redactor) -> (SendError, Redactor) {
+        let (is_secret, json) = (self.object.id.pair() == ("", "Secret"), String::from_utf8_lossy(self.object.json()));
+        let mut secrets = Redactor::default();
+        if error.api().is_some_and(ApiError::is_transient) || (!is_secret && known.redact(&json) == json) {
+            return (error, secrets);
         }
-        let prepared = self.prepare(false).await?;
-        match self.cluster.client.call(self.applying(&prepared.body).dry_run()).await {
-            // Another object of the same step may be about to give the port up.
-            Err(error) if error.is_conflict() || error.refusal().is_some_and(Refusal::is_only_allocation) => Ok(()),
-            Err(error) => self.diagnose(&prepared.body, error).await.map(drop),
-            Ok(_) => Ok(()),
+        secrets.absorb(known);
+        match self.fetch().await {
+            Ok(Some(live)) if is_secret => secrets.add_secret(&live),
+            Ok(Some(live)) => secrets.add_counterparts(&self.object.value(), &live),
+            Ok(None) => {}
+            Err(unread) => return (unread.into(), secrets),
         }
+        (error, secrets)
+    }
+
+    /// What is to be sent depends on what is there.
+    fn needs_reading(&self) -> bool {
+        self.object.directives.sending == Sending::Once || !self.object.directives.ignore.is_empty()
     }
 
     async fn try_send(&self) -> Result<Delivered, SendError> {
-        if self.object.directives.sending == Sending::Once
-            && let Some(live) = self.fetch().await?
-        {
-            return Ok(Delivered { seen: self.mark(&live).await?, action: Action::Applied });
+        let live = if self.needs_reading() { self.fetch().await? } else { None };
+        let prepared = self.prepare(live.as_ref()).await?;
+        let mut before = Metadata::default();
+        if let Some(live) = &live {
+            before = Metadata::of(live);
+            let once = self.object.directives.sending == Sending::Once;
+            if let Some(patch) = self.marking(&before).filter(|_| once) {
+                return Ok(Delivered { seen: self.write(patch).await?, action: Action::Applied });
+            }
+            if once || (!self.leave.changing && self.is_intact(&prepared, live)) {
+                return Ok(Delivered {
+                    seen: self.kind.reduce(live.to_string().as_bytes())?,
+                    action: Action::Unchanged,
+                });
+            }
+            // The server deletes a field that only we own when we stop sending it.
+            if let Some(managers) = fields::hand_off(&before.managed_fields, &self.manager, &prepared.ignored) {
+                before = self.reassign(&before, &managers).await?.metadata;
+            }
         }
-        let prepared = self.prepare(true).await?;
-        let seen = match self.apply(&prepared.body).await {
-            Ok(seen) if self.ignores_edits(&seen) => return self.recreate(&seen.metadata, None, "spec".into()).await,
+        let seen = match self.apply_at(&prepared, &before).await {
+            Ok(seen) if self.ignores_edits(&seen.metadata) => {
+                return self.recreate(&seen.metadata, None, "spec".into()).await;
+            }
             Ok(seen) => seen,
-            Err(error) => match self.diagnose(&prepared.body, error).await? {
-                Remedy::Mend { live, refusal } => self.mend(&prepared.body, &live, &refusal).await?,
+            Err(error) => match self.diagnose(prepared.whole(), error).await? {
+                Remedy::Mend { live, refusal } => self.mend(&prepared, &live, &refusal).await?,
                 Remedy::Recreate { live, fields } => {
                     return self.recreate(&Metadata::of(&live), Some(&live), fields).await;
                 }
             },
         };
-        Ok(Delivered { seen: self.settle(seen, prepared).await?, action: Action::Applied })
+        let seen = self.settle(seen, &prepared).await?;
+        // Taking back a list in which someone has changed an ignored field writes only `managedFields`.
+        let edition = |it: &Metadata| (it.generation, it.markers());
+        let same = before.generation > 0 && edition(&before) == edition(&seen.metadata);
+        Ok(Delivered { seen, action: if same { Action::Unchanged } else { Action::Applied } })
     }
 
     /// Creates an object that is known to be gone.
     pub(super) async fn create(&self) -> Result<Seen, ApiError> {
-        let prepared = self.prepare(true).await?;
-        self.settle(self.apply(&prepared.body).await?, prepared).await
+        self.write(self.applying(&self.prepare(None).await?.body)).await
     }
 
     /// A pull job that has finished accepts edits and does nothing about them.
-    fn ignores_edits(&self, seen: &Seen) -> bool {
-        let edited = self.leave.changing && seen.metadata.generation > 1;
+    pub(super) fn ignores_edits(&self, applied: &Metadata) -> bool {
+        let edited = self.leave.changing && applied.generation > 1;
         edited && self.object.id.pair() == ("apps.kruise.io", "ImageListPullJob")
     }
 
@@ -144,11 +218,17 @@ impl Parcel<'_> {
         Request::apply(self.path(), &self.manager, body)
     }
 
-    pub(super) async fn apply(&self, body: &Value) -> Result<Seen, ApiError> {
-        self.write(self.applying(body)).await
+    /// Where the body repeats present values, it holds only for the object as `at` shows it.
+    pub(super) async fn apply_at(&self, prepared: &Prepared, at: &Metadata) -> Result<Seen, ApiError> {
+        if !prepared.pinned {
+            return self.write(self.applying(&prepared.body)).await;
+        }
+        let mut body = prepared.body.clone();
+        body["metadata"]["resourceVersion"] = at.resource_version.as_str().into();
+        self.write(self.applying(&body)).await
     }
 
-    async fn write(&self, request: Request) -> Result<Seen, ApiError> {
+    pub(super) async fn write(&self, request: Request) -> Result<Seen, ApiError> {
         self.kind.reduce(&self.cluster.client.call(request.shape(self.kind.shape())).await?)
     }
 
@@ -156,52 +236,46 @@ impl Parcel<'_> {
         self.cluster.client.find(Request::get(self.path()), self.object.id.name()).await
     }
 
-    /// An object that is applied only once still has to carry our label, and the marker that protects it.
-    async fn mark(&self, live: &Value) -> Result<Seen, ApiError> {
-        let (manifest, metadata) = (self.manifest(), Metadata::of(live));
-        let protection = &manifest["metadata"]["annotations"][names::PRUNE];
-        let mut patch = json!({"metadata": {"uid": metadata.uid, "labels": {names::OWNER_LABEL: self.owner}}});
-        if !protection.is_null() && metadata.annotations[names::PRUNE] != *protection {
-            patch["metadata"]["annotations"] = json!({names::PRUNE: protection});
-        } else if metadata.owner_label() == Some(&self.owner) {
-            return self.kind.reduce(live.to_string().as_bytes());
+    /// An object that is applied only once still has to carry our label and the marker that protects it, and must lose
+    /// the labels by which Flux would prune it. `None` if all that is so.
+    pub(super) fn marking(&self, live: &Metadata) -> Option<Request> {
+        let mut patch = json!({});
+        if live.owner_label() != Some(&self.owner) {
+            patch["labels"][names::OWNER_LABEL] = self.owner.as_str().into();
         }
-        self.write(Request::merge(self.path(), &patch)).await
+        for label in ["name", "namespace"].map(|key| format!("{}{key}", names::FLUX_PREFIX)) {
+            if live.labels.get(&label).is_some() {
+                patch["labels"][label] = Value::Null;
+            }
+        }
+        let wanted = self.object.directives.prune;
+        if wanted != Switch::Unset && !Directives::read(&live.markers()).is_ok_and(|it| it.prune == wanted) {
+            patch["annotations"][names::PRUNE] = if wanted == Switch::Enabled { "enabled" } else { "disabled" }.into();
+        }
+        (patch != json!({})).then(|| {
+            patch["uid"] = live.uid.as_str().into();
+            Request::merge(self.path(), &json!({"metadata": patch})).by(names::FIELD_MANAGER)
+        })
     }
 
-    /// Takes the ignored fields out of the manifest of an object that exists. The server deletes a field that only we
-    /// own when we stop sending it, so they go to another manager first; without `hand_off`, or where a field cannot be
-    /// owned by itself, its present value is sent instead.
-    pub(super) async fn prepare(&self, hand_off: bool) -> Result<Prepared, ApiError> {
+    /// What to send to an object that stands as `live` does, or to create one.
+    pub(super) async fn prepare(&self, live: Option<&Value>) -> Result<Prepared, ApiError> {
         let mut body = self.manifest();
         self.forget_deleted_pods(&mut body).await?;
         let pointers = &self.object.directives.ignore;
-        let live = if pointers.is_empty() { None } else { self.fetch().await? };
-        let Some(object) = &live else { return Ok(Prepared { body, ignored: Vec::new(), live }) };
-        let mut metadata = Metadata::of(object);
-        let mut places: Vec<_> =
-            pointers.iter().map(|it| (it, fields::locate(&metadata.managed_fields, &body, it))).collect();
-        let paths = places
-            .iter()
-            .filter_map(|(_, place)| if let Located::At(path) = place { Some(path.clone()) } else { None });
-        let ignored: Vec<_> = paths.collect();
-        if hand_off && let Some(managers) = fields::hand_off(&metadata.managed_fields, &self.manager, &ignored) {
-            metadata = self.reassign(&metadata, &managers).await?.metadata;
+        let Some(live) = live.filter(|_| !pointers.is_empty()) else {
+            return Ok(Prepared { body, ignored: Vec::new(), whole: None, pinned: false });
+        };
+        let Ignoring { mut body, mut whole, paths, pinned } =
+            fields::ignoring(&Metadata::of(live).managed_fields, &body, live, pointers);
+        for body in [&mut body, &mut whole] {
+            body["metadata"]["labels"][names::OWNER_LABEL] = self.owner.as_str().into();
         }
-        // Later items of a list go first, so that removing one does not move the others.
-        places.sort_by_key(|(pointer, _)| std::cmp::Reverse((pointer.len(), *pointer)));
-        for (pointer, place) in places {
-            let Ok(path) = jsonptr::Pointer::parse(pointer) else { continue };
-            match object.pointer(pointer).filter(|_| place == Located::InsideAtom || !hand_off) {
-                Some(value) if path.assign(&mut body, value.clone()).is_ok() => {
-                    body["metadata"]["resourceVersion"] = metadata.resource_version.as_str().into();
-                }
-                _ if body.pointer(pointer).is_some() => drop(path.delete(&mut body)),
-                _ => {}
-            }
-        }
-        body["metadata"]["labels"][names::OWNER_LABEL] = self.owner.as_str().into();
-        Ok(Prepared { body, ignored, live })
+        Ok(Prepared { body, ignored: paths, whole: Some(whole), pinned })
+    }
+
+    pub(super) fn is_intact(&self, prepared: &Prepared, live: &Value) -> bool {
+        fields::is_intact(&Metadata::of(live).managed_fields, self.takeover(&prepared.ignored), &prepared.body, live)
     }
 
     /// OpenKruise clears `podsToDelete` when it has acted on it, and refuses a name that no longer exists.
@@ -226,26 +300,24 @@ impl Parcel<'_> {
     }
 
     /// After an apply: removes what an earlier tool or a person put there and the manifest lacks.
-    async fn settle(&self, mut seen: Seen, prepared: Prepared) -> Result<Seen, ApiError> {
-        let Prepared { mut body, ignored, .. } = prepared;
-        for _ in 0..TRIES {
-            let before = seen.metadata.managed_fields.clone();
-            let Some(managers) = fields::take_over(&before, self.takeover(&ignored)) else { break };
+    async fn settle(&self, mut seen: Seen, prepared: &Prepared) -> Result<Seen, ApiError> {
+        let (terms, mut tries) = (self.takeover(&prepared.ignored), 1);
+        while let Some(managers) = fields::take_over(&seen.metadata.managed_fields, terms) {
             let taken = match self.reassign(&seen.metadata, &managers).await {
-                Err(error) if error.is_conflict() => {
-                    seen = self.write(Request::get(self.path())).await?;
+                // Present values that were read before the race may be stale, so such a body starts over.
+                Err(error) if error.is_conflict() && !prepared.pinned && tries < TRIES => {
+                    (seen, tries) = (self.write(Request::get(self.path())).await?, tries + 1);
                     continue;
                 }
                 result => result?,
             };
-            if let Some(version) = body["metadata"].get_mut("resourceVersion") {
-                *version = taken.metadata.resource_version.as_str().into();
-            }
-            return match self.apply(&body).await {
+            return match self.apply_at(prepared, &taken.metadata).await {
                 // Some of those fields cannot be removed. Left as ours, they would make the next apply look like a
                 // change to an immutable field.
                 Err(error) if error.code() == Some(422) => {
-                    self.write(Request::merge(self.path(), &json!({"metadata": {"managedFields": before}}))).await
+                    let before = seen.metadata.managed_fields;
+                    let managers = fields::take_shared(&before, terms).unwrap_or(before);
+                    self.write(Request::merge(self.path(), &json!({"metadata": {"managedFields": managers}}))).await
                 }
                 result => result,
             };

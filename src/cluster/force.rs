@@ -1,13 +1,14 @@
-//! Answering a refused apply: gathering the evidence, then mending in place or re-creating.
+//! Answering a refused apply: gathering the evidence, and re-creating the object if it suffices.
 
 use serde_json::{Value, json};
 
 use super::{
-    Action, ApiError, Delivered, Head, Metadata, Parcel, Propagation, Request, Seen, SendError, Shape, escape, list,
+    Action, ApiError, Delivered, Head, Metadata, Parcel, Propagation, Request, SendError, Shape, escape, list,
+    mend::replacement,
 };
 use crate::{
     api::Switch,
-    plan::{self, Contents, Refusal, Withheld, fields::MENDING_MANAGER},
+    plan::{self, Contents, Refusal, Withheld},
 };
 
 pub(super) enum Remedy {
@@ -21,6 +22,9 @@ pub(super) enum Remedy {
         fields: String,
     },
 }
+
+/// What a deleted StatefulSet leaves behind, each with its path.
+type Strays = Vec<(String, Metadata)>;
 
 impl Parcel<'_> {
     /// Finds out, by dry runs alone, what would get the manifest in. Whatever is not evidence leaves `error` standing.
@@ -40,13 +44,15 @@ impl Parcel<'_> {
             }
         };
         self.check_replacement(&live).await?;
+        self.check_for_freeze(&live).await?;
 
         let mut fields: Vec<_> = refusal.fields().collect();
+        fields.sort_unstable();
         fields.dedup();
         let fields = if fields.is_empty() { "spec".into() } else { fields.join(", ") };
         let metadata = Metadata::of(&live);
         let mut withheld = plan::withhold(&self.object.id, &refusal, self.leave, self.is_essential(&metadata));
-        if withheld.is_none() && self.leave.annotation != Switch::Enabled && self.propagation() != Propagation::Orphan {
+        if withheld.is_none() && self.leave.annotation != Switch::Enabled && !self.is_stateful_set() {
             let claims = self.cluster.inspector().owned_claims(&self.object.id, &metadata).await?;
             if let Contents::Holds(claim) = claims {
                 withheld = Some(Withheld::WouldTake(claim));
@@ -58,8 +64,13 @@ impl Parcel<'_> {
         }
     }
 
-    fn replacing(&self, body: &Value) -> Request {
-        Request::replace(self.path(), body).by(MENDING_MANAGER)
+    /// The server validates before it asks policies and webhooks, so an immutable field hides a freeze on updates, which
+    /// a delete and a create would get round. An update that changes nothing shows it.
+    async fn check_for_freeze(&self, live: &Value) -> Result<(), ApiError> {
+        match self.cluster.client.call(self.replacing(live).dry_run()).await {
+            Err(error) if !error.refusal().is_some_and(Refusal::blames_a_field) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Passes only if the manifest could be created, were the name free.
@@ -105,31 +116,25 @@ impl Parcel<'_> {
         Ok(false)
     }
 
-    /// Clears the leftovers by a plain update and applies again. The first try replaces only the parts at fault, which
-    /// spares what others have set, such as an autoscaler's replicas.
-    pub(super) async fn mend(&self, body: &Value, live: &Value, refusal: &Refusal) -> Result<Seen, ApiError> {
-        let mut body = body.clone();
-        body["metadata"].as_object_mut().map(|metadata| metadata.remove("resourceVersion"));
-        let mut grafted = live.clone();
-        for field in refusal.fields() {
-            let path: Vec<_> = field.split(['.', '[', ']']).filter(|token| !token.is_empty()).collect();
-            graft(&mut grafted, &body, &path[..path.len().saturating_sub(1).max(path.len().min(2))]);
-        }
-        let attempt = async |update: Value| {
-            self.cluster.client.call(self.replacing(&update)).await?;
-            self.apply(&body).await
-        };
-        match attempt(grafted).await {
-            Err(error) if error.code() == Some(422) => {
-                attempt(replacement(&body, &self.fetch().await?.ok_or(error)?)).await
-            }
-            result => result,
-        }
+    fn is_stateful_set(&self) -> bool {
+        self.object.id.pair() == ("apps", "StatefulSet")
     }
 
-    /// Deleting a StatefulSet any other way can take its PersistentVolumeClaims.
-    fn propagation(&self) -> Propagation {
-        if self.object.id.pair() == ("apps", "StatefulSet") { Propagation::Orphan } else { Propagation::Background }
+    /// A StatefulSet leaves its pods to its successor, and must not take its PersistentVolumeClaims with it. Under a new
+    /// selector the pods have to go: with it if no claim is at stake, which no crash can interrupt, or else one by one.
+    async fn manner(&self, old: &Metadata, live: Option<&Value>) -> Result<(Propagation, Strays), ApiError> {
+        let Some(spec) = live.filter(|_| self.is_stateful_set()).map(|live| &live["spec"]) else {
+            return Ok((Propagation::Background, Vec::new()));
+        };
+        if spec["selector"] == self.manifest()["spec"]["selector"] {
+            return Ok((Propagation::Orphan, Vec::new()));
+        }
+        if spec["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] != "Delete"
+            && self.cluster.inspector().owned_claims(&self.object.id, old).await? == Contents::Nothing
+        {
+            return Ok((Propagation::Background, Vec::new()));
+        }
+        Ok((Propagation::Orphan, self.pods_and_revisions(old).await?))
     }
 
     pub(super) async fn recreate(
@@ -138,15 +143,21 @@ impl Parcel<'_> {
         live: Option<&Value>,
         fields: String,
     ) -> Result<Delivered, SendError> {
-        let reselected = live.is_some_and(|live| live["spec"]["selector"] != self.manifest()["spec"]["selector"]);
-        let orphans = self.propagation() == Propagation::Orphan && reselected;
-        let strays = if orphans { self.pods_and_revisions(old).await? } else { Vec::new() };
-        self.cluster.delete(self.path(), old, self.propagation()).await?;
+        let (propagation, strays) = self.manner(old, live).await?;
+        self.cluster.delete(self.path(), old, propagation).await?;
+        match self.succeed(old, strays, fields.clone()).await {
+            Err(error) => Err(SendError::Halfway { fields, error }),
+            Ok(delivered) => Ok(delivered),
+        }
+    }
+
+    /// The rest of a re-creation, after the delete.
+    async fn succeed(&self, old: &Metadata, strays: Strays, fields: String) -> Result<Delivered, ApiError> {
         // The new StatefulSet would not adopt these, and they hold the names of its pods.
         for (path, stray) in strays {
             let options = json!({"preconditions": {"uid": stray.uid}});
             match self.cluster.client.call(Request::delete(path, &options)).await {
-                Err(error) if !error.says_gone(&stray.name) && !error.is_conflict() => return Err(error.into()),
+                Err(error) if !error.says_gone(&stray.name) && !error.is_conflict() => return Err(error),
                 _ => {}
             }
         }
@@ -159,7 +170,7 @@ impl Parcel<'_> {
         }
     }
 
-    async fn pods_and_revisions(&self, owner: &Metadata) -> Result<Vec<(String, Metadata)>, ApiError> {
+    async fn pods_and_revisions(&self, owner: &Metadata) -> Result<Strays, ApiError> {
         let mut owned = Vec::new();
         for (root, plural) in [("/api/v1", "pods"), ("/apis/apps/v1", "controllerrevisions")] {
             let collection = format!("{root}/namespaces/{}/{plural}", escape(&owner.namespace));
@@ -176,34 +187,6 @@ impl Parcel<'_> {
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
-}
-
-/// The manifest as a whole update of the object, keeping the object's metadata: finalizers and owners are not ours.
-pub(super) fn replacement(body: &Value, live: &Value) -> Value {
-    let mut whole = body.clone();
-    whole["metadata"] = live["metadata"].clone();
-    for map in ["labels", "annotations"] {
-        for (key, value) in body["metadata"][map].as_object().into_iter().flatten() {
-            whole["metadata"][map][key] = value.clone();
-        }
-    }
-    whole
-}
-
-/// Makes the part of `live` at `path` what it is in the manifest. Items of lists are matched by name.
-fn graft(live: &mut Value, manifest: &Value, path: &[&str]) {
-    let Some((token, rest)) = path.split_first() else { return *live = manifest.clone() };
-    match (live, token.parse::<usize>()) {
-        (Value::Array(list), Ok(index)) if !manifest[index].is_null() => {
-            let name = &manifest[index]["name"];
-            let at = list.iter().position(|item| name.is_string() && item["name"] == *name).unwrap_or(index);
-            list.get_mut(at).into_iter().for_each(|item| graft(item, &manifest[index], rest));
-        }
-        (Value::Object(map), _) if *token != "metadata" => {
-            graft(map.entry(*token).or_insert(Value::Null), &manifest[token], rest)
-        }
-        _ => {}
-    }
 }
 
 /// A dry run would find the old Service's own ports and address taken.

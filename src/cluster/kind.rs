@@ -56,10 +56,14 @@ impl Kind {
         };
         let markers = metadata.markers();
         let directives = Directives::read(&markers).unwrap_or_default();
+        let signatures = fields::signatures(&metadata.managed_fields, &directives.ignore, directives.merge);
+        // Where a kind counts generations, writes of its status are left out.
+        let version = (metadata.generation == 0).then_some(&metadata.resource_version);
+        let others = fields::signature_of_others(&metadata.managed_fields, &(metadata.generation, &markers, version));
         let live = Live {
             uid: mark(metadata.uid.as_str()),
             owner: mark(metadata.owner_label().unwrap_or_default()),
-            signatures: fields::signatures(&metadata.managed_fields, &directives.ignore, directives.merge),
+            signatures: signatures.into_iter().chain(others).collect(),
             health,
             terminating: metadata.is_terminating(),
             finished,

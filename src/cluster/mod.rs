@@ -14,6 +14,7 @@ mod force;
 mod inspect;
 mod kind;
 pub mod list;
+mod mend;
 mod metadata;
 mod preview;
 pub mod tally;
@@ -30,7 +31,7 @@ pub use inspect::Inspector;
 pub use kind::{Kind, Seen};
 pub use metadata::{Head, Metadata, Owner, version};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-pub use preview::Preview;
+pub use preview::{Drift, Preview};
 pub use watches::{Books, Watches};
 
 #[derive(Clone)]

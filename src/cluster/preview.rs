@@ -2,21 +2,21 @@
 
 use serde_json::Value;
 
-use super::{
-    Metadata, Parcel, Request, SendError, Shape,
-    force::{Remedy, replacement},
-};
+use super::{ApiError, Metadata, Parcel, SendError, Shape, apply::despite_races, force::Remedy};
 use crate::{
     api::{Sending, hands_off},
-    plan::fields,
+    plan::{Refusal, fields},
 };
 
 #[derive(Debug)]
 pub enum Preview {
+    /// `after` is the manifest, as for `Recreate`. It is not checked, since it may need something that the same revision
+    /// brings: [`Parcel::rehearse`] does that.
     Create {
         after: Value,
     },
-    /// `before` and `after` leave out status and what the server sets in metadata, and may be equal.
+    /// `before` and `after` leave out status and what the server sets in metadata, and may be equal. Both are null for
+    /// a missing object that is never sent.
     Update {
         before: Value,
         after: Value,
@@ -34,53 +34,105 @@ impl Preview {
     }
 }
 
+/// How an object stands against a manifest that has been applied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Drift {
+    /// Any change to it will show in our field set.
+    Intact,
+    /// It has the manifest's values, but some are another manager's, so that our field set would not show a change.
+    Equal,
+    Differs,
+}
+
 impl Parcel<'_> {
     pub async fn preview(&self) -> Result<Preview, SendError> {
-        let mut prepared = self.prepare(false).await?;
-        // A dry run has nothing to lose in a race.
-        prepared.body["metadata"].as_object_mut().map(|metadata| metadata.remove("resourceVersion"));
-        let live = if self.object.directives.ignore.is_empty() { self.fetch().await? } else { prepared.live };
-        let Some(live) = live else { return Ok(Preview::Create { after: prepared.body }) };
-        if self.object.directives.sending != Sending::Always || hands_off(&live["metadata"]) {
-            return Ok(Preview::Update { before: content(live.clone()), after: content(live) });
-        }
-        let client = &self.cluster.client;
-        let mut after: Value = match client.read(self.applying(&prepared.body).dry_run().shape(Shape::Whole)).await {
-            Ok(after) => after,
-            Err(error) => match self.diagnose(&prepared.body, error).await? {
-                Remedy::Mend { live, .. } => {
-                    let update = Request::replace(self.path(), &replacement(&prepared.body, &live));
-                    client.read(update.dry_run().shape(Shape::Whole)).await?
-                }
-                Remedy::Recreate { live, fields } => {
-                    return Ok(Preview::Recreate { before: content(live), after: self.manifest(), fields });
-                }
-            },
-        };
-        let managers = Metadata::of(&after).managed_fields;
-        let doomed = fields::doomed(&managers, self.takeover(&prepared.ignored));
-        if !doomed.is_empty() {
-            let mut cleared = after.clone();
-            doomed.iter().rev().for_each(|path| remove(&mut cleared, path));
-            // The server puts its defaults back, and keeps what cannot be removed.
-            cleared["metadata"].as_object_mut().map(|metadata| metadata.remove("resourceVersion"));
-            let update = Request::replace(self.path(), &replacement(&cleared, &live));
-            let metadata = cleared["metadata"].take();
-            if let Ok(defaulted) = client.read(update.dry_run().shape(Shape::Whole)).await {
-                after = defaulted;
-                after["metadata"] = metadata;
+        despite_races(|| async {
+            match self.fetch().await? {
+                Some(live) => self.preview_update(live).await,
+                None => self.preview_creation().await,
             }
-        }
-        Ok(Preview::Update { before: content(live), after: content(after) })
+        })
+        .await
     }
 
-    /// Whether the object is other than sending it would leave it.
-    pub async fn has_drifted(&self) -> Result<bool, SendError> {
-        match self.preview().await {
-            Err(SendError::Immutable { .. }) => Ok(true),
-            preview => Ok(preview?.differs()),
+    /// One request for an object that is intact.
+    pub async fn drift(&self) -> Result<Drift, SendError> {
+        despite_races(|| async {
+            let Some(live) = self.fetch().await? else { return Ok(Drift::Differs) };
+            let once = self.object.directives.sending == Sending::Once;
+            if once || self.is_intact(&self.prepare(Some(&live)).await?, &live) {
+                let labelled = Metadata::of(&live).owner_label().is_some();
+                return Ok(if labelled { Drift::Intact } else { Drift::Differs });
+            }
+            match self.preview_update(live).await {
+                Err(SendError::Immutable { .. }) => Ok(Drift::Differs),
+                preview => Ok(if preview?.differs() { Drift::Differs } else { Drift::Equal }),
+            }
+        })
+        .await
+    }
+
+    async fn preview_creation(&self) -> Result<Preview, SendError> {
+        if self.object.directives.sending == Sending::Never {
+            return Ok(Preview::Update { before: Value::Null, after: Value::Null });
+        }
+        Ok(Preview::Create { after: self.prepare(None).await?.body })
+    }
+
+    async fn preview_update(&self, live: Value) -> Result<Preview, SendError> {
+        let update = |after: Value| {
+            let raced = after["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"];
+            let preview = Preview::Update { before: content(live.clone()), after: content(after) };
+            // What someone wrote between the reading and the dry run would pass for our change.
+            if raced && preview.differs() { Err(changed_meanwhile().into()) } else { Ok(preview) }
+        };
+        let metadata = Metadata::of(&live);
+        // A marker on an object without our label is not seen before the apply.
+        let left_alone = hands_off(&live["metadata"]) && metadata.owner_label().is_some();
+        let (client, sending) = (&self.cluster.client, self.object.directives.sending);
+        if left_alone || sending != Sending::Always {
+            return match self.marking(&metadata).filter(|_| !left_alone && sending == Sending::Once) {
+                Some(patch) => update(client.read(patch.dry_run().shape(Shape::Whole)).await?),
+                None => update(live.clone()),
+            };
+        }
+        let prepared = self.prepare(Some(&live)).await?;
+        let after = match client.read(self.applying(prepared.whole()).dry_run().shape(Shape::Whole)).await {
+            Ok(after) if self.ignores_edits(&Metadata::of(&after)) => Err("spec".into()),
+            Ok(after) => Ok(after),
+            Err(error) => match self.diagnose(prepared.whole(), error).await? {
+                Remedy::Mend { live, refusal } => Ok(self.mending(prepared.whole(), &live, &refusal).await?.after),
+                Remedy::Recreate { fields, .. } => Err(fields),
+            },
+        };
+        match after {
+            Ok(after) => update(self.settled(after, &prepared.ignored).await?),
+            Err(fields) => Ok(Preview::Recreate { before: content(live.clone()), after: self.manifest(), fields }),
         }
     }
+
+    /// An object after an apply, less what an earlier tool or a person put there.
+    async fn settled(&self, after: Value, ignored: &[fields::Path]) -> Result<Value, ApiError> {
+        let doomed = fields::doomed(&Metadata::of(&after).managed_fields, self.takeover(ignored));
+        if doomed.is_empty() {
+            return Ok(after);
+        }
+        let mut cleared = after.clone();
+        doomed.iter().rev().for_each(|path| remove(&mut cleared, path));
+        // The server puts its defaults back, and keeps what cannot be removed.
+        let update = self.replacing(&cleared);
+        match self.cluster.client.read(update.dry_run().shape(Shape::Whole)).await {
+            Err(error) if error.code() == Some(422) => Ok(after),
+            // The pallet's account may have leave to patch and none to update.
+            Err(error) if error.code() == Some(403) => Ok(cleared),
+            result => result,
+        }
+    }
+}
+
+fn changed_meanwhile() -> ApiError {
+    let message = "the object keeps changing while it is compared".into();
+    ApiError::Refused(Box::new(Refusal { code: 409, reason: "Conflict".into(), message, ..Refusal::default() }))
 }
 
 fn remove(value: &mut Value, path: &[String]) {

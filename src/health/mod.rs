@@ -87,7 +87,7 @@ fn terminating(metadata: &Value) -> Option<String> {
 
 const MESSAGE_LIMIT: usize = 1024;
 
-/// Cuts between words: a secret that a controller quoted must stay whole or go whole, or redaction would miss it.
+/// Cuts between words, and marks the cut: redaction looks there for the first words of a secret.
 fn bounded(message: String) -> String {
     if message.len() <= MESSAGE_LIMIT {
         return message;

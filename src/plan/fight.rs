@@ -24,9 +24,9 @@ impl Fight {
         Self { repairs, paused_until: now + pause.unwrap_or_default().min(LONGEST_PAUSE) }
     }
 
-    /// Whether the last repair was the one that turned this into a fight.
-    pub fn has_just_begun(&self) -> bool {
-        self.repairs == FREE_REPAIRS
+    /// Whether a repair at `now` would be the one that turns this into a fight.
+    pub fn is_about_to_begin(&self, now: Instant) -> bool {
+        self.repairs == FREE_REPAIRS - 1 && !self.is_over(now)
     }
 
     pub fn is_over(&self, now: Instant) -> bool {

@@ -38,7 +38,13 @@ impl Refusal {
 
     /// Every cause must say so: with `cannot shrink` beside it, a re-creation would get round that rule too.
     fn says_immutable(&self) -> bool {
-        let says = |text: &str| text.to_lowercase().contains("immutable") || text.contains("updates to cloneset spec");
+        // Only as a word of the sentence: a webhook's name, a field's name or a quoted value may have it too.
+        let says = |text: &str| {
+            let prose = text.replace("\\\\", "").replace("\\\"", "").to_lowercase();
+            let mut words = prose.split('"').step_by(2).flat_map(str::split_whitespace);
+            words.any(|word| word.trim_matches(['.', ',', ';', ':', '!', '(', ')']) == "immutable")
+                || text.contains("updates to cloneset spec")
+        };
         if self.causes.is_empty() { says(&self.message) } else { self.causes.iter().all(|(_, why)| says(why)) }
     }
 
@@ -139,6 +145,18 @@ mod tests {
         assert!(!invalid(&[("", "ValidatingAdmissionPolicy denied request: immutable on Fridays")]).blames_a_field());
         assert!(!denied("change freeze").blames_a_field());
         assert!(!Refusal { code: 403, ..invalid(&[("spec", "exceeded quota")]) }.blames_a_field());
+    }
+
+    #[test]
+    fn a_name_or_a_value_that_has_the_word_does_not_say_immutable() {
+        let named = r#"admission webhook "immutable.example.com" denied the request: change freeze"#;
+        assert!(!Refusal { message: named.into(), ..denied("") }.says_immutable());
+        for why in [r#"Invalid value: "a \" immutable b": cannot shrink"#, "spec.immutable may not be unset"] {
+            assert!(!invalid(&[("spec.size", why)]).says_immutable(), "{why}");
+        }
+        for why in [r#"Invalid value: "a\\": Value is immutable."#, "Immutable: zone", "(immutable)"] {
+            assert!(invalid(&[("spec.zone", why)]).says_immutable(), "{why}");
+        }
     }
 
     #[test]

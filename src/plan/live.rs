@@ -18,6 +18,7 @@ pub struct Live {
     /// The mark of its owner label's value.
     pub owner: u64,
     /// For each of Lumper's field managers, by the mark of its name: a hash that changes when the object drifts.
+    /// One more stands for [all others](super::fields::OTHERS).
     pub signatures: Box<[(u64, u64)]>,
     pub health: Health,
     pub terminating: bool,

@@ -47,20 +47,46 @@ impl Redactor {
         }
     }
 
+    /// Adds what `live` has in the places where `manifest` has a secret: the same secrets, as they were before.
+    pub fn add_counterparts(&mut self, manifest: &Value, live: &Value) {
+        match (manifest, live) {
+            (Value::Object(map), _) => map.iter().for_each(|(key, value)| self.add_counterparts(value, &live[key])),
+            (Value::Array(list), Value::Array(older)) => {
+                for (index, item) in list.iter().enumerate() {
+                    let named = item.get("name").and_then(|name| older.iter().find(|it| it["name"] == *name));
+                    self.add_counterparts(item, named.unwrap_or(&live[index]));
+                }
+            }
+            (Value::String(_) | Value::Number(_), Value::String(_) | Value::Number(_)) if manifest != live => {
+                let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+                let quoted = format!("\"{}\"", text(manifest));
+                if self.redact(&quoted) != quoted {
+                    self.add(text(live).as_bytes());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
     pub fn absorb(&mut self, other: &Redactor) {
         self.values.extend(other.values.iter().cloned());
     }
 
     pub fn redact(&self, text: &str) -> String {
         let mut found = Vec::new();
+        let cuts: Vec<_> = text.match_indices('…').chain(text.match_indices("...")).map(|(at, _)| at).collect();
         for value in &self.values {
             let lines = value.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
             // A line such as `}` or `- a` gives nothing away.
             let lines = lines
                 .filter(|line| line.iter().filter(|byte| !byte.is_ascii_punctuation() && **byte != b' ').count() >= 4);
             let parts: BTreeSet<&[u8]> = lines.chain([&**value, value.trim_ascii()]).collect();
-            for part in parts.into_iter().filter(|part| part.len() <= text.len()) {
-                find(part, text, &mut found);
+            for part in parts.into_iter().filter(|part| part.len() <= text.len() || !cuts.is_empty()) {
+                find(&part[..part.len().min(text.len())], text, &cuts, &mut found);
             }
         }
         found.sort_by_key(|range| range.start);
@@ -79,11 +105,13 @@ impl Redactor {
     }
 }
 
-fn find(value: &[u8], text: &str, found: &mut Vec<Range<usize>>) {
+/// `cuts` are the places where the text was cut short, perhaps within a value.
+fn find(value: &[u8], text: &str, cuts: &[usize], found: &mut Vec<Range<usize>>) {
     let reach = Reach::of(value);
     let mut search = |spelling: &str, reach: Reach| {
         let ranges = text.match_indices(spelling).map(|(start, _)| start..start + spelling.len());
         found.extend(ranges.filter(|range| reach.covers(&text[..range.start], spelling, &text[range.end..])));
+        found.extend(cuts.iter().filter_map(|cut| head_before(spelling, &text[..*cut])));
     };
     let plain = String::from_utf8_lossy(value);
     search(&plain, reach);
@@ -109,6 +137,16 @@ fn find(value: &[u8], text: &str, found: &mut Vec<Range<usize>>) {
         let bytes = list(u8::to_string, " ");
         search(&if value.len() < 4 { format!("[{bytes}]") } else { bytes }, Reach::Anywhere);
     }
+}
+
+/// The longest start of a spelling that ends the text, if it is four bytes long or stops where a word does.
+fn head_before(spelling: &str, text: &str) -> Option<Range<usize>> {
+    let mut starts = text.len().saturating_sub(spelling.len())..text.len();
+    let is_head = |start: &usize| {
+        let rest = text.get(*start..).and_then(|head| spelling.strip_prefix(head));
+        rest.is_some_and(|rest| text.len() - start >= 4 || rest.starts_with(char::is_whitespace))
+    };
+    starts.find(is_head).map(|start| start..text.len())
 }
 
 /// A value as JSON, Go's JSON, Go's `%q` and Rust's `{:?}` spell it between their quotes.
@@ -232,6 +270,25 @@ mod tests {
         );
         assert_eq!(redact("true", "set `runtime: true`"), "set `runtime: true`");
         assert_eq!(redact("", "nothing"), "nothing");
+    }
+
+    #[test]
+    fn the_head_of_a_value_is_masked_where_the_text_was_cut() {
+        let phrase = "my córrect horse battery staple, which is longer than the text that quotes it";
+        assert_eq!(redact(phrase, "bad key my córrect horse…; next"), "bad key █…; next");
+        assert_eq!(redact(phrase, "bad key my…"), "bad key █…");
+        assert_eq!(redact(phrase, "bad key bXkgY8OzcnJl..."), "bad key █...");
+        assert_eq!(redact(phrase, "waiting for them…"), "waiting for them…");
+    }
+
+    #[test]
+    fn what_stood_in_the_place_of_a_secret_is_a_secret() {
+        let mut redactor = Redactor::default();
+        redactor.add(b"newer-key");
+        let manifest = json!({"env": [{"name": "URL", "value": "db://newer-key"}, {"name": "MODE", "value": "quick"}]});
+        let live = json!({"env": [{"name": "MODE", "value": "steady"}, {"name": "URL", "value": "db://older-key"}]});
+        redactor.add_counterparts(&manifest, &live);
+        assert_eq!(redactor.redact("db://older-key steady"), "[redacted] steady");
     }
 
     #[test]

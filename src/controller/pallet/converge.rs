@@ -131,7 +131,8 @@ impl Pass<'_> {
             };
             errands.push(Errand { wanted, kind, purpose, present });
         }
-        if mode == Mode::RollOut && self.actor.setbacks.outcome(step).is_some() && self.status().last_good.is_some() {
+        let held = step.iter().any(|wanted| self.actor.setbacks.holds(&wanted.id, &mut self.alarm));
+        if mode == Mode::RollOut && held && self.status().last_good.is_some() {
             // An update's changes go in together or not at all.
             errands.retain(|errand| errand.purpose != Purpose::Change);
         }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{ObjectId, Reason},
-    cluster::{Action, ApiError, Cluster, Delivered, Kind, Parcel, SLOTS_PER_PALLET, Seen, SendError},
+    cluster::{Action, ApiError, Cluster, Delivered, Drift, Kind, Parcel, SLOTS_PER_PALLET, Seen, SendError},
     controller::{
         Outcome,
         outcome::{count, list, shorten},
@@ -21,8 +21,11 @@ use crate::{
         revision::Revision,
     },
     manifest::Place,
-    plan::{self, Fight, Leave, Refusal, Sent, Wanted, fields},
-    render::Object,
+    plan::{
+        self, Fight, Leave, Refusal, Sent, Wanted,
+        fields::{self, Manager},
+    },
+    render::{Object, Redactor},
 };
 
 /// Trouble that may be over in a moment is tried again after this, and then after ever longer, up to `retryInterval`.
@@ -63,12 +66,20 @@ struct Setback {
     message: String,
 }
 
+/// Changes whenever an object may have become more or less like its manifest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Footprint {
+    uid: u64,
+    signature: Option<u64>,
+    others: Option<u64>,
+}
+
 #[derive(Default)]
 pub struct Setbacks {
     failures: HashMap<ObjectId, Setback>,
     fights: HashMap<ObjectId, Fight>,
-    /// Objects that were found to differ under `drift: Report`, as they stood then.
-    drifted: HashMap<ObjectId, Option<(u64, Option<u64>)>>,
+    /// Objects that were not found intact under `drift: Report`, as they stood then.
+    suspects: HashMap<ObjectId, (Drift, Option<Footprint>)>,
     /// The webhooks that have just refused something.
     webhooks: Vec<String>,
 }
@@ -82,11 +93,11 @@ impl Setbacks {
 
     pub fn clear(&mut self, id: &ObjectId) {
         self.failures.remove(id);
-        self.drifted.remove(id);
+        self.suspects.remove(id);
     }
 
     pub fn is_drifted(&self, id: &ObjectId) -> bool {
-        self.drifted.contains_key(id)
+        self.suspects.get(id).is_some_and(|(drift, _)| *drift == Drift::Differs)
     }
 
     pub fn take_webhooks(&mut self) -> Vec<String> {
@@ -115,8 +126,31 @@ impl Setbacks {
 }
 
 enum Done {
-    Delivered(Box<Delivered>),
-    Inspected { drifted: bool },
+    /// With the object's managers before a repair, if that repair begins a fight.
+    Delivered(Box<Delivered>, Option<Vec<Manager>>),
+    Inspected(Drift),
+    /// With the secrets that the error may quote.
+    Failed(SendError, Redactor),
+}
+
+async fn run(errand: &Errand<'_>, parcel: &Parcel<'_>, begins_fight: bool, secrets: &Redactor) -> Done {
+    let mut before = None;
+    if begins_fight {
+        // The repair takes the rival's fields, and its name goes with the last of them.
+        let found = parcel.cluster.look_up(&errand.wanted.id, &errand.wanted.version).await;
+        before = Some(found.ok().flatten().map(|found| found.metadata.managed_fields).unwrap_or_default());
+    }
+    let done = match errand.purpose {
+        Purpose::Inspect => parcel.drift().await.map(Done::Inspected),
+        _ => parcel.send().await.map(|delivered| Done::Delivered(Box::new(delivered), before)),
+    };
+    match done {
+        Ok(done) => done,
+        Err(error) => {
+            let (error, secrets) = parcel.secrets_in(error, secrets).await;
+            Done::Failed(error, secrets)
+        }
+    }
 }
 
 impl Pass<'_> {
@@ -139,31 +173,41 @@ impl Pass<'_> {
             parcels.push((errand, self.parcel(&cluster, errand, object)));
         }
         self.ensure_default_namespace(target, &errands).await?;
-        if !self.rehearse(&parcels).await {
+        if !self.rehearse(&parcels, &target.redactor).await {
             parcels.retain(|(errand, _)| errand.purpose != Purpose::Change);
         }
 
-        let sends = parcels.iter().map(|(errand, parcel)| async move {
-            let done = match errand.purpose {
-                Purpose::Inspect => parcel.has_drifted().await.map(|drifted| Done::Inspected { drifted }),
-                _ => parcel.send().await.map(|delivered| Done::Delivered(Box::new(delivered))),
-            };
-            (*errand, parcel, done)
+        let now = Instant::now();
+        let begins_fight = |errand: &Errand| {
+            let fight = self.actor.setbacks.fights.get(&errand.wanted.id);
+            errand.purpose == Purpose::Repair && fight.is_some_and(|fight| fight.is_about_to_begin(now))
+        };
+        // Taken before the requests: a change that comes during them must not pass as seen.
+        let states: Vec<_> = parcels.iter().map(|(it, _)| (self.footprint(&it.wanted.id), begins_fight(it))).collect();
+        let sends = parcels.iter().zip(states).map(|((errand, parcel), (before, begins_fight))| async move {
+            (*errand, parcel, before, run(errand, parcel, begins_fight, &target.redactor).await)
         });
         // Boxed one at a time: a thousand sends that have not begun would be megabytes.
         let mut sends = stream::iter(sends.map(Box::pin)).buffer_unordered(SLOTS_PER_PALLET).boxed();
         let (mut leaving, mut repaired) = (Vec::new(), Vec::new());
-        while let Some((errand, parcel, done)) = sends.next().await {
+        while let Some((errand, parcel, before, done)) = sends.next().await {
+            let id = &errand.wanted.id;
             match done {
-                Err(error) => self.set_back(errand.wanted, Some(&parcel.object.place), &error),
-                Ok(Done::Inspected { drifted }) => self.note_inspection(errand.wanted, drifted),
-                Ok(Done::Delivered(delivered)) => {
+                Done::Failed(error, secrets) => self.fail(errand.wanted, Some(&parcel.object.place), &error, &secrets),
+                Done::Inspected(drift) => self.note_inspection(errand.wanted, drift, before),
+                Done::Delivered(delivered, managers) => {
+                    let unchanged = matches!(delivered.action, Action::Unchanged);
                     let seen = self.note_delivery(errand, *delivered);
-                    if seen.live.terminating {
-                        leaving.push(errand.wanted.clone());
-                    } else if errand.purpose == Purpose::Repair {
-                        self.note_repair(&errand.wanted.id, &seen);
-                        repaired.push(errand.wanted.id.to_string());
+                    let was_off = before.is_some_and(|it| it.signature != seen.live.signature(&parcel.manager));
+                    match errand.purpose {
+                        _ if seen.live.terminating => leaving.push(errand.wanted.clone()),
+                        _ if unchanged => {}
+                        Purpose::Verify if was_off => repaired.push(id.to_string()),
+                        Purpose::Repair => {
+                            self.note_repair(id, managers.as_deref(), &seen);
+                            repaired.push(id.to_string());
+                        }
+                        _ => {}
                     }
                 }
             }
@@ -177,11 +221,11 @@ impl Pass<'_> {
         Ok(leaving)
     }
 
-    /// Not for a repair during a fight, nor for an object that is as it was when it was last found to differ.
+    /// Not for a repair during a fight, nor for an object that is as it was when it was last inspected.
     fn is_due(&mut self, errand: &Errand) -> bool {
         let (id, setbacks) = (&errand.wanted.id, &self.actor.setbacks);
         match errand.purpose {
-            Purpose::Inspect => setbacks.drifted.get(id) != Some(&self.footprint(id)),
+            Purpose::Inspect => setbacks.suspects.get(id).is_none_or(|(_, then)| *then != self.footprint(id)),
             Purpose::Repair => {
                 let pause =
                     setbacks.fights.get(id).map(|fight| fight.paused_until).filter(|until| *until > Instant::now());
@@ -191,10 +235,15 @@ impl Pass<'_> {
         }
     }
 
-    fn footprint(&self, id: &ObjectId) -> Option<(u64, Option<u64>)> {
+    fn footprint(&self, id: &ObjectId) -> Option<Footprint> {
         let manager = plan::manager(&self.actor.name, id);
-        self.context.books.with(|it| {
-            it.tracked(&self.actor.name, id).presence.live().map(|live| (live.uid, live.signature(&manager)))
+        self.context.books.with(|ledger| {
+            let live = ledger.tracked(&self.actor.name, id).presence.live()?;
+            Some(Footprint {
+                uid: live.uid,
+                signature: live.signature(&manager),
+                others: live.signature(fields::OTHERS),
+            })
         })
     }
 
@@ -234,21 +283,24 @@ impl Pass<'_> {
 
     /// Dry-runs an update's changes, so that an invalid revision stops before this step writes. A single change is its
     /// own rehearsal, and a first install has nothing to spoil.
-    async fn rehearse(&mut self, parcels: &[(&Errand<'_>, Parcel<'_>)]) -> bool {
+    async fn rehearse(&mut self, parcels: &[(&Errand<'_>, Parcel<'_>)], secrets: &Redactor) -> bool {
         let changes: Vec<_> = parcels.iter().filter(|(errand, _)| errand.purpose == Purpose::Change).collect();
         if changes.len() < 2 || self.status().last_good.is_none() {
             return true;
         }
-        let rehearsals = changes
-            .iter()
-            .map(|(errand, parcel)| Box::pin(async move { (errand.wanted, parcel, parcel.rehearse().await) }));
+        let rehearsals = changes.iter().map(|(errand, parcel)| {
+            Box::pin(async move {
+                let Err(error) = parcel.rehearse().await else { return (errand.wanted, parcel, Ok(())) };
+                (errand.wanted, parcel, Err(parcel.secrets_in(error, secrets).await))
+            })
+        });
         let mut rehearsals = stream::iter(rehearsals).buffer_unordered(SLOTS_PER_PALLET).boxed();
         let mut passed = true;
         while let Some((wanted, parcel, result)) = rehearsals.next().await {
             match result {
                 Ok(()) => drop(self.actor.setbacks.failures.remove(&wanted.id)),
-                Err(error) => {
-                    self.set_back(wanted, Some(&parcel.object.place), &error);
+                Err((error, secrets)) => {
+                    self.fail(wanted, Some(&parcel.object.place), &error, &secrets);
                     passed = false;
                 }
             }
@@ -261,10 +313,7 @@ impl Pass<'_> {
         self.actor.setbacks.clear(id);
         self.context.books.note(&self.actor.name, id, &seen);
         if let Action::Recreated { fields } | Action::Deleted { fields } = &action {
-            self.event(
-                Reason::Recreated,
-                &format!("{id} is deleted and re-created, since {fields} cannot be changed in place"),
-            );
+            self.note_recreation(id, fields);
         }
         if !matches!(action, Action::Deleted { .. }) {
             let sent = Sent::new(errand.wanted.hash, &seen.live, &plan::manager(&self.actor.name, id));
@@ -279,27 +328,30 @@ impl Pass<'_> {
         seen
     }
 
-    fn note_inspection(&mut self, wanted: &Wanted, drifted: bool) {
+    fn note_recreation(&mut self, id: &ObjectId, fields: &str) {
+        let message = format!("{id} is deleted and re-created, since {fields} cannot be changed in place");
+        self.event(Reason::Recreated, &message);
+    }
+
+    fn note_inspection(&mut self, wanted: &Wanted, drift: Drift, footprint: Option<Footprint>) {
         let (name, id) = (&self.actor.name, &wanted.id);
-        let footprint = self.footprint(id);
         self.actor.setbacks.clear(id);
-        match footprint.filter(|_| !drifted) {
-            Some((uid, signature)) => {
-                self.context
-                    .books
-                    .with(|ledger| ledger.set_sent(name, id, Some(Sent { hash: wanted.hash, uid, signature })));
+        match footprint {
+            Some(Footprint { uid, signature, .. }) if drift == Drift::Intact => {
+                let sent = Sent { hash: wanted.hash, uid, signature };
+                self.context.books.with(|ledger| ledger.set_sent(name, id, Some(sent)));
             }
-            None => drop(self.actor.setbacks.drifted.insert(id.clone(), footprint)),
+            _ => drop(self.actor.setbacks.suspects.insert(id.clone(), (drift, footprint))),
         }
     }
 
-    fn note_repair(&mut self, id: &ObjectId, seen: &Seen) {
+    fn note_repair(&mut self, id: &ObjectId, fought_over: Option<&[Manager]>, seen: &Seen) {
         let (fights, now) = (&mut self.actor.setbacks.fights, Instant::now());
         let fight = Fight::after_repair(fights.remove(id), now);
         fights.retain(|_, fight| !fight.is_over(now));
         fights.insert(id.clone(), fight);
-        if fight.has_just_begun() {
-            let rival = fields::last_rival(&seen.metadata.managed_fields).unwrap_or("another writer");
+        if let Some(before) = fought_over {
+            let rival = fields::rival(before, &seen.metadata.managed_fields).unwrap_or("another writer");
             let help = "Stop it, or leave the field to it with the ignore annotation";
             self.event(
                 Reason::DriftFight,
@@ -309,7 +361,15 @@ impl Pass<'_> {
     }
 
     pub(super) fn set_back(&mut self, wanted: &Wanted, place: Option<&Place>, error: &SendError) {
+        self.fail(wanted, place, error, &Redactor::default());
+    }
+
+    /// `secrets` are masked beside the pallet's own.
+    fn fail(&mut self, wanted: &Wanted, place: Option<&Place>, error: &SendError, secrets: &Redactor) {
         let (id, api) = (&wanted.id, error.api());
+        if let SendError::Halfway { fields, .. } = error {
+            self.note_recreation(id, fields);
+        }
         let tries = self.actor.setbacks.failures.get(id).map_or(0, |setback| setback.tries);
         let moved = api.is_some_and(ApiError::is_unserved);
         if moved {
@@ -325,7 +385,7 @@ impl Pass<'_> {
         };
         let pause = if passing { self.timing.retry.min(FIRST_PAUSE * (1 << tries.min(16))) } else { self.timing.retry };
         let place = place.map(|place| format!(" ({place})")).unwrap_or_default();
-        let message = shorten(&self.redact(&format!("{id}{place}: {error}")), LONGEST_ERROR);
+        let message = shorten(&self.redact(&secrets.redact(&format!("{id}{place}: {error}"))), LONGEST_ERROR);
         let until = Instant::now() + pause;
         self.alarm.at(until);
         let setbacks = &mut self.actor.setbacks;

@@ -73,7 +73,11 @@ struct Memo {
 }
 
 #[derive(Default)]
-pub struct Targets(Vec<Memo>);
+pub struct Targets(
+    Vec<Memo>,
+    /// The secrets of the revisions last dropped, which objects and their statuses may still quote.
+    Redactor,
+);
 
 impl Targets {
     pub fn forget(&mut self, revision: &str) {
@@ -81,12 +85,20 @@ impl Targets {
     }
 
     pub fn sweep(&mut self, complete: bool) {
-        self.0.retain_mut(|memo| std::mem::take(&mut memo.used) || !complete);
+        let mut retired = Redactor::default();
+        let dropped = self.0.extract_if(.., |memo| !std::mem::take(&mut memo.used) && complete);
+        dropped.flat_map(|memo| memo.result).for_each(|target| retired.absorb(&target.redactor));
+        if !retired.is_empty() {
+            self.1 = retired;
+        }
         self.0.shrink_to_fit();
     }
 
     pub fn redact(&self, text: &str) -> String {
-        self.0.iter().flat_map(|memo| &memo.result).fold(text.to_owned(), |text, target| target.redactor.redact(&text))
+        // All at once: masking one value would hide a longer one that holds it.
+        let mut all = self.1.clone();
+        self.0.iter().flat_map(|memo| &memo.result).for_each(|target| all.absorb(&target.redactor));
+        all.redact(text)
     }
 }
 

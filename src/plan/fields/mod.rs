@@ -3,8 +3,15 @@
 //! When anyone changes or removes a field that we own, it leaves our field set. What a person adds shows under one of
 //! kubectl's managers. Status writes and other controllers' fields touch neither.
 
+mod ignore;
+mod intact;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 
+pub use ignore::{Ignoring, ignoring};
+pub use intact::is_intact;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -15,6 +22,8 @@ use crate::api::names;
 pub const IGNORED_MANAGER: &str = "lumper-ignored";
 /// Makes the plain updates that clear the leftovers of a merge.
 pub const MENDING_MANAGER: &str = "lumper-mend";
+/// Names the signature that stands for all other writers together. No manager has this name.
+pub const OTHERS: &str = "";
 
 const RESTARTED_AT: [&str; 5] =
     ["f:spec", "f:template", "f:metadata", "f:annotations", "f:kubectl.kubernetes.io/restartedAt"];
@@ -49,12 +58,20 @@ impl Manager {
         self.manager.starts_with("kubectl") && self.subresource.is_empty()
     }
 
-    /// Whether this manager declared the whole object, as a pallet does.
-    fn is_predecessor(&self, adopting: bool) -> bool {
+    fn is_rival(&self) -> bool {
+        !self.manager.starts_with(names::FIELD_MANAGER) && self.subresource != "status"
+    }
+
+    /// Whether this manager declared the whole object, as a pallet does, or holds fields on our behalf.
+    fn is_predecessor(&self, terms: Takeover) -> bool {
         self.subresource.is_empty()
             && match self.manager.as_str() {
                 "helm" | "helm-controller" | "kustomize-controller" | MENDING_MANAGER => true,
-                "kubectl" | "kubectl-client-side-apply" | "kubectl-last-applied" | "kubectl-create" => adopting,
+                // Of a shared Namespace, it may hold what another pallet ignores.
+                IGNORED_MANAGER => terms.ours == names::FIELD_MANAGER,
+                "kubectl" | "kubectl-client-side-apply" | "kubectl-last-applied" | "kubectl-create" => {
+                    terms.adopting && !terms.merge
+                }
                 _ => false,
             }
     }
@@ -103,11 +120,15 @@ fn set_by_hand(manager: &Manager, ignored: &[Path]) -> BTreeSet<Path> {
     paths
 }
 
+fn own_paths(managers: &[Manager], ours: &str) -> BTreeSet<Path> {
+    managers.iter().find(|it| it.applies_as(ours)).map(Manager::paths).unwrap_or_default()
+}
+
 /// The fields that people have added to what `ours` applied.
-pub fn additions(managers: &[Manager], ours: &str, ignored: &[Path]) -> BTreeSet<Path> {
+fn additions(managers: &[Manager], ours: &str, ignored: &[Path]) -> BTreeSet<Path> {
     let mut added: BTreeSet<_> = managers.iter().flat_map(|manager| set_by_hand(manager, ignored)).collect();
     if !added.is_empty() {
-        let own = managers.iter().find(|it| it.applies_as(ours)).map(Manager::paths).unwrap_or_default();
+        let own = own_paths(managers, ours);
         added.retain(|path| !own.iter().any(|own| own.starts_with(path)));
     }
     added
@@ -132,6 +153,12 @@ pub fn signatures(managers: &[Manager], ignored: &[String], merge: bool) -> Box<
     ours.map(|own| (mark(own.manager.as_str()), signature(own))).collect()
 }
 
+/// The signature of [`OTHERS`], if there are any. A field that is no longer ours can change without a trace in any field
+/// set, so this follows `edition`, which must change whenever the object does.
+pub fn signature_of_others(managers: &[Manager], edition: &impl std::hash::Hash) -> Option<(u64, u64)> {
+    managers.iter().any(Manager::is_rival).then(|| (mark(OTHERS), mark(edition)))
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Takeover<'a> {
     pub ours: &'a str,
@@ -145,19 +172,27 @@ pub struct Takeover<'a> {
 /// Makes ours the fields of the tool that applied the object before, and those added by hand, so that the next apply
 /// removes the ones that the manifest lacks. `None` when there are none.
 pub fn take_over(managers: &[Manager], terms: Takeover) -> Option<Vec<Manager>> {
-    reassign(managers, terms.ours, |manager| {
-        if !manager.is_predecessor(terms.adopting && !terms.merge) {
-            return if terms.merge { BTreeSet::new() } else { set_by_hand(manager, terms.ignored) };
-        }
-        let theirs_for_good = [["f:metadata", "f:finalizers"], ["f:metadata", "f:ownerReferences"]];
-        let mut paths = manager.paths();
-        paths.retain(|path| {
-            path[0] != "f:status"
-                && !theirs_for_good.iter().any(|kept| related(path, kept))
-                && !terms.ignored.iter().any(|ignored| related(path, ignored))
-        });
-        paths
-    })
+    reassign(managers, terms.ours, |manager| yielded(manager, terms))
+}
+
+/// As [`take_over`], but only the fields that we own already: the next apply removes nothing, and a later one can.
+pub fn take_shared(managers: &[Manager], terms: Takeover) -> Option<Vec<Manager>> {
+    let own = own_paths(managers, terms.ours);
+    reassign(managers, terms.ours, |manager| &yielded(manager, terms) & &own)
+}
+
+fn yielded(manager: &Manager, terms: Takeover) -> BTreeSet<Path> {
+    if !manager.is_predecessor(terms) {
+        return if terms.merge { BTreeSet::new() } else { set_by_hand(manager, terms.ignored) };
+    }
+    let theirs_for_good = [["f:metadata", "f:finalizers"], ["f:metadata", "f:ownerReferences"]];
+    let mut paths = manager.paths();
+    paths.retain(|path| {
+        path[0] != "f:status"
+            && !theirs_for_good.iter().any(|kept| related(path, kept))
+            && !terms.ignored.iter().any(|ignored| related(path, ignored))
+    });
+    paths
 }
 
 /// The fields that an apply after [`take_over`] would remove: those that nobody would own any more.
@@ -199,50 +234,22 @@ fn reassign(managers: &[Manager], to: &str, take: impl Fn(&Manager) -> BTreeSet<
     Some(managers)
 }
 
-/// Whoever last wrote the object, other than Lumper and writers of its status.
-pub fn last_rival(managers: &[Manager]) -> Option<&str> {
-    let rivals =
-        managers.iter().filter(|it| !it.manager.starts_with(names::FIELD_MANAGER) && it.subresource != "status");
-    rivals.max_by_key(|manager| &manager.time).map(|manager| manager.manager.as_str())
+/// The manager that a repair took fields from. One that removes fields, or the object, leaves no name.
+pub fn rival<'a>(before: &'a [Manager], after: &[Manager]) -> Option<&'a str> {
+    let lost_some = |old: &&Manager| {
+        let kept = after.iter().filter(|new| new.manager == old.manager).flat_map(Manager::paths).collect();
+        old.is_rival() && !old.paths().is_subset(&kept)
+    };
+    before.iter().filter(lost_some).max_by_key(|manager| &manager.time).map(|manager| manager.manager.as_str())
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }
 
 fn tokens(pointer: &str) -> impl Iterator<Item = String> {
     let pointer = jsonptr::Pointer::parse(pointer).into_iter();
     pointer.flat_map(|pointer| pointer.tokens()).map(|token| token.decoded().into_owned())
-}
-
-/// Where a JSON pointer into a manifest lies in an object's field sets.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Located {
-    At(Path),
-    /// Inside a list or map that is owned as a whole.
-    InsideAtom,
-    Unowned,
-}
-
-pub fn locate(managers: &[Manager], manifest: &Value, pointer: &str) -> Located {
-    let mut nodes: Vec<_> = managers.iter().map(|manager| &manager.fields_v1).collect();
-    let (mut path, mut value) = (Path::new(), manifest);
-    for token in tokens(pointer) {
-        let key = match (value, token.parse::<usize>()) {
-            (Value::Array(_), Ok(index)) => {
-                value = &value[index];
-                let mut keys = nodes.iter().filter_map(|node| node.as_object()).flat_map(Map::keys);
-                keys.find(|key| identifies(key, value)).cloned()
-            }
-            _ => {
-                value = &value[&token];
-                Some(format!("f:{token}")).filter(|key| nodes.iter().any(|node| node.get(key).is_some()))
-            }
-        };
-        let Some(key) = key else {
-            let atom = !path.is_empty() && nodes.iter().all(|node| node.as_object().is_some_and(Map::is_empty));
-            return if atom { Located::InsideAtom } else { Located::Unowned };
-        };
-        nodes = nodes.iter().filter_map(|node| node.get(&key)).collect();
-        path.push(key);
-    }
-    Located::At(path)
 }
 
 /// Whether a field set's key stands for this item of a list. A key may name a field that the server defaulted, such
