@@ -3,13 +3,16 @@
 pub mod cloneset_rig;
 pub mod support;
 
+mod adoption;
 mod bad_input;
 mod cloneset;
 mod cloneset_faults;
 mod cloneset_pallet;
 mod crds;
 mod dependencies;
+mod drift;
 mod economy;
+mod force;
 mod health_rules;
 mod kruise_check;
 mod kruise_distribution;
@@ -21,6 +24,8 @@ mod offline;
 mod operating;
 mod pallets;
 mod permissions;
+mod preview;
+mod redaction;
 mod registry;
 mod registry_cache;
 mod registry_environment;

@@ -1,10 +1,12 @@
 //! What the integration tests share. A helper panics where a test could do nothing but fail.
 
+pub mod admission;
 mod cluster;
 pub mod cosign;
 pub mod distribution;
 pub mod kruise;
 pub mod manifests;
+pub mod objects;
 mod programs;
 pub mod proxy;
 pub mod running;
