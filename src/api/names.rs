@@ -25,7 +25,9 @@ pub const PRE_PULL_LABEL: &str = warehouse!("pre-pull");
 pub const SHIPMENT_LABEL: &str = warehouse!("shipment");
 /// On a child pallet: a hash of what its Shipment last wrote.
 pub const SHIPPED: &str = warehouse!("shipped");
-/// On a child pallet: it is suspended because its Shipment is.
+/// On a child pallet: `prune` is set by its own entry, not by the Shipment.
+pub const PRUNED_BY_ENTRY: &str = warehouse!("pruned-by-entry");
+/// On a child pallet: it is suspended because its Shipment or its entry is.
 pub const SUSPENDED_BY_SHIPMENT: &str = warehouse!("suspended-by-shipment");
 /// The label and value that mark the parts of Lumper's own installation.
 pub const OWN_PART: (&str, &str) = ("app.kubernetes.io/name", "lumper");

@@ -26,6 +26,9 @@ pub struct PalletStatus {
     /// The names in dependsOn, joined by commas.
     #[serde(default, skip_serializing_if = "unset")]
     pub dependencies: Option<String>,
+    /// The pallets that it has depended on since it was last Ready. Their Shipment does not remove them yet.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub relies_on: Vec<String>,
     /// The Shipment that this pallet belongs to.
     #[serde(default, skip_serializing_if = "unset")]
     pub shipment: Option<String>,
@@ -100,6 +103,9 @@ pub struct Resolution {
 pub struct Attempt {
     #[serde(flatten)]
     pub recipe: Recipe,
+    /// When the first object was about to be written.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub began: Timestamp,
     /// When the timeout began to run.
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub since: Timestamp,
@@ -147,6 +153,9 @@ pub struct FailedRevision {
     pub revision: String,
     /// Its digest.
     pub digest: String,
+    /// When it began to be applied. The rollback deletes no object that is older.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub began: Timestamp,
     /// Why it failed.
     pub message: String,
 }

@@ -24,6 +24,12 @@ impl Shipment {
     }
 }
 
+impl ShipmentSpec {
+    pub fn entry(&self, pallet: &str) -> Option<&Entry> {
+        self.pallets.iter().find(|entry| entry.name == pallet)
+    }
+}
+
 /// The pallets to ship, and the settings that are handed down to each.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -63,7 +63,7 @@ struct Context {
     provider: String,
     scope: Option<(String, String)>,
     pallets: Arc<Store<PalletSpec, pallet::Standing>>,
-    shipments: Store<ShipmentSpec, shipment::Settled>,
+    shipments: Store<ShipmentSpec, shipment::Roster>,
     books: Books,
     watches: Watches,
     references: Arc<References>,

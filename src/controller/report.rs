@@ -144,11 +144,12 @@ impl<S: Spec> Report<S> {
         Ok(())
     }
 
-    pub async fn remove_finalizer(&mut self, client: &Client, object: &Custom<S>) -> Result<(), ApiError> {
+    /// Returns whether the object turned out to be gone already.
+    pub async fn remove_finalizer(&mut self, client: &Client, object: &Custom<S>) -> Result<bool, ApiError> {
         let others: Vec<_> = object.finalizers().iter().filter(|it| *it != names::FINALIZER).cloned().collect();
         match set_finalizers(client, object, &others).await {
-            Err(error) if !error.says_gone(object.name()) => Err(error),
-            _ => Ok(()),
+            Err(error) if error.says_gone(object.name()) => Ok(true),
+            result => result.map(|_| false),
         }
     }
 

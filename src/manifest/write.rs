@@ -36,7 +36,8 @@ struct Text<'a>(&'a str);
 impl Serialize for Text<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match Scalar::resolve(self.0) {
-            Scalar::Text(text) => serializer.serialize_str(text),
+            // kubectl takes any line that begins so for the start of a document.
+            Scalar::Text(text) if !text.starts_with("---") => serializer.serialize_str(text),
             _ => DoubleQuoted(self.0).serialize(serializer),
         }
     }
@@ -54,6 +55,12 @@ mod tests {
         let value = json!({"spec": {"args": ["on", "007", "run"], "script": "a\nb\n", "none": {}}});
         let yaml = "spec:\n  args:\n  - \"on\"\n  - \"007\"\n  - run\n  none: {}\n  script: |\n    a\n    b\n";
         assert_eq!(to_yaml(&value), yaml);
+    }
+
+    #[test]
+    fn a_key_that_looks_like_a_separator_reads_back() {
+        let value = json!({"---#a": "b"});
+        assert_eq!(read_values("a.yaml", to_yaml(&value).as_bytes()), Ok(vec![value]));
     }
 
     fn text() -> impl Strategy<Value = String> {

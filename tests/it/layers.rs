@@ -64,6 +64,11 @@ async fn parameters_come_from_watched_sources_in_order_and_inline_wins() {
     shop.until("ConfigMap/out", |it| it["data"]["value"] == "later second inline").await;
     shop.patch("Secret/second", json!({"stringData": {"b": "rotated"}})).await;
     shop.until("ConfigMap/out", |it| it["data"]["value"] == "later rotated inline").await;
+
+    shop.delete("ConfigMap/first").await;
+    web.fails_with(Reason::InvalidReference).await;
+    shop.delete("ConfigMap/out").await;
+    assert_eq!(shop.until("ConfigMap/out", |_| true).await["data"]["value"], "later rotated inline");
 }
 
 #[tokio::test]

@@ -34,6 +34,7 @@ mod registry_login;
 mod rollback;
 mod sandbox;
 mod shipment_moves;
+mod shipment_setbacks;
 mod shipments;
 mod signatures;
 mod unpacking;

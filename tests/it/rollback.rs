@@ -110,3 +110,28 @@ async fn with_nothing_good_to_go_back_to_a_failure_stays_a_failure() {
     web.fails_with(Reason::HealthTimeout).await;
     assert_eq!((web.get().await.status.failed_revision, image(&shop).await), (None, json!("crash:1")));
 }
+
+#[tokio::test]
+async fn time_spent_suspended_or_stopped_does_not_count_against_a_revision() {
+    let shop = shop().await;
+    let web = shop.ship("web", &deployment("web", "web:1"), json!({"rollback": true, "timeout": "1h"})).await;
+    web.ready().await;
+    web.update(&deployment("web", "unready:2")).await.until("waiting", |it| message(it).contains("waiting for")).await;
+    let long_ago = json!({"status": {"inProgress": {"since": "2020-01-01T00:00:00Z"}}}).to_string();
+    for suspend in [false, true] {
+        if suspend {
+            web.set(json!({"suspend": true})).await.fails_with(Reason::Suspended).await;
+        } else {
+            shop.stop_controller();
+        }
+        shop.kubectl(&["patch", "unpackedpallet", &web.name, "--subresource=status", "--type=merge", "-p", &long_ago]);
+        if suspend {
+            web.set(json!({"suspend": false})).await;
+        } else {
+            shop.start_controller();
+        }
+        let since = |it: &UnpackedPallet| it.status.in_progress.as_ref().map(|it| it.since.to_string());
+        let after = web.until("judged again", |it| since(it).is_none_or(|since| !since.starts_with("2020"))).await;
+        assert_eq!((after.status.failed_revision, image(&shop).await), (None, json!("unready:2")));
+    }
+}

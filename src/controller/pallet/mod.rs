@@ -25,6 +25,7 @@ use super::{
     holder, holder_named,
     references::Reader,
     report::{Alarm, Report},
+    revision::Revision,
     sources::Sources,
     spec::{self, Timing},
     store::{Store, Waker},
@@ -48,6 +49,11 @@ pub struct PalletActor {
     sought: Option<(String, Instant)>,
     /// The revision whose objects are all claimed and in the inventory.
     claimed: Option<String>,
+    /// The revisions that are in the cluster, if they have values that the status cannot give back.
+    running: Vec<Arc<Revision>>,
+    /// The rollout was held up by something other than its objects, which `timeout` must not count.
+    interrupted: bool,
+    has_consulted_parent: bool,
     targets: target::Targets,
     setbacks: send::Setbacks,
     watchfulness: health::Memory,
@@ -76,6 +82,8 @@ struct Pass<'a> {
     has_namespace: bool,
     /// The revision has failed in a way that waiting will not mend.
     hopeless: bool,
+    /// All is applied and healthy, and only the prune waits for siblings, which may in turn wait for a dependant.
+    serves: bool,
 }
 
 impl Actor for PalletActor {
@@ -100,6 +108,9 @@ impl Actor for PalletActor {
             asked: (0, None),
             sought: None,
             claimed: None,
+            running: Vec::new(),
+            interrupted: false,
+            has_consulted_parent: false,
             targets: <_>::default(),
             setbacks: <_>::default(),
             watchfulness: <_>::default(),
@@ -127,6 +138,7 @@ impl Actor for PalletActor {
             has_claimed: false,
             has_namespace: false,
             hopeless: false,
+            serves: false,
         };
         pass.run().await;
         pass.alarm.0
@@ -162,18 +174,19 @@ impl Pass<'_> {
     }
 
     async fn reconcile(&mut self) -> Result<Outcome, Outcome> {
-        let revision = self.revision().await?;
-        if self.status().failed_revision.as_ref().is_some_and(|failed| failed.revision == revision.id()) {
-            return self.roll_back().await;
-        }
-        self.status_mut().failed_revision = None;
+        let revision = Arc::new(self.revision().await?);
+        self.status_mut().failed_revision.take_if(|failed| failed.revision != revision.id());
         let target = self.target(&revision).await?;
-        self.claim(&target)?;
-        self.admit(&revision, &target).await?;
-        match self.roll_out(&revision, &target).await {
-            Err(failure) if self.gives_up(&revision, &failure).await => self.roll_back().await,
-            outcome => outcome,
+        if self.status().failed_revision.is_none() {
+            self.claim(&target)?;
+            self.admit(&revision, &target).await?;
+            self.keep_running(&revision);
+            match self.roll_out(&revision, &target).await {
+                Err(failure) if self.gives_up(&revision, &failure).await => {}
+                outcome => return outcome,
+            }
         }
+        self.roll_back(&target).await
     }
 
     /// Takes in what has changed about the UnpackedPallet itself.
@@ -181,6 +194,9 @@ impl Pass<'_> {
         let (pallet, actor) = (self.pallet, &mut *self.actor);
         if actor.report.catch_up(pallet) {
             actor.claimed = None;
+            let last = actor.report.reason();
+            actor.interrupted |=
+                last.is_some_and(|it| it == Reason::ClusterUnavailable || Class::of(it) == Class::Waiting);
             self.note_inventory();
         }
         let actor = &mut *self.actor;
@@ -197,6 +213,10 @@ impl Pass<'_> {
 
         let dependencies = pallet.dependencies().collect::<Vec<_>>().join(",");
         actor.report.status.dependencies = Some(dependencies).filter(|names| !names.is_empty());
+        let relies_on = &mut actor.report.status.relies_on;
+        relies_on.extend(pallet.dependencies().map(String::from));
+        relies_on.sort();
+        relies_on.dedup();
         actor.report.status.shipment = pallet.shipment().map(String::from);
     }
 
@@ -229,7 +249,9 @@ impl Pass<'_> {
                 self.alarm.after(self.timing.retry.min(send::FIRST_PAUSE * 8));
             }
         }
-        self.announce(saved.is_ok() && outcome.class() == Class::Ready);
+        let held_up = self.converged.is_none() && !matches!(outcome.reason, Reason::Pulling | Reason::Pruning);
+        self.actor.interrupted |= held_up || saved.is_err() || outcome.reason == Reason::ClusterUnavailable;
+        self.announce(saved.is_ok() && (outcome.class() == Class::Ready || self.serves));
         self.tidy(outcome.reason).await;
     }
 

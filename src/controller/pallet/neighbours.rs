@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Instant};
 use super::Pass;
 use crate::{
     api::{Aspect, Reason, UnpackedPallet},
-    controller::{Outcome, outcome::list, shipment::Settled},
+    controller::{Outcome, outcome::list},
     plan::graph,
 };
 
@@ -91,33 +91,46 @@ impl Pass<'_> {
 
     /// An object may be moving to a sibling, so nothing is let go until every sibling has claimed what it wants.
     pub(super) fn await_siblings(&self, reason: Reason) -> Result<(), Outcome> {
-        let waker = &self.actor.waker;
+        let (name, waker) = (self.pallet.name(), &self.actor.waker);
         let parent = self.pallet.shipment().and_then(|name| self.context.shipments.watch(name, waker));
-        let Some((shipment, Settled(settled))) = parent.filter(|(shipment, _)| !shipment.is_terminating()) else {
-            return Ok(());
+        let Some((shipment, roster)) = parent.filter(|(shipment, _)| !shipment.is_terminating()) else { return Ok(()) };
+        let Some(wanted) = &roster.0 else {
+            let message = format!("waiting for Shipment {} to update all of its pallets", shipment.name());
+            return Err(Outcome::new(reason, message));
         };
-        if !settled {
-            return Err(Outcome::new(
-                reason,
-                format!("waiting for Shipment {} to update all of its pallets", shipment.name()),
-            ));
+        // It deletes nothing, and its siblings are waiting for it to be made again.
+        if self.pallet.is_terminating() && roster.wants(name) {
+            return Ok(());
         }
-        let siblings =
-            self.context.pallets.select(|it| it.shipment() == Some(shipment.name()) && it.name() != self.pallet.name());
-        let behind = siblings.iter().filter_map(|it| self.context.pallets.watch(it.name(), waker)).find(
-            |(sibling, standing)| {
+        for sibling in wanted.iter().filter(|sibling| *sibling != name) {
+            let state = match self.context.pallets.watch(sibling, waker).filter(|(it, _)| !it.is_terminating()) {
+                Some((it, standing)) if standing.claimed == Some(it.generation()) => continue,
                 // One that is Ready has all that it wants in its inventory, also if it is suspended.
-                let generation = sibling.generation();
-                standing.claimed != Some(generation)
-                    && !sibling.conditions().holds(Aspect::Ready, generation)
-                    && !sibling.is_terminating()
-            },
-        );
-        behind.map_or(Ok(()), |(sibling, _)| {
-            let message =
-                format!("waiting until pallet {} has rendered, since objects may be moving to it", sibling.name());
-            Err(Outcome::new(reason, message))
-        })
+                Some((it, _)) if it.conditions().holds(Aspect::Ready, it.generation()) => continue,
+                Some((it, _)) if it.spec.suspend => "is resumed",
+                Some(_) => "has rendered",
+                None => "is made again",
+            };
+            let message = format!("waiting until pallet {sibling} {state}, since objects may be moving to it");
+            return Err(Outcome::new(reason, message));
+        }
+        Ok(())
+    }
+
+    /// A sibling whose new revision has dropped this pallet may yet be rolled back, or have resources for it to finalize.
+    pub(super) fn await_former_dependants(&self) -> Result<(), Outcome> {
+        let (name, parent) = (self.pallet.name(), self.pallet.shipment());
+        let relies = |it: &UnpackedPallet| {
+            let dropped_it = it.status.relies_on.iter().any(|it| it == name) && it.dependencies().all(|it| it != name);
+            dropped_it && parent.is_some() && it.shipment() == parent && !it.is_terminating()
+        };
+        for sibling in self.context.pallets.select(relies) {
+            if self.context.pallets.watch(sibling.name(), &self.actor.waker).is_some_and(|(it, _)| relies(&it)) {
+                let message = format!("waiting until {}, which depended on it, is Ready without it", sibling.name());
+                return Err(Outcome::new(Reason::Deleting, message));
+            }
+        }
+        Ok(())
     }
 
     /// Pallets that are removed together go in reverse order of dependency. In a cycle, the first name goes first.

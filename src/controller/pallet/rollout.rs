@@ -12,7 +12,7 @@ use crate::{
         outcome::{count, list, shorten},
         revision::Revision,
     },
-    plan::{self, Conflict, Occasion, inventory},
+    plan::{self, Conflict, Occasion, Wanted, inventory},
 };
 
 const HISTORY: usize = 5;
@@ -27,7 +27,7 @@ impl Pass<'_> {
                  pushed, spec.unpack and spec.path, or set spec.allowEmpty to prune everything",
             ));
         }
-        let conflicts = self.claim_what_is_free(target)?;
+        let conflicts = self.claim_what_is_free(target, &[])?;
         if conflicts.is_empty() {
             return Ok(());
         }
@@ -37,9 +37,10 @@ impl Pass<'_> {
         Err(Outcome::new(Reason::OwnershipConflict, format!("{owned}: remove it from one of the two pallets")))
     }
 
-    fn claim_what_is_free(&mut self, target: &Target) -> Result<Vec<Conflict>, Outcome> {
+    /// `reserved` are claimed too, so that no other pallet prunes them, but do not join the inventory.
+    fn claim_what_is_free(&mut self, target: &Target, reserved: &[Wanted]) -> Result<Vec<Conflict>, Outcome> {
         let mut conflicts = Vec::new();
-        if self.actor.claimed.as_ref() != Some(&target.revision) {
+        if self.actor.claimed.as_ref() != Some(&target.revision) || !reserved.is_empty() {
             let entries = self.status().entries();
             // The guessed id of an object of an unknown kind is good only if it has been applied before.
             let listed = |id: &str| entries.iter().any(|entry| entry.id == id);
@@ -51,7 +52,8 @@ impl Pass<'_> {
             }
             self.context.books.change(|ledger| {
                 let concerned;
-                (conflicts, concerned) = ledger.claim(&self.actor.name, known().map(|wanted| &wanted.id));
+                (conflicts, concerned) =
+                    ledger.claim(&self.actor.name, known().chain(reserved).map(|wanted| &wanted.id));
                 concerned
             });
             let refused: HashSet<_> = conflicts.iter().map(|conflict| &conflict.id).collect();
@@ -59,7 +61,7 @@ impl Pass<'_> {
             if self.status().inventory.as_deref() != Some(&intended) {
                 self.status_mut().inventory = Some(Arc::new(intended));
             }
-            self.actor.claimed = conflicts.is_empty().then(|| target.revision.clone());
+            self.actor.claimed = (conflicts.is_empty() && reserved.is_empty()).then(|| target.revision.clone());
         }
         self.has_claimed = true;
         self.announce_claims();
@@ -97,7 +99,9 @@ impl Pass<'_> {
     }
 
     fn begin(&mut self, revision: &Revision, target: &Target, previous: Ending) {
-        let attempt = Attempt { recipe: revision.storable(&target.redactor), since: Timestamp::now(), applied: false };
+        let now = Timestamp::now();
+        self.actor.interrupted = false;
+        let attempt = Attempt { recipe: revision.storable(&target.redactor), began: now, since: now, applied: false };
         if let Some(before) = self.status_mut().in_progress.replace(Box::new(attempt)) {
             self.remember(&before.recipe, previous);
         }
@@ -122,13 +126,21 @@ impl Pass<'_> {
             let written = std::mem::take(&mut self.actor.written);
             self.event(Reason::Applied, &format!("{applied}, of which {written} had to be written"));
         }
-        self.prune(Some(target), Occasion::Update, |_| true).await?;
+        if let Err(outcome) = self.prune(Some(target), Occasion::Update, |_| true).await {
+            self.serves = self.await_siblings(Reason::Pruning).as_ref() == Err(&outcome);
+            return Err(outcome);
+        }
+        let pallet = self.pallet;
+        self.status_mut().relies_on.retain(|name| pallet.dependencies().any(|it| it == name));
         self.status_mut().last_applied = Some(revision.recipe.digest.clone());
         Ok(Outcome::new(Reason::Applied, applied + &self.actor.pruning.kept()))
     }
 
     /// Applies the revision and awaits its health. Returns whether it has only now become the last good one.
     async fn bring_in(&mut self, revision: &Revision, target: &Target, occasion: Occasion) -> Result<bool, Outcome> {
+        if std::mem::take(&mut self.actor.interrupted) {
+            self.restart_timeout();
+        }
         let applied = self.is_applied(revision.id());
         if !applied && self.pallet.spec.prune_early {
             let dispensable = |id: &crate::api::ObjectId| {
@@ -153,6 +165,24 @@ impl Pass<'_> {
         Ok(arrived)
     }
 
+    pub(super) fn restart_timeout(&mut self) {
+        self.status_mut().in_progress.iter_mut().for_each(|attempt| attempt.since = Timestamp::now());
+    }
+
+    /// Keeps the revision's values for as long as it is in the cluster, since their sources may change or go.
+    pub(super) fn keep_running(&mut self, revision: &Arc<Revision>) {
+        let mut running = std::mem::take(&mut self.actor.running);
+        running.retain(|it| it.id() != revision.id() && self.recipes().any(|recipe| recipe.revision == it.id()));
+        running.extend((!revision.options.parameters.is_empty()).then(|| revision.clone()));
+        self.actor.running = running;
+    }
+
+    /// The revisions that are in the cluster, wholly or in part.
+    fn recipes(&self) -> impl Iterator<Item = &Recipe> {
+        let status = self.status();
+        status.in_progress.iter().map(|attempt| &attempt.recipe).chain(status.last_good.as_deref())
+    }
+
     fn remember(&mut self, recipe: &Recipe, outcome: Ending) {
         let time = crate::api::Moment::new(0, Timestamp::now()).time;
         let history = &mut self.status_mut().history;
@@ -167,19 +197,22 @@ impl Pass<'_> {
     pub(super) async fn gives_up(&mut self, revision: &Revision, failure: &Outcome) -> bool {
         let overdue = failure.reason == Reason::ApplyFailed
             && self.deadline().is_some_and(|deadline| deadline <= Timestamp::now());
-        let failed = self.pallet.spec.rollback && self.attempt(revision.id()).is_some() && (self.hopeless || overdue);
-        let Some(good) = self.status().last_good.clone().filter(|_| failed) else { return false };
+        let failed = self.attempt(revision.id()).filter(|_| self.pallet.spec.rollback && (self.hopeless || overdue));
+        let (Some(&Attempt { began, .. }), Some(good)) = (failed, self.status().last_good.clone()) else {
+            return false;
+        };
         // When `parametersFrom` is what changed, the last good recipe renders the very revision that failed.
         if !self.recall(&good).await.is_ok_and(|good| good.id() != revision.id()) {
             return false;
         }
         let message = shorten(&self.redact(&failure.message), 2000);
-        let failed = FailedRevision { revision: revision.id().into(), digest: revision.recipe.digest.clone(), message };
+        let failed =
+            FailedRevision { revision: revision.id().into(), digest: revision.recipe.digest.clone(), began, message };
         self.status_mut().failed_revision = Some(failed);
         true
     }
 
-    pub(super) async fn roll_back(&mut self) -> Result<Outcome, Outcome> {
+    pub(super) async fn roll_back(&mut self, given_up: &Target) -> Result<Outcome, Outcome> {
         let (Some(failed), Some(good)) = (self.status().failed_revision.clone(), self.status().last_good.clone())
         else {
             self.status_mut().failed_revision = None;
@@ -195,8 +228,8 @@ impl Pass<'_> {
         let restored = async {
             let revision = self.recall(&good).await?;
             let target = self.target(&revision).await?;
-            // What has moved to another pallet meanwhile stays there.
-            self.claim_what_is_free(&target)?;
+            // What has moved to another pallet meanwhile stays there, and what was to move here must not be pruned.
+            self.claim_what_is_free(&target, &given_up.wanted)?;
             if !self.is_settled(revision.id()) && self.attempt(revision.id()).is_none() {
                 self.begin(&revision, &target, Ending::RolledBack);
                 self.actor.report.conclude(self.pallet, &stalled(&format!("Rolling back to {back}")));
@@ -230,7 +263,7 @@ impl Pass<'_> {
             });
         });
         status.failed_revision = None;
-        status.in_progress.iter_mut().for_each(|attempt| attempt.since = Timestamp::now());
+        self.restart_timeout();
         (self.actor.watchfulness, self.actor.claimed) = Default::default();
     }
 
@@ -245,12 +278,13 @@ impl Pass<'_> {
         if self.converged.as_ref().is_some_and(|revision| self.is_applied(revision)) {
             return;
         }
-        let status = self.status();
-        let recipes = status.in_progress.iter().map(|attempt| &attempt.recipe).chain(status.last_good.as_deref());
-        let recipes: Vec<_> = recipes.filter(|it| Some(&it.revision) != self.converged.as_ref()).cloned().collect();
+        let recipes: Vec<_> =
+            self.recipes().filter(|it| Some(&it.revision) != self.converged.as_ref()).cloned().collect();
         for recipe in recipes {
             // Whatever goes wrong here is second to the pass's own outcome, which says what to mend.
-            let Ok(revision) = self.recall(&recipe).await else { continue };
+            let recalled = self.recall(&recipe).await.ok().map(Arc::new);
+            let remembered = self.actor.running.iter().find(|it| it.id() == recipe.revision).cloned();
+            let Some(revision) = remembered.or(recalled) else { continue };
             let Ok(target) = self.target(&revision).await else { continue };
             let mode = if self.is_applied(revision.id()) { Mode::Keep } else { Mode::RepairOnly };
             drop(self.converge(&revision, &target, mode).await);

@@ -28,7 +28,6 @@ impl Pass<'_> {
         let pulled = self.pull(&query)?;
         self.take_request();
         let digest = pulled.digest.to_string();
-        self.status_mut().last_attempted = Some(digest.clone());
         self.status_mut().resolved = Some(Resolution { reference: query.reference.to_string(), digest });
         let recipe = revision::recipe(spec, &query.reference.repository, pulled.digest);
         let revision = Revision::new(recipe, pulled, &context.provider, &mut self.referred()).await?;
@@ -48,10 +47,11 @@ impl Pass<'_> {
             return sources.known(query, &known).filter(|_| can_go_on).and_then(Result::ok).ok_or_else(pulling);
         };
         sources::note_availability(&mut report.status.summary, self.pallet.generation(), latest.as_ref().err());
-        match sources.resolve(query) {
-            // With a newer digest known but out of reach, dependants must not take this pallet to be up to date.
-            Some(Ok(digest)) if latest.is_err() => report.status.last_attempted = Some(digest.to_string()),
-            _ => self.as_of = Some(sources.round()),
+        let newest = sources.resolve(query).and_then(Result::ok);
+        report.status.last_attempted = newest.map(|digest| digest.to_string()).or(report.status.last_attempted.take());
+        // With a newer digest known but out of reach, dependants must not take this pallet to be up to date.
+        if latest.is_ok() || newest.is_none() {
+            self.as_of = Some(sources.round());
         }
         match latest {
             Err(outage) if sources::is_outage(outage.reason) => sources.known(query, &known).ok_or_else(pulling)?,
@@ -84,10 +84,10 @@ impl Pass<'_> {
             Some(ready) if ready.reason == Reason::Applied.as_str() && unchanged() == Some(true) => {
                 Outcome::new(Reason::Applied, &ready.message)
             }
-            _ => Outcome::new(
-                Reason::Suspended,
-                "suspended before its spec was applied: set spec.suspend to false to go on",
-            ),
+            _ => {
+                let message = "suspended before it was Ready at this spec: set spec.suspend to false to go on";
+                Outcome::new(Reason::Suspended, message)
+            }
         }
     }
 

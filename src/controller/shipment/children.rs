@@ -137,10 +137,12 @@ impl Pass<'_> {
         metadata["ownerReferences"] = json!([owner]);
         metadata["labels"][names::SHIPMENT_LABEL] = names::label_value(shipment.name()).into();
         self.context.scope.iter().for_each(|(key, value)| metadata["labels"][key] = value.as_str().into());
-        shipment
-            .annotation(names::REQUESTED_AT)
-            .into_iter()
-            .for_each(|it| metadata["annotations"][names::REQUESTED_AT] = it.into());
+        let own_prune = shipment.spec.entry(&spec.name).is_some_and(|entry| entry.settings.prune == Some(true));
+        for (mark, holds) in [(names::PRUNED_BY_ENTRY, own_prune), (names::SUSPENDED_BY_SHIPMENT, spec.suspend)] {
+            if holds {
+                metadata["annotations"][mark] = "true".into();
+            }
+        }
         body["metadata"]["annotations"][names::SHIPPED] = Digest::of(body.to_string().as_bytes()).short().into();
         body
     }
@@ -190,19 +192,28 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Suspends the children, or resumes those that were suspended this way.
-    pub(super) async fn suspend_children(&mut self, suspend: bool) -> Result<(), Outcome> {
+    /// Hands down suspension and an open request for a pass, neither of which needs the set to be resolved. Only a child
+    /// that was suspended this way is resumed.
+    pub(super) async fn pass_on_wishes(&mut self) -> Result<(), Outcome> {
+        let (spec, request) = (&self.shipment.spec, self.shipment.open_request(&self.actor.report.status));
+        let patch = |child: &Arc<UnpackedPallet>| {
+            let mut patch = Value::Null;
+            let suspend = spec.suspend || spec.entry(&child.spec.name).is_some_and(|entry| entry.suspend);
+            let marked = child.annotation(names::SUSPENDED_BY_SHIPMENT).is_some();
+            if (suspend && !child.spec.suspend) || (!suspend && marked) {
+                patch["metadata"]["annotations"][names::SUSPENDED_BY_SHIPMENT] = suspend.then_some("true").into();
+                patch["spec"]["suspend"] = suspend.then_some(true).into();
+            }
+            if request.is_some() && child.annotation(names::REQUESTED_AT) != request {
+                patch["metadata"]["annotations"][names::REQUESTED_AT] = request.into();
+            }
+            patch.get_mut("metadata")?["uid"] = child.uid().into();
+            Some((child.name().to_owned(), Request::merge(path(child.name()), &patch).by(names::FIELD_MANAGER)))
+        };
+        // A suspended child that is being removed must go on pruning nothing.
         let mut children = self.children();
-        children.retain(
-            |it| if suspend { !it.spec.suspend } else { it.annotation(names::SUSPENDED_BY_SHIPMENT).is_some() },
-        );
-        let patches = children.iter().map(|child| {
-            let metadata =
-                json!({"uid": child.uid(), "annotations": {names::SUSPENDED_BY_SHIPMENT: suspend.then_some("true")}});
-            let patch = json!({"metadata": metadata, "spec": {"suspend": suspend.then_some(true)}});
-            (child.name().to_owned(), Request::merge(path(child.name()), &patch).by(names::FIELD_MANAGER))
-        });
-        self.send(patches.collect()).await
+        children.retain(|child| !child.is_terminating());
+        self.send(children.iter().filter_map(patch).collect()).await
     }
 
     /// The Shipment stays until its children are gone, so that they can still read what it allowed.
@@ -221,7 +232,10 @@ impl Pass<'_> {
         self.delete(&staying).await?;
         children = self.children();
         if children.is_empty() {
-            return Ok(self.actor.report.remove_finalizer(client, self.shipment).await?);
+            if self.actor.report.remove_finalizer(client, self.shipment).await? {
+                self.context.shipments.remove(self.shipment.name(), self.shipment.uid());
+            }
+            return Ok(());
         }
         Err(self.removing(&children))
     }

@@ -23,9 +23,15 @@ use crate::{
     plan::{PalletName, shipment::inherit},
 };
 
-/// A Shipment's word to its children: whether all of them have the same revision of it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Settled(pub bool);
+/// A Shipment's word to its children: the names of all that it wants, or none while only some have its latest revision.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Roster(pub Option<Arc<[String]>>);
+
+impl Roster {
+    pub fn wants(&self, child: &str) -> bool {
+        self.0.as_ref().is_some_and(|names| names.iter().any(|name| name == child))
+    }
+}
 
 pub struct ShipmentActor {
     name: PalletName,
@@ -48,9 +54,9 @@ struct Pass<'a> {
 
 impl Actor for ShipmentActor {
     type Spec = ShipmentSpec;
-    type Word = Settled;
+    type Word = Roster;
 
-    fn store(context: &Context) -> &Store<ShipmentSpec, Settled> {
+    fn store(context: &Context) -> &Store<ShipmentSpec, Roster> {
         &context.shipments
     }
 
@@ -95,7 +101,7 @@ impl Pass<'_> {
                 Ok(()) => return,
                 Err(outcome) => Err(outcome),
             },
-            shipment if shipment.spec.suspend => self.suspend_children(true).await.map(|()| self.suspended()),
+            shipment if shipment.spec.suspend => self.pass_on_wishes().await.map(|()| self.suspended()),
             _ => self.reconcile().await,
         };
         self.report(outcome).await;
@@ -108,7 +114,7 @@ impl Pass<'_> {
             Err(failure) => Err(failure),
         };
         // Also under a spec that cannot be resolved, the children go back to repairing what they have.
-        self.suspend_children(false).await?;
+        self.pass_on_wishes().await?;
         updated?;
         Ok(self.sum_up())
     }
@@ -127,8 +133,10 @@ impl Pass<'_> {
     }
 
     fn announce(&self) {
-        let settled = Settled(!self.actor.report.status.updating);
-        self.context.shipments.word(&self.actor.name, |word| *word = settled);
+        let status = &self.actor.report.status;
+        let roster =
+            Roster((!status.updating).then(|| status.pallets.iter().map(|child| child.name.clone()).collect()));
+        self.context.shipments.word(&self.actor.name, |word| *word = roster);
     }
 
     async fn report(&mut self, outcome: Outcome) {

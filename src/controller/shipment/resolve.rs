@@ -115,7 +115,7 @@ impl Pass<'_> {
     /// The keys of an entry's own `parametersFrom`. If one is missing, the child says so.
     async fn own_keys(&mut self, pallet: &str) -> Result<Vec<String>, Outcome> {
         let spec = &self.shipment.spec;
-        let entry = spec.pallets.iter().find(|entry| entry.name == pallet).filter(|_| !spec.parameters.is_empty());
+        let entry = spec.entry(pallet).filter(|_| !spec.parameters.is_empty());
         let Some(Entry { parameters_from, .. }) = entry else { return Ok(Vec::new()) };
         self.referred().keys(parameters_from).await
     }

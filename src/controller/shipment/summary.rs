@@ -74,7 +74,7 @@ impl Pass<'_> {
             ready if unchanged && matches!(ready.class(), Class::Ready | Class::Waiting) => ready,
             _ => Outcome::new(
                 Reason::Suspended,
-                "suspended before its spec was applied: set spec.suspend to false to go on",
+                "suspended before it was Ready at this spec: set spec.suspend to false to go on",
             ),
         }
     }
