@@ -772,6 +772,10 @@ spec:
               failedRevision:
                 description: The revision that was rolled back. It is not tried again unless a pass is requested.
                 properties:
+                  began:
+                    description: When it began to be applied. The rollback deletes no object that is older.
+                    format: date-time
+                    type: string
                   digest:
                     description: Its digest.
                     type: string
@@ -782,6 +786,7 @@ spec:
                     description: The revision's hash.
                     type: string
                 required:
+                - began
                 - digest
                 - message
                 - revision
@@ -820,6 +825,10 @@ spec:
                   applied:
                     description: Whether every object has been written, so that only health is awaited.
                     type: boolean
+                  began:
+                    description: When the first object was about to be written.
+                    format: date-time
+                    type: string
                   creds:
                     description: The credentials that it was pulled with.
                     properties:
@@ -907,6 +916,7 @@ spec:
                       type: string
                     type: array
                 required:
+                - began
                 - digest
                 - repository
                 - revision
@@ -1060,6 +1070,11 @@ spec:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              reliesOn:
+                description: The pallets that it has depended on since it was last Ready. Their Shipment does not remove them yet.
+                items:
+                  type: string
+                type: array
               resolved:
                 description: What the reference last resolved to, which stands while the registry is away.
                 properties:
