@@ -90,7 +90,7 @@ impl Pass<'_> {
                 self.send(level).await?;
             }
             // A child that is deleted while its Shipment's suspension is still on it would prune nothing.
-            self.suspend_children(false).await?;
+            self.pass_on_wishes().await?;
             self.delete(dropped).await
         };
         let result = result.await;
