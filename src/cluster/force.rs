@@ -94,7 +94,26 @@ impl Parcel<'_> {
             body["metadata"]["name"] = format!("{stem}{:05x}", fastrand::u32(..1 << 20)).into();
             create(&body).await?;
         }
+        if self.object.id.pair() == ("apps.kruise.io", "CloneSet") {
+            self.check_pod_template(&body["spec"]).await?;
+        }
         Ok(())
+    }
+
+    /// A CloneSet that has no webhook is accepted with any template, so the server judges it as a ReplicaSet's.
+    async fn check_pod_template(&self, spec: &Value) -> Result<(), ApiError> {
+        let mut template = spec["template"].clone();
+        if let Some(pod) = template.get_mut("spec").and_then(Value::as_object_mut) {
+            let claims: Vec<_> = items(&spec["volumeClaimTemplates"]).map(|it| &it["metadata"]["name"]).collect();
+            let own = items(&spec["template"]["spec"]["volumes"]).filter(|it| !claims.contains(&&it["name"])).cloned();
+            let claimed = claims.iter().map(|name| json!({"name": name, "emptyDir": {}}));
+            pod.insert("volumes".into(), own.chain(claimed).collect());
+        }
+        let spec = json!({"replicas": 0, "selector": spec["selector"], "template": template});
+        let stand_in = json!({"metadata": {"generateName": "cloneset-template-"}, "spec": spec});
+        let namespace = escape(self.object.id.namespace().unwrap_or_default());
+        let request = Request::create(format!("/apis/apps/v1/namespaces/{namespace}/replicasets"), &stand_in);
+        self.cluster.client.call(request.dry_run()).await.map(drop)
     }
 
     async fn has_webhook(&self) -> Result<bool, ApiError> {

@@ -44,7 +44,7 @@ async fn a_pallet_is_ready_at_the_partition_and_force_re_creates_the_set_for_a_n
     pallet.ready().await;
 
     let bad_port = json!({"containers": [{"name": "main", "image": "web:2", "ports": [{"containerPort": 99_999}]}]});
-    let message = pallet.update(&release("web", bad_port)).await.fails_with(Reason::Unhealthy).await;
+    let message = pallet.update(&release("web", bad_port.clone())).await.fails_with(Reason::Unhealthy).await;
     assert!(message.contains("containerPort"), "{message}");
 
     let message = pallet.update(&release("till", containers("web:2"))).await.fails_with(Reason::ApplyFailed).await;
@@ -52,6 +52,8 @@ async fn a_pallet_is_ready_at_the_partition_and_force_re_creates_the_set_for_a_n
     let bad_name = json!({"containers": [{"name": "Bad_Name", "image": "web:2"}]});
     pallet.update(&release("till", bad_name)).await.set(json!({"force": true})).await;
     assert!(pallet.fails_with(Reason::ApplyFailed).await.contains("Bad_Name"));
+    let message = pallet.update(&release("till", bad_port)).await.fails_with(Reason::ApplyFailed).await;
+    assert!(message.contains("containerPort"), "{message}");
     assert_eq!(shop.uid(SET).await, first);
 
     pallet.update(&release("till", containers("web:2"))).await.ready().await;
