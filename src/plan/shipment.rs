@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::graph;
 use crate::{
-    api::{Dependency, Digest, Entry, PalletSpec, Settings, Shipment, ShipmentSpec},
+    api::{Dependency, Digest, Entry, PalletSpec, Settings, Shipment, ShipmentSpec, UnpackedPallet, names},
     pallet::{self, Definition},
 };
 
@@ -53,6 +53,14 @@ pub fn inherit(shipment: &ShipmentSpec, entry: &Entry) -> PalletSpec {
     }
     let spec: PalletSpec = serde_json::from_value(spec).expect("an entry's fields are a pallet's, with their types");
     PalletSpec { suspend: spec.suspend || shipment.suspend, ..spec }
+}
+
+/// Whether a Shipment allows this child to prune, be it still wanted or dropped.
+pub fn lets_prune(shipment: &ShipmentSpec, child: &UnpackedPallet) -> bool {
+    let entry = shipment.entry(&child.spec.name);
+    let handed_down = inherit(shipment, entry.unwrap_or(&Entry::default()));
+    let by_former_entry = entry.is_none() && child.annotation(names::PRUNED_BY_ENTRY).is_some();
+    !handed_down.suspend && (handed_down.prune || by_former_entry)
 }
 
 /// Finds the whole set, in levels with dependencies first. `look_up` answers `None` while it is still asking, and is

@@ -20,10 +20,10 @@ use super::{
     references::{Reader, References},
 };
 use crate::{
-    api::{ObjectId, PalletSpec, Reason, Shipment, UnpackedPallet, names},
+    api::{ObjectId, PalletSpec, Reason, Shipment, ShipmentSpec, UnpackedPallet, names},
     cluster::{Cluster, Request, list},
     pallet::{Limits, Packed},
-    plan::{Conflict, Keep, Ledger, Occasion, PalletName, inventory},
+    plan::{Conflict, Keep, Ledger, Occasion, PalletName, inventory, shipment::lets_prune},
     registry::Registry,
     render::Redactor,
 };
@@ -85,9 +85,10 @@ impl Forecaster {
         if subjects.is_empty() && !dropped.is_empty() && shipment.spec.settings.allow_empty != Some(true) {
             return Err(Outcome::new(Reason::EmptyRender, "spec.pallets is empty, and spec.allowEmpty is not set"));
         }
+        let resumed = ShipmentSpec { suspend: false, ..shipment.spec.clone() };
         for child in &mut dropped {
             let by_hand = child.spec.suspend && child.annotation(names::SUSPENDED_BY_SHIPMENT).is_none();
-            child.spec.prune &= !by_hand && shipment.spec.settings.prune != Some(false);
+            child.spec.prune &= !by_hand && lets_prune(&resumed, child);
         }
         self.foresee(subjects, dropped, &all).await
     }

@@ -2,14 +2,14 @@
 
 use super::Pass;
 use crate::{
-    api::{Entry, Reason, ShipmentSpec, UnpackedPallet, names},
+    api::{Reason, ShipmentSpec, UnpackedPallet, names},
     cluster::{Request, escape},
     controller::{
         Outcome,
         actor::{admit, collection},
         shipment::ShipmentActor,
     },
-    plan::{Occasion, shipment::inherit},
+    plan::{Occasion, shipment::lets_prune},
 };
 
 /// Whether the pallet is being deleted, and Lumper is done with it.
@@ -56,11 +56,8 @@ impl Pass<'_> {
         let (pallet, shipments) = (self.pallet, &self.context.shipments);
         let parent = pallet.shipment().and_then(|name| shipments.watch(name, &self.actor.waker));
         let forbidden = parent.is_some_and(|(shipment, roster)| {
-            let entry = shipment.spec.entry(&pallet.spec.name);
-            let handed_down = inherit(&shipment.spec, entry.unwrap_or(&Entry::default()));
-            let prunes = handed_down.prune || (entry.is_none() && pallet.annotation(names::PRUNED_BY_ENTRY).is_some());
             let comes_back = pallet.is_terminating() && !shipment.is_terminating() && roster.wants(pallet.name());
-            handed_down.suspend || !prunes || comes_back
+            !lets_prune(&shipment.spec, pallet) || comes_back
         });
         pallet.spec.prune && !pallet.spec.suspend && !forbidden
     }
