@@ -24,8 +24,8 @@ impl Cluster {
         let kind = id.group_kind();
         for _ in 0..2 {
             let Some(resource) = self.discovery.near(&kind, version).await? else { break };
-            // Its CRD was replaced by one of the other scope.
-            if resource.namespaced && id.namespace().is_none() {
+            // Its CRD was replaced by one of the other scope, so an object of that name is another object.
+            if resource.namespaced != id.namespace().is_some() {
                 return Ok(None);
             }
             let path = resource.path(id);

@@ -41,6 +41,12 @@ impl Resource {
     }
 }
 
+/// A CRD whose names are taken has no objects. Once established, a CRD stays so.
+pub(super) fn was_never_served(crd: &Value) -> bool {
+    let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.any(|it| it["type"] == "Established" && it["status"] == "False")
+}
+
 fn root(group: &str, version: &str) -> String {
     let (group, version) = (escape(group), escape(version));
     if group.is_empty() { format!("/api/{version}") } else { format!("/apis/{group}/{version}") }
@@ -122,8 +128,9 @@ impl Discovery {
         let in_group = |head: &Head| head.metadata.name.split_once('.').is_some_and(|(_, group)| group == kind.group);
         let all = |path: &str| list::all::<Head>(&self.client, Request::get(path.into()).shape(Shape::MetadataList));
         for crd in all(CRDS).await?.into_iter().filter(in_group) {
-            let crd: Value = self.client.read(Request::get(format!("{CRDS}/{}", crd.metadata.name))).await?;
-            if crd["spec"]["names"]["kind"] == kind.kind {
+            let name = &crd.metadata.name;
+            let crd: Option<Value> = self.client.find(Request::get(format!("{CRDS}/{name}")), name).await?;
+            if crd.is_some_and(|crd| crd["spec"]["names"]["kind"] == kind.kind && !was_never_served(&crd)) {
                 return Ok(false);
             }
         }
@@ -133,6 +140,8 @@ impl Discovery {
 
     /// Every kind that a Namespace can hold, asked afresh. One group that does not answer fails the whole.
     pub async fn namespaced(&self) -> Result<Vec<Arc<Resource>>, ApiError> {
+        // A server that is starting leaves out the groups that it has yet to load.
+        self.client.call(Request::get("/readyz".into())).await?;
         let groups: Document = self.client.read(Request::get("/apis".into())).await?;
         let versions =
             groups.groups.iter().flat_map(|group| group.versions.iter().map(|it| (&*group.name, &*it.version)));

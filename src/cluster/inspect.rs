@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     ApiError, Cluster, Head, Metadata, Owner, Request, Resource, SLOTS_PER_PALLET, Shape,
-    discovery::CRDS,
+    discovery::{CRDS, was_never_served},
     escape,
     list::{self, Pages},
 };
@@ -34,11 +34,18 @@ impl Cluster {
     }
 }
 
+impl ApiError {
+    /// The API server itself is away or overloaded, as opposed to one API behind it.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Unreachable(_)) || matches!(self.code(), Some(401 | 429))
+    }
+}
+
 impl Inspector<'_> {
     /// `doomed` are objects that will be gone by then. An API server that is away is an error, to be tried again; an
     /// API that refuses, or that is broken while the rest works, makes the contents unknown.
     pub async fn contents(&self, id: &ObjectId, live: &Metadata, doomed: &[ObjectId]) -> Result<Contents, ApiError> {
-        let look = async {
+        let look = async || {
             let inside = match id {
                 _ if id.is_namespace() => self.in_namespace(id.name(), doomed).await?,
                 _ if id.is_crd() => self.instance(id.name(), doomed).await?,
@@ -49,14 +56,13 @@ impl Inspector<'_> {
                 None => self.owned_claims(id, live).await,
             }
         };
-        match look.await {
-            Err(error) if matches!(error, ApiError::Unreachable(_)) || matches!(error.code(), Some(401 | 429)) => {
-                Err(error)
-            }
-            Err(error) => {
-                self.cluster.client.call(Request::get("/readyz".into())).await?;
-                Ok(Contents::Unknown(error.to_string()))
-            }
+        match look().await {
+            Err(error) if !error.is_outage() => self.cluster.client.call(Request::get("/readyz".into())).await?,
+            contents => return contents,
+        };
+        // The server may have become ready only since the first look.
+        match look().await {
+            Err(error) if !error.is_outage() => Ok(Contents::Unknown(error.to_string())),
             contents => contents,
         }
     }
@@ -110,8 +116,7 @@ impl Inspector<'_> {
         let crd: Value = self.cluster.client.read(Request::get(format!("{CRDS}/{}", escape(crd)))).await?;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let kind = GroupKind { group: text(&crd["spec"]["group"]), kind: text(&crd["spec"]["names"]["kind"]) };
-        let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
-        if conditions.any(|it| it["type"] == "Established" && it["status"] == "False") {
+        if was_never_served(&crd) {
             return Ok(None);
         }
         let served = crd["spec"]["versions"].as_array().into_iter().flatten().find(|version| version["served"] == true);
@@ -168,6 +173,9 @@ impl Inspector<'_> {
             return Ok(known.clone());
         }
         let (group, version) = split_api_version(&owner.api_version);
+        // A reference does not say whether the owner is in the same namespace or in none.
+        let resource = self.cluster.discovery.near(&GroupKind::new(group, &owner.kind), version).await?;
+        let namespace = if resource.is_some_and(|it| !it.namespaced) { "" } else { namespace };
         let found = self.cluster.look_up(&ObjectId::new(namespace, &owner.name, group, &owner.kind), version).await?;
         let found = found
             .map(|found| Metadata { managed_fields: Vec::new(), ..found.metadata })

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{ApiError, Client, Head, Metadata, Request, Resource, Shape, decode, discovery::CRDS};
 use crate::{
-    api::{Directives, hands_off},
+    api::{Directives, Switch, hands_off},
     health::{self, Health},
     plan::{self, Live, fields, mark},
 };
@@ -68,6 +68,7 @@ impl Kind {
             terminating: metadata.is_terminating(),
             finished,
             hands_off: hands_off(&markers),
+            prunable: directives.prune == Switch::Enabled,
         };
         Seen { metadata, live }
     }

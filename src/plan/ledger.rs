@@ -23,6 +23,8 @@ enum Claim {
     Queued,
     /// In its inventory and no longer in its render.
     Dropped,
+    /// Dealt with, and in its inventory only until that is next stored.
+    Left,
 }
 
 #[derive(Debug)]
@@ -49,6 +51,12 @@ impl Entry {
 
     fn others<'a>(&'a self, pallet: &'a str) -> impl Iterator<Item = &'a Holder> {
         self.holders.iter().filter(move |holder| &*holder.pallet != pallet)
+    }
+
+    /// The owner labels that a Namespace may have: those of the pallets that will still look after it.
+    fn labels(&self) -> impl Iterator<Item = String> {
+        let sharers = self.holders.iter().filter(|holder| holder.recorded && holder.claim != Claim::Left);
+        sharers.map(|holder| names::label_value(&holder.pallet))
     }
 
     fn everyone(&self) -> Vec<PalletName> {
@@ -78,6 +86,8 @@ pub struct Tracked<'a> {
     pub sent: Option<Sent>,
     /// Whether the pallet may write the object.
     pub mine: bool,
+    /// It exists with the label of a pallet that is not this one, nor one that it shares the Namespace with.
+    pub mislabelled: bool,
 }
 
 #[derive(Debug, Default)]
@@ -94,7 +104,7 @@ impl Ledger {
         self.revise(pallet, inventory.iter(), |id, entry| {
             let recorded = inventory.contains(id);
             match entry.holder(pallet).map_or(Claim::Listed, |holder| holder.claim) {
-                Claim::Listed | Claim::Dropped if !recorded => None,
+                Claim::Listed | Claim::Dropped | Claim::Left if !recorded => None,
                 claim => Some((claim, recorded)),
             }
         })
@@ -112,7 +122,8 @@ impl Ledger {
         let concerned = self.revise(pallet, wanted.iter().copied(), |id, entry| {
             let recorded = entry.holder(pallet).is_some_and(|holder| holder.recorded);
             if !wanted.contains(id) {
-                return recorded.then_some((Claim::Dropped, true));
+                let left = entry.holder(pallet).is_some_and(|holder| holder.claim == Claim::Left);
+                return recorded.then_some((if left { Claim::Left } else { Claim::Dropped }, true));
             }
             // Two inventories list an object only while it moves, and then the one that still renders it is right.
             let blocks = |other: &&Holder| other.claim == Claim::Held || (other.claim == Claim::Listed && !recorded);
@@ -135,11 +146,13 @@ impl Ledger {
         })
     }
 
-    /// Lets go of one object ahead of the inventory.
-    pub fn let_go(&mut self, pallet: &PalletName, gone: &ObjectId) -> Vec<PalletName> {
-        self.revise(pallet, [], |id, entry| {
-            entry.holder(pallet).filter(|_| id != gone).map(|holder| (holder.claim, holder.recorded))
-        })
+    /// Lets go of one object ahead of the inventory, so that nobody hands it to this pallet meanwhile.
+    pub fn let_go(&mut self, pallet: &str, id: &ObjectId) -> Vec<PalletName> {
+        let Some(entry) = self.objects.get_mut(id) else { return Vec::new() };
+        for holder in entry.holders.iter_mut().filter(|holder| &*holder.pallet == pallet) {
+            (holder.claim, holder.sent) = (Claim::Left, None);
+        }
+        entry.others(pallet).map(|other| other.pallet.clone()).collect()
     }
 
     /// For a pallet that is gone.
@@ -169,6 +182,10 @@ impl Ledger {
                 let idle = |other: &&Holder| other.claim == Claim::Held && new.is_some();
                 concerned.extend(entry.others(pallet).filter(|other| !idle(other)).map(|other| other.pallet.clone()));
                 entry.holders.retain(|holder| holder.pallet != *pallet);
+                // The new owner may set the same fields to other values, which no signature would show.
+                if matches!(new, Some((Claim::Held, _))) && !id.is_namespace() {
+                    entry.holders.iter_mut().for_each(|other| other.sent = None);
+                }
                 if let Some((claim, recorded)) = new {
                     let sent = old.and_then(|(_, _, sent)| sent);
                     entry.holders.reserve_exact(1);
@@ -190,14 +207,21 @@ impl Ledger {
 
     pub fn tracked(&self, pallet: &str, id: &ObjectId) -> Tracked<'_> {
         let Some(entry) = self.objects.get(id) else {
-            return Tracked { presence: &Presence::Absent, sent: None, mine: false };
+            return Tracked { presence: &Presence::Absent, sent: None, mine: false, mislabelled: false };
         };
         let holder = entry.holder(pallet);
         let taken = || !id.is_namespace() && entry.others(pallet).any(|other| other.claim == Claim::Held);
+        let rightful = |owner| match id.is_namespace() {
+            true => entry.labels().any(|label| mark(label.as_str()) == owner),
+            false => mark(names::label_value(pallet).as_str()) == owner,
+        };
         Tracked {
             presence: &entry.presence,
             sent: holder.and_then(|holder| holder.sent),
-            mine: holder.is_some_and(|holder| holder.recorded && holder.claim != Claim::Queued && !taken()),
+            mine: holder.is_some_and(|holder| {
+                holder.recorded && !matches!(holder.claim, Claim::Queued | Claim::Left) && !taken()
+            }),
+            mislabelled: entry.presence.live().is_some_and(|live| !rightful(live.owner)),
         }
     }
 
@@ -205,7 +229,8 @@ impl Ledger {
     /// sharer that is leaving, since only the last to leave can find it empty.
     pub fn successor(&self, pallet: &str, id: &ObjectId) -> Option<Successor> {
         let others = self.objects.get(id)?.others(pallet);
-        let others = others.filter(|other| other.claim != Claim::Dropped || id.is_namespace());
+        let others =
+            others.filter(|other| other.claim != Claim::Left && (other.claim != Claim::Dropped || id.is_namespace()));
         let best = others.max_by_key(|other| (other.claim == Claim::Held, other.recorded))?;
         Some(Successor { pallet: best.pallet.clone(), recorded: best.recorded })
     }
@@ -215,10 +240,9 @@ impl Ledger {
         let Some(entry) = self.objects.get(id).filter(|_| id.is_namespace()) else {
             return names::label_value(pallet);
         };
-        let labels = || entry.holders.iter().filter(|it| it.recorded).map(|holder| names::label_value(&holder.pallet));
         let current = entry.presence.live().map(|live| live.owner);
-        let kept = labels().find(|label| Some(mark(label.as_str())) == current);
-        kept.or_else(|| labels().min()).unwrap_or_else(|| names::label_value(pallet))
+        let kept = entry.labels().find(|label| Some(mark(label.as_str())) == current);
+        kept.or_else(|| entry.labels().min()).unwrap_or_else(|| names::label_value(pallet))
     }
 
     /// An object that some pallet wants inside this Namespace, whether or not it exists yet.
@@ -234,6 +258,11 @@ impl Ledger {
     pub fn set_sent(&mut self, pallet: &str, id: &ObjectId, sent: Option<Sent>) {
         let holders = self.objects.get_mut(id).into_iter().flat_map(|entry| &mut entry.holders);
         holders.filter(|holder| &*holder.pallet == pallet).for_each(|holder| holder.sent = sent);
+    }
+
+    /// After a write of this hash that may or may not have arrived: what was sent before may no longer be there.
+    pub fn doubt(&mut self, pallet: &str, id: &ObjectId, hash: u64) {
+        self.set_sent(pallet, id, self.tracked(pallet, id).sent.filter(|sent| sent.hash == hash));
     }
 
     pub fn is_claimed(&self, id: &ObjectId) -> bool {

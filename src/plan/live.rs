@@ -26,6 +26,8 @@ pub struct Live {
     pub finished: bool,
     /// Someone has marked it to be left alone.
     pub hands_off: bool,
+    /// Someone has allowed it to be pruned with all that it holds.
+    pub prunable: bool,
 }
 
 impl Live {

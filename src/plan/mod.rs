@@ -15,6 +15,8 @@ mod order;
 mod prune;
 pub mod pulls;
 pub mod shipment;
+#[cfg(test)]
+mod tests;
 
 pub use fight::Fight;
 pub use force::{Leave, Refusal, Withheld, withhold};

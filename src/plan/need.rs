@@ -95,7 +95,11 @@ pub fn need(pallet: &str, wanted: &Wanted, tracked: Tracked, applied: bool, jobs
         (Some(live), _) if live.hands_off => Need::Nothing,
         (Some(live), _) if live.terminating => Need::AwaitDeletion,
         (_, Some(sent)) if sent.hash != wanted.hash => Need::Change,
+        // Its TTL could remove it just before the apply, which would then run it again.
+        (Some(_), None) if has_job_record(wanted, jobs) && !tracked.mislabelled => Need::Nothing,
         (_, None) if !applied => Need::Change,
+        // Its label names a pallet that has left the Namespace, so the last sharer would not know it for its own.
+        (Some(_), Some(_)) if tracked.mislabelled => Need::Repair,
         (None, _) => Need::Repair,
         (Some(_), None) => Need::Verify,
         (Some(_), Some(_)) if wanted.sending == Sending::Once => Need::Nothing,

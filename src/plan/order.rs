@@ -1,5 +1,7 @@
 //! The order in which objects are applied and deleted.
 
+use std::cmp::Reverse;
+
 use crate::{api::ObjectId, health};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,9 +50,7 @@ impl Step {
 /// Objects of one rank are deleted together, and are gone before the next rank is touched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
-    /// Whatever their wave, Namespaces and CRDs can only be judged once all else is gone.
-    foundation: bool,
-    wave: std::cmp::Reverse<i32>,
+    wave: Reverse<i64>,
     position: u8,
 }
 
@@ -67,8 +67,14 @@ impl Rank {
             Stage::Identities => 5,
             Stage::Foundations => 6,
         };
-        let foundation = stage == Stage::Foundations;
-        Self { foundation, wave: std::cmp::Reverse(if foundation { 0 } else { wave }), position }
+        let wave = match stage {
+            // Whatever its wave, a webhook that outlives its backend refuses the deletion of all that is left.
+            Stage::Extensions if id.kind() != "APIService" => i64::MAX,
+            // Namespaces and CRDs can only be judged once all else is gone.
+            Stage::Foundations => i64::MIN,
+            _ => wave.into(),
+        };
+        Self { wave: Reverse(wave), position }
     }
 }
 
@@ -126,5 +132,10 @@ mod tests {
         assert!(Step::of(namespace, 0, -1) < Step::of(deployment, -1, -1));
         assert!(Rank::of(deployment, -1) < Rank::of(namespace, 0));
         assert!(Rank::of(deployment, 2) < Rank::of(deployment, 1));
+    }
+
+    #[test]
+    fn a_webhook_goes_first_whatever_the_waves() {
+        assert!(Rank::of(&ids()[6], -1) < Rank::of(&ids()[3], i32::MAX));
     }
 }

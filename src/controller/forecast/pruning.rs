@@ -44,7 +44,7 @@ impl<'a> Pruner<'a> {
         for (id, live) in found {
             let fate = self.fate(&id, &live, Terms { pallet, prune, occasion, home: &cluster.home }).await?;
             if id.is_namespace() {
-                self.ledger.let_go(&pallet.into(), &id);
+                self.ledger.let_go(pallet, &id);
             }
             let effect = match fate {
                 Fate::Delete => {

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
+use serde_json::Value;
 
 use super::{
     Pass,
@@ -60,11 +61,9 @@ impl Pass<'_> {
         if last.step.stage == Stage::Foundations {
             let crds: Vec<_> = earlier.iter().filter(|wanted| wanted.id.is_crd()).cloned().collect();
             if let Err(outcome) = self.await_health(&crds).await {
-                // A CRD that has only changed its plural cannot have its names while the old one holds them.
-                let blocks = |stale: &ObjectId| stale.is_crd() && target.defines(crd_group(stale));
                 if self.has_failed(&crds) {
-                    let before = self.status().entries().len();
-                    let pruned = self.prune(Some(target), Occasion::Update, blocks).await;
+                    let (before, rivals) = (self.status().entries().len(), self.rival_crds(&crds).await?);
+                    let pruned = self.prune(Some(target), self.occasion(), |id| rivals.contains(id)).await;
                     if pruned.is_err() || self.status().entries().len() < before {
                         self.hopeless = false;
                         return pruned.and(Err(Outcome::new(Reason::Progressing, outcome.message)));
@@ -73,7 +72,36 @@ impl Pass<'_> {
                 return Err(Outcome::new(outcome.reason, outcome.message + &self.actor.pruning.kept()));
             }
         }
-        if last.step.wave < target.wanted[next].step.wave { self.await_health(earlier).await } else { Ok(()) }
+        if last.step.wave < target.wanted[next].step.wave {
+            self.await_health(earlier).await.map_err(|outcome| self.mention_prune(target, outcome))?;
+        }
+        Ok(())
+    }
+
+    fn occasion(&self) -> Occasion {
+        if self.status().failed_revision.is_some() { Occasion::Rollback } else { Occasion::Update }
+    }
+
+    /// The stale CRDs that hold a name which one of these needs, as when a CRD has only changed its plural.
+    async fn rival_crds(&self, crds: &[Wanted]) -> Result<Vec<ObjectId>, ApiError> {
+        let stale = self.status().objects().filter(|(id, _)| id.is_crd() && crds.iter().all(|it| it.id != *id));
+        let mut rivals = Vec::new();
+        for old in stale.map(|(id, _)| id).collect::<Vec<_>>() {
+            let held = self.crd_names(&old).await?;
+            for new in crds.iter().filter(|new| crd_group(&new.id) == crd_group(&old)) {
+                if self.crd_names(&new.id).await?.iter().any(|name| held.contains(name)) {
+                    rivals.push(old.clone());
+                }
+            }
+        }
+        Ok(rivals)
+    }
+
+    async fn crd_names(&self, id: &ObjectId) -> Result<Vec<Value>, ApiError> {
+        let crd = self.cluster.fetch(id, "v1").await?.unwrap_or_default();
+        let names = &crd["spec"]["names"];
+        let single = ["kind", "listKind", "plural", "singular"].iter().filter_map(|key| names.get(key));
+        Ok(single.chain(names["shortNames"].as_array().into_iter().flatten()).cloned().collect())
     }
 
     pub(super) async fn take_step(
@@ -210,7 +238,7 @@ impl Pass<'_> {
         let changed: Vec<_> = target.wanted.iter().filter(|wanted| ours.contains(&wanted.id)).cloned().collect();
         // Each reports its own failure when its turn comes.
         drop(self.take_step(revision, target, &changed, Mode::RollOut).await);
-        drop(self.prune(Some(target), Occasion::Update, |id| ours.contains(id)).await);
+        drop(self.prune(Some(target), self.occasion(), |id| ours.contains(id)).await);
         if progress(self) != before {
             self.hopeless = false;
             self.actor.setbacks.hasten(&mut self.alarm);

@@ -1,13 +1,13 @@
 //! Waiting for objects to become healthy, and finding out why they do not.
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
 
-use super::Pass;
+use super::{Pass, target::Target};
 use crate::{
     api::{ObjectId, Reason},
     controller::{
@@ -22,13 +22,23 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub struct Memory {
-    /// The UIDs of pending claims that were found to be waiting for their first pod.
-    unconsumed: HashSet<u64>,
+    /// Pending claims that were found to be waiting for their first pod, with the marks of their UIDs.
+    unconsumed: HashMap<ObjectId, u64>,
     diagnosis: Option<Diagnosis>,
+}
+
+impl Memory {
+    /// For a new revision. A claim's class cannot change, so it is not asked about again.
+    pub fn begin(&mut self, target: &Target) {
+        self.unconsumed.retain(|id, _| target.wanted.iter().any(|wanted| wanted.id == *id));
+        self.diagnosis = None;
+    }
 }
 
 /// What the pods of stuck workloads said. They are not watched, so they are asked at growing intervals.
 struct Diagnosis {
+    /// One of the workloads. The health of a wave that lacks it does not end the diagnosis.
+    about: ObjectId,
     next: Instant,
     pause: Duration,
     /// Whether the pods have been asked since the revision failed or ran out of time.
@@ -62,10 +72,7 @@ impl Pass<'_> {
             }
         }
         if stuck.is_empty() {
-            self.actor
-                .watchfulness
-                .diagnosis
-                .take_if(|it| it.troubles.iter().all(|(id, _)| objects.iter().any(|it| it.id == *id)));
+            self.actor.watchfulness.diagnosis.take_if(|diagnosis| objects.iter().any(|it| it.id == diagnosis.about));
             return Ok(());
         }
         stuck.sort_by_key(|(_, health)| !matches!(health, Health::Failed(_)));
@@ -116,10 +123,11 @@ impl Pass<'_> {
         });
         let Some(uid) = pending else { return Ok(false) };
         // Once a pod has asked for the volume, that pod's own health tells how it goes.
-        if !self.actor.watchfulness.unconsumed.contains(&uid) && self.cluster.waits_for_consumer(id).await? {
-            self.actor.watchfulness.unconsumed.insert(uid);
+        let unconsumed = &mut self.actor.watchfulness.unconsumed;
+        if unconsumed.get(id) != Some(&uid) && self.cluster.waits_for_consumer(id).await? {
+            unconsumed.insert(id.clone(), uid);
         }
-        Ok(self.actor.watchfulness.unconsumed.contains(&uid))
+        Ok(unconsumed.get(id) == Some(&uid))
     }
 
     /// Asks the pods when that is due, and returns whether they are only slow to pull their images. Under `rollback`
@@ -137,7 +145,8 @@ impl Pass<'_> {
             return Ok(false);
         }
         let (now, pause) = (Instant::now(), self.timing.retry);
-        let first = || Diagnosis { next: now + pause, pause, after_failure: false, troubles: Vec::new() };
+        let about = workloads[0].id.clone();
+        let first = || Diagnosis { about, next: now + pause, pause, after_failure: false, troubles: Vec::new() };
         let mut diagnosis = self.actor.watchfulness.diagnosis.take().unwrap_or_else(first);
         if diagnosis.next <= now || (failed && !diagnosis.after_failure) {
             diagnosis.troubles.clear();

@@ -3,6 +3,7 @@
 //! Each step is a method of [`Pass`] in a file of its own, and ends the pass by returning an outcome as its error.
 
 mod converge;
+mod dispose;
 mod finalize;
 mod health;
 mod neighbours;

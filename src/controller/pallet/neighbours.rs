@@ -22,6 +22,12 @@ pub struct Standing {
     pub asked_since: Option<Instant>,
 }
 
+impl Standing {
+    pub fn has_claimed(&self) -> bool {
+        self.claimed.is_some()
+    }
+}
+
 impl Pass<'_> {
     pub(super) fn announce_claims(&self) {
         self.context.pallets.word(&self.actor.name, |standing| standing.claimed = Some(self.pallet.generation()));
@@ -78,7 +84,7 @@ impl Pass<'_> {
     }
 
     /// This pallet and all that it depends on, however indirectly.
-    fn reachable(&self) -> HashMap<String, Arc<UnpackedPallet>> {
+    pub(super) fn reachable(&self) -> HashMap<String, Arc<UnpackedPallet>> {
         let (mut found, mut next) = (HashMap::new(), vec![self.pallet.name().to_owned()]);
         while let Some(name) = next.pop() {
             if let Some(pallet) = self.context.pallets.get(&name).filter(|_| !found.contains_key(&name)) {

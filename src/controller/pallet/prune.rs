@@ -8,20 +8,21 @@ use std::{
 
 use futures::{StreamExt, stream};
 
-use super::{Pass, send::FIRST_PAUSE, target::Target};
+use super::{
+    Pass,
+    dispose::{Candidate, Ending},
+    send::FIRST_PAUSE,
+    target::{Target, crd_group},
+};
 use crate::{
-    api::{Directives, ObjectId, Reason, names},
-    cluster::{ApiError, Found, Inspector, Propagation, SLOTS_PER_PALLET},
+    api::{Aspect, Directives, ObjectId, Reason, UnpackedPallet, names},
+    cluster::{ApiError, SLOTS_PER_PALLET},
     controller::{
         Outcome,
         outcome::{count, list, shorten},
-        spec,
     },
-    plan::{self, Contents, Fate, Keep, Occasion, Rank, Stale, Terms, inventory, mark},
+    plan::{Fate, Keep, Occasion, Rank, inventory, mark},
 };
-
-/// A busy object's resourceVersion can change between the look and the delete.
-const TRIES: u32 = 5;
 
 #[derive(Default)]
 pub struct Memory {
@@ -29,33 +30,16 @@ pub struct Memory {
     /// The last failure, and when to try again.
     failure: Option<(Outcome, Instant)>,
     hiccups: u32,
-    /// Objects that have been deleted and are not gone yet, and since when.
-    deleting: Option<(Vec<ObjectId>, Instant)>,
+    /// Objects that have been deleted and are not gone yet, with the marks of their UIDs, and since when.
+    deleting: Option<(Vec<(ObjectId, u64)>, Instant)>,
 }
 
 impl Memory {
-    pub fn retained(&self) -> usize {
-        self.retained.len()
-    }
-
     /// What to add to a message about the objects that were not pruned.
     pub fn kept(&self) -> String {
         let kept = list(self.retained.iter().map(|(id, why)| format!("{id}, since {why}")));
         if kept.is_empty() { kept } else { format!(". Kept {kept}") }
     }
-}
-
-struct Candidate {
-    id: ObjectId,
-    version: String,
-    found: Result<Option<Found>, ApiError>,
-}
-
-/// What came of one stale object.
-enum Ending {
-    Gone,
-    Deleted { gone: bool },
-    Decided(Fate),
 }
 
 impl Pass<'_> {
@@ -66,6 +50,7 @@ impl Pass<'_> {
         occasion: Occasion,
         chosen: impl Fn(&ObjectId) -> bool,
     ) -> Result<(), Outcome> {
+        self.review_retained(occasion);
         let stale = self.stale(target, occasion, chosen);
         if stale.is_empty() {
             self.actor.pruning.deleting = None;
@@ -73,6 +58,7 @@ impl Pass<'_> {
         }
         let waiting = if occasion == Occasion::Removal { Reason::Deleting } else { Reason::Pruning };
         self.await_siblings(waiting)?;
+        self.await_claimants(waiting)?;
         if let Some((failure, until)) = self.actor.pruning.failure.clone().filter(|(_, until)| *until > Instant::now())
         {
             self.alarm.at(until);
@@ -105,6 +91,66 @@ impl Pass<'_> {
         result
     }
 
+    /// Adds to the message of a wait for health that it holds a prune back.
+    pub(super) fn mention_prune(&self, target: &Target, mut outcome: Outcome) -> Outcome {
+        let stale = self.stale(Some(target), Occasion::Update, |_| true).len();
+        if stale > 0 && self.may_prune() {
+            outcome.message += &format!(". Pruning {} waits until all is healthy", count(stale, "object"));
+        }
+        outcome
+    }
+
+    /// A kept object is judged again once it is gone, annotated as its message suggests, or wanted by another pallet.
+    fn review_retained(&mut self, occasion: Occasion) {
+        let name = &self.actor.name;
+        self.context.books.with(|ledger| {
+            self.actor.pruning.retained.retain(|id, _| {
+                let live = ledger.tracked(name, id).presence.live();
+                live.is_some_and(|it| !it.terminating && (!it.prunable || occasion == Occasion::Rollback))
+                    && ledger.successor(name, id).is_none()
+            });
+        });
+    }
+
+    /// A refused claim is in no inventory. After a restart it is not in the ledger either, until its pallet has rendered.
+    fn await_claimants(&self, reason: Reason) -> Result<(), Outcome> {
+        let pallets = &self.context.pallets;
+        let was_refused = |it: &UnpackedPallet| {
+            let ready = it.conditions().get(Aspect::Ready);
+            ready.is_some_and(|ready| ready.reason == Reason::OwnershipConflict.as_str())
+                && !it.is_terminating()
+                && it.name() != self.pallet.name()
+        };
+        let silent = pallets.select(was_refused).into_iter().find(|claimant| {
+            pallets.watch(claimant.name(), &self.actor.waker).is_some_and(|(_, standing)| !standing.has_claimed())
+        });
+        silent.map_or(Ok(()), |claimant| {
+            let message = format!("waiting until pallet {} has rendered, since it may take objects", claimant.name());
+            Err(Outcome::new(reason, message))
+        })
+    }
+
+    /// What another pallet is about to delete is no reason to keep a Namespace or a CRD for good. A dependency of this
+    /// pallet cannot be waited for, since it waits for this one.
+    fn await_tenants(&self, group: &[Candidate]) -> Result<(), Outcome> {
+        let holds = |outer: &ObjectId, inner: &ObjectId| {
+            (outer.is_namespace() && inner.namespace() == Some(outer.name()))
+                || (outer.is_crd() && inner.pair().0 == crd_group(outer))
+        };
+        let (pallets, reachable) = (&self.context.pallets, self.reachable());
+        let leaving =
+            |it: &UnpackedPallet| it.is_terminating() && !super::is_finalized(it) && !reachable.contains_key(it.name());
+        for tenant in pallets.select(leaving) {
+            let inside = tenant.status.objects().find(|(inner, _)| group.iter().any(|outer| holds(&outer.id, inner)));
+            if let Some((inner, _)) = inside {
+                pallets.watch(tenant.name(), &self.actor.waker);
+                let message = format!("waiting until pallet {} has let go of {inner}", tenant.name());
+                return Err(Outcome::new(Reason::Deleting, message));
+            }
+        }
+        Ok(())
+    }
+
     fn stale(
         &self,
         target: Option<&Target>,
@@ -134,9 +180,12 @@ impl Pass<'_> {
     /// Holds a prune up, with no request, for as long as the watches show an object of the last rank still there.
     fn await_deletions(&mut self, reason: Reason) -> Result<(), Outcome> {
         let Some((ids, since)) = &self.actor.pruning.deleting else { return Ok(()) };
-        let present =
-            |id: &&ObjectId| self.context.books.with(|it| it.tracked(&self.actor.name, id).presence.live().is_some());
-        let left: Vec<_> = ids.iter().filter(present).map(ToString::to_string).collect();
+        // Another pallet may have created a new object of that name since.
+        let present = |(id, uid): &&(ObjectId, u64)| {
+            let books = &self.context.books;
+            books.with(|it| it.tracked(&self.actor.name, id).presence.live().is_some_and(|live| live.uid == *uid))
+        };
+        let left: Vec<_> = ids.iter().filter(present).map(|(id, _)| id.to_string()).collect();
         if left.is_empty() {
             return Ok(());
         }
@@ -156,6 +205,12 @@ impl Pass<'_> {
         waiting: Reason,
         pruned: &mut Vec<String>,
     ) -> Result<(), Outcome> {
+        if occasion == Occasion::Removal
+            && self.may_prune()
+            && group.iter().any(|it| it.id.is_namespace() || it.id.is_crd())
+        {
+            self.await_tenants(group)?;
+        }
         let endings: Vec<_> = {
             let (pass, inspector) = (&*self, &self.cluster.inspector());
             let endings = group.iter().map(|candidate| Box::pin(pass.dispose(candidate, occasion, inspector)));
@@ -176,6 +231,7 @@ impl Pass<'_> {
                 }
                 Ok(Ending::Decided(Fate::Retain(why))) => {
                     kept.push(format!("{id}, since {why}"));
+                    self.watch(candidate).await;
                     self.actor.pruning.retained.insert(id, why);
                 }
                 Ok(Ending::Decided(fate)) => {
@@ -223,16 +279,19 @@ impl Pass<'_> {
         failure
     }
 
+    /// With no watch, the object seems gone, and is looked for again.
+    async fn watch(&self, candidate: &Candidate) {
+        if let Ok(Some(resource)) = self.cluster.discovery.near(&candidate.id.group_kind(), &candidate.version).await {
+            drop(self.context.watches.ensure(resource).await);
+        }
+    }
+
     async fn watch_deletions(&mut self, deleting: &[&Candidate], waiting: Reason) -> Outcome {
         for candidate in deleting {
-            if let Ok(Some(resource)) =
-                self.cluster.discovery.near(&candidate.id.group_kind(), &candidate.version).await
-            {
-                // With no watch, the object seems gone below, and is looked for again.
-                drop(self.context.watches.ensure(resource).await);
-            }
+            self.watch(candidate).await;
         }
-        let ids: Vec<_> = deleting.iter().map(|candidate| candidate.id.clone()).collect();
+        let uid = |it: &Candidate| it.found.iter().flatten().next().map_or(0, |it| mark(it.metadata.uid.as_str()));
+        let ids: Vec<_> = deleting.iter().map(|candidate| (candidate.id.clone(), uid(candidate))).collect();
         let again = self.actor.pruning.deleting.as_ref().filter(|(before, _)| *before == ids).map(|(_, since)| *since);
         self.actor.pruning.deleting = Some((ids, again.unwrap_or_else(Instant::now)));
         self.await_deletions(waiting).err().unwrap_or_else(|| {
@@ -241,91 +300,6 @@ impl Pass<'_> {
             Outcome::new(waiting, "waiting until the deleted objects are gone")
         })
     }
-
-    async fn dispose(
-        &self,
-        candidate: &Candidate,
-        occasion: Occasion,
-        inspector: &Inspector<'_>,
-    ) -> Result<Ending, ApiError> {
-        let id = &candidate.id;
-        let shared =
-            id.is_namespace() && self.context.books.with(|ledger| ledger.successor(&self.actor.name, id).is_some());
-        // Two sharers that leave at once would each leave the Namespace to the other.
-        let _turn = if shared { self.context.namespace_turn.acquire().await.ok() } else { None };
-        let mut found = candidate.found.clone();
-        for tries in 1.. {
-            if tries > 1 || id.is_namespace() {
-                found = self.cluster.look_up(id, &candidate.version).await;
-            }
-            let Some(object) = found.as_ref().map_err(Clone::clone)? else { break };
-            match self.settle(id, object, occasion, inspector).await {
-                Err(error) if error.is_conflict() && tries < TRIES => {}
-                ending => return ending,
-            }
-        }
-        Ok(Ending::Gone)
-    }
-
-    async fn settle(
-        &self,
-        id: &ObjectId,
-        found: &Found,
-        occasion: Occasion,
-        inspector: &Inspector<'_>,
-    ) -> Result<Ending, ApiError> {
-        let (name, books) = (&self.actor.name, &self.context.books);
-        let terms = Terms { pallet: name, prune: self.may_prune(), occasion, home: &self.cluster.home };
-        let markers = found.metadata.markers();
-        let mut stale = Stale {
-            id,
-            markers: &markers,
-            terminating: found.metadata.is_terminating(),
-            successor: None,
-            contents: None,
-        };
-        let fate = loop {
-            // Asked anew after the look inside, during which another pallet may have claimed it.
-            stale.successor = books.with(|ledger| ledger.successor(name, id));
-            match plan::fate(&stale, terms) {
-                Fate::LookInside => {
-                    let intended =
-                        books.with(|ledger| id.is_namespace().then(|| ledger.wanted_in(id.name()).cloned())).flatten();
-                    stale.contents = Some(match intended {
-                        Some(example) => Contents::Holds(example),
-                        None => inspector.contents(id, &found.metadata, &[]).await?,
-                    });
-                }
-                fate => break fate,
-            }
-        };
-        match &fate {
-            Fate::Delete => {
-                let gone = self.cluster.delete(found.path.clone(), &found.metadata, Propagation::Background).await?;
-                return Ok(Ending::Deleted { gone });
-            }
-            // A label that cannot be taken off does no harm: only an inventory makes an object ours.
-            Fate::Release(_) => tolerate_refusal(self.cluster.relabel(found, None).await)?,
-            Fate::HandOver(heir) => {
-                // The heir gets only what its own account could have taken.
-                let account =
-                    self.context.pallets.get(heir).and_then(|heir| spec::writer(&heir.spec, &self.cluster.home));
-                tolerate_refusal(self.cluster.writing_as(account).relabel(found, Some(heir)).await)?;
-            }
-            _ => {}
-        }
-        if id.is_namespace() && matches!(fate, Fate::Forget | Fate::HandOver(_)) {
-            if stale.successor.is_some() && terms.prune {
-                tolerate_refusal(self.cluster.withdraw(found, &plan::manager(name, id)).await)?;
-            }
-            books.change(|ledger| ledger.let_go(name, id));
-        }
-        Ok(Ending::Decided(fate))
-    }
-}
-
-fn tolerate_refusal(result: Result<(), ApiError>) -> Result<(), ApiError> {
-    result.or_else(|error| if error.is_transient() { Err(error) } else { Ok(()) })
 }
 
 fn rank(candidate: &Candidate) -> Rank {

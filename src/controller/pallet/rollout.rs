@@ -106,7 +106,8 @@ impl Pass<'_> {
             self.remember(&before.recipe, previous);
         }
         self.status_mut().short_digest = Some(revision.pulled.digest.short());
-        (self.actor.written, self.actor.watchfulness, self.actor.setbacks, self.actor.pruning) = Default::default();
+        self.actor.watchfulness.begin(target);
+        (self.actor.written, self.actor.setbacks, self.actor.pruning) = Default::default();
     }
 
     pub(super) async fn save_intent(&mut self) -> Result<(), Outcome> {
@@ -151,14 +152,7 @@ impl Pass<'_> {
         self.converged = Some(revision.id().into());
         self.converge(revision, target, if applied { Mode::Keep } else { Mode::RollOut }).await?;
         self.status_mut().in_progress.iter_mut().for_each(|attempt| attempt.applied = true);
-        self.await_health(&target.wanted).await.map_err(|mut outcome| {
-            let stale =
-                self.status().entries().len().saturating_sub(target.wanted.len() + self.actor.pruning.retained());
-            if stale > 0 && self.pallet.spec.prune {
-                outcome.message += &format!(". Pruning {} waits until all is healthy", count(stale, "object"));
-            }
-            outcome
-        })?;
+        self.await_health(&target.wanted).await.map_err(|outcome| self.mention_prune(target, outcome))?;
         let arrived = self.status_mut().in_progress.take().is_some();
         // The same revision may now come from another repository, or with other credentials.
         self.status_mut().last_good = Some(Box::new(revision.storable(&target.redactor)));

@@ -377,6 +377,9 @@ impl Pass<'_> {
         }
         let refusal = api.and_then(ApiError::refusal);
         let passing = moved || api.is_some_and(ApiError::is_transient);
+        if passing {
+            self.context.books.with(|ledger| ledger.doubt(&self.actor.name, id, wanted.hash));
+        }
         let gravity = match api {
             _ if passing && tries == 0 => Gravity::Hiccup,
             Some(error) if error.is_transient() => Gravity::Outage,

@@ -1,0 +1,117 @@
+use super::{config_map, live, pallets};
+use crate::{
+    api::ObjectId,
+    plan::{Conflict, Ledger, PalletName, Presence, Sent, Successor},
+};
+
+/// Claims the object and stores the inventory.
+fn take(ledger: &mut Ledger, pallet: &PalletName, id: &ObjectId) {
+    assert_eq!(ledger.claim(pallet, [id]).0, []);
+    ledger.record(pallet, [id.clone()]);
+}
+
+#[test]
+fn an_object_may_be_written_only_once_the_inventory_lists_it() {
+    let ([a, ..], x, mut ledger) = (pallets(), config_map("x"), Ledger::default());
+    ledger.claim(&a, [&x]);
+    assert!(!ledger.tracked(&a, &x).mine);
+    ledger.record(&a, [x.clone()]);
+    assert!(ledger.tracked(&a, &x).mine);
+}
+
+#[test]
+fn a_second_claimant_is_refused_until_the_owner_drops_the_object() {
+    let ([a, b, _], x, mut ledger) = (pallets(), config_map("x"), Ledger::default());
+    let refused = [Conflict { id: x.clone(), owner: a.clone() }];
+    ledger.record(&a, [x.clone()]);
+    assert_eq!(ledger.claim(&b, [&x]).0, refused, "an inventory is enough");
+    take(&mut ledger, &a, &x);
+    ledger.withdraw(&a);
+    assert_eq!(ledger.claim(&b, [&x]).0, refused, "a failed render drops nothing");
+
+    assert_eq!(ledger.claim(&a, []).1, std::slice::from_ref(&b), "the claimant is woken");
+    assert_eq!(ledger.successor(&a, &x), Some(Successor { pallet: b.clone(), recorded: false }));
+    take(&mut ledger, &b, &x);
+    assert_eq!(ledger.successor(&a, &x), Some(Successor { pallet: b.clone(), recorded: true }));
+    assert_eq!([&a, &b].map(|pallet| ledger.tracked(pallet, &x).mine), [false, true]);
+}
+
+#[test]
+fn what_was_sent_is_forgotten_when_something_else_may_have_been_written() {
+    let ([a, b, _], x, mut ledger) = (pallets(), config_map("x"), Ledger::default());
+    let sent = Some(Sent::new(7, &live("a"), "lumper"));
+    take(&mut ledger, &a, &x);
+    for (hash, remembered) in [(8, None), (7, sent)] {
+        ledger.set_sent(&a, &x, sent);
+        ledger.doubt(&a, &x, hash);
+        assert_eq!(ledger.tracked(&a, &x).sent, remembered);
+    }
+    ledger.claim(&a, []);
+    take(&mut ledger, &b, &x);
+    assert_eq!(ledger.tracked(&a, &x).sent, None);
+}
+
+#[test]
+fn two_pallets_can_swap_objects() {
+    let ([a, b, _], [x, y], mut ledger) = (pallets(), ["x", "y"].map(config_map), Ledger::default());
+    take(&mut ledger, &a, &x);
+    take(&mut ledger, &b, &y);
+    assert_eq!(ledger.claim(&a, [&y]).0.len(), 1);
+    assert_eq!(ledger.claim(&b, [&x]).0, []);
+    assert_eq!(ledger.claim(&a, [&y]).0, []);
+}
+
+#[test]
+fn sharers_of_a_namespace_agree_on_a_label_that_names_one_of_them() {
+    let ([a, b, c], shop, mut ledger) = (pallets(), ObjectId::of_namespace("shop"), Ledger::default());
+    [&c, &b, &a].into_iter().for_each(|pallet| take(&mut ledger, pallet, &shop));
+    assert_eq!(ledger.owner_label(&c, &shop), "a");
+    ledger.observe(&shop, 1, Presence::Present(live("c")));
+    assert_eq!((ledger.owner_label(&a, &shop).as_str(), ledger.tracked(&a, &shop).mislabelled), ("c", false));
+    ledger.let_go(&c, &shop);
+    assert_eq!((ledger.owner_label(&b, &shop).as_str(), ledger.tracked(&b, &shop).mislabelled), ("a", true));
+}
+
+#[test]
+fn a_namespace_passes_to_a_sharer_that_is_leaving_but_not_to_one_that_has_left() {
+    let ([a, b, _], shop, mut ledger) = (pallets(), ObjectId::of_namespace("shop"), Ledger::default());
+    for pallet in [&a, &b] {
+        take(&mut ledger, pallet, &shop);
+        ledger.claim(pallet, []);
+    }
+    assert_eq!(ledger.successor(&a, &shop), Some(Successor { pallet: b.clone(), recorded: true }));
+    ledger.let_go(&b, &shop);
+    ledger.claim(&b, []);
+    assert_eq!(ledger.successor(&a, &shop), None);
+
+    // Its inventory was never stored without the Namespace, so nothing new has to be stored now.
+    ledger.claim(&b, [&shop]);
+    assert!(ledger.tracked(&b, &shop).mine);
+}
+
+#[test]
+fn a_late_event_undoes_nothing_and_a_listing_finds_what_went_unseen() {
+    let ([a, ..], [x, y], mut ledger) = (pallets(), ["x", "y"].map(config_map), Ledger::default());
+    ledger.record(&a, [x.clone(), y.clone()]);
+    for id in [&x, &y] {
+        ledger.observe(id, 20, Presence::Present(live("a")));
+    }
+    assert_eq!(ledger.observe(&x, 19, Presence::Removed(live("a"))), []);
+    assert_eq!(ledger.observe(&config_map("copied-label"), 21, Presence::Present(live("a"))), []);
+
+    ledger.begin_listing(&x.group_kind());
+    ledger.observe(&x, 3, Presence::Present(live("a")));
+    assert_eq!(ledger.end_listing(&x.group_kind()), std::slice::from_ref(&a));
+    assert_eq!([&x, &y].map(|id| ledger.tracked(&a, id).presence.live().is_some()), [true, false]);
+}
+
+#[test]
+fn nothing_is_remembered_of_a_kind_after_its_last_claim() {
+    let ([a, b, _], x, mut ledger) = (pallets(), config_map("x"), Ledger::default());
+    take(&mut ledger, &a, &x);
+    ledger.claim(&b, [&x]);
+    ledger.forget(&a);
+    assert!(ledger.has_kind(&x.group_kind()));
+    ledger.withdraw(&b);
+    assert!(!ledger.has_kind(&x.group_kind()) && !ledger.is_claimed(&x));
+}
