@@ -4,6 +4,7 @@ pub mod admission;
 mod cluster;
 pub mod cosign;
 pub mod distribution;
+pub mod gadgets;
 pub mod kruise;
 pub mod manifests;
 pub mod objects;
@@ -11,6 +12,7 @@ mod programs;
 pub mod proxy;
 pub mod running;
 mod shop;
+pub mod soak;
 mod waiting;
 
 pub use cluster::{Cluster, own_sandbox, requests, sandbox, unique};
