@@ -36,6 +36,8 @@ pub struct Report<S: Spec> {
     stored: S::Status,
     /// The resourceVersion of `stored`.
     version: u64,
+    /// The last write failed, and may have been made all the same.
+    unsure: bool,
     /// Since when news has been held back.
     held: Option<Instant>,
     has_finalizer: bool,
@@ -48,6 +50,7 @@ impl<S: Spec> Default for Report<S> {
             status: <_>::default(),
             stored: <_>::default(),
             version: 0,
+            unsure: false,
             held: None,
             has_finalizer: false,
             events: Vec::new(),
@@ -123,14 +126,19 @@ impl<S: Spec> Report<S> {
 
     /// Writes what has changed, if anything has.
     pub async fn save(&mut self, client: &Client, object: &Custom<S>) -> Result<(), ApiError> {
-        if self.status == self.stored {
+        let path = format!("{}/status", path(object));
+        let request = if self.unsure {
+            let whole = json!({"op": "add", "path": "/status", "value": self.status});
+            Request::json_patch(path, &json!([{"op": "test", "path": "/metadata/uid", "value": object.uid()}, whole]))
+        } else if self.status == self.stored {
             return Ok(());
-        }
-        let patch =
-            json!({"metadata": {"uid": object.uid()}, "status": difference(json!(self.stored), json!(self.status))});
-        let request = Request::merge(format!("{}/status", path(object)), &patch).by(names::FIELD_MANAGER);
-        drop(patch);
-        let reply: Head = client.read(request).await?;
+        } else {
+            let changes = difference(json!(self.stored), json!(self.status));
+            Request::merge(path, &json!({"metadata": {"uid": object.uid()}, "status": changes}))
+        };
+        self.unsure = true;
+        let reply: Head = client.read(request.by(names::FIELD_MANAGER)).await?;
+        self.unsure = false;
         (self.stored, self.version, self.held) = (self.status.clone(), reply.metadata.version(), None);
         Ok(())
     }
