@@ -1,5 +1,6 @@
 //! The parts of an object's metadata that Lumper reads.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -23,6 +24,7 @@ pub struct Metadata {
     pub uid: String,
     pub resource_version: String,
     pub generation: i64,
+    pub creation_timestamp: Option<Timestamp>,
     pub deletion_timestamp: Option<String>,
     pub labels: Value,
     pub annotations: Value,
@@ -54,6 +56,11 @@ impl Metadata {
 
     pub fn is_terminating(&self) -> bool {
         self.deletion_timestamp.is_some()
+    }
+
+    /// Whether it was created in an earlier second, which is as exact as the server is.
+    pub fn predates(&self, time: Timestamp) -> bool {
+        self.creation_timestamp.is_some_and(|created| created.as_second() < time.as_second())
     }
 
     pub fn owner_label(&self) -> Option<&str> {

@@ -34,6 +34,8 @@ pub struct Stale<'a> {
     /// Its `labels` and `annotations`, fresh from the server.
     pub markers: &'a Value,
     pub terminating: bool,
+    /// It was there before the revision that is being rolled back, which only adopted it.
+    pub predates_failure: bool,
     pub successor: Option<Successor>,
     pub contents: Option<Contents>,
 }
@@ -81,7 +83,7 @@ impl fmt::Display for Keep {
             Self::PruneIsOff => f.write_str("pruning is off"),
             Self::OptedOut => f.write_str("its annotations forbid pruning"),
             Self::Essential => f.write_str("the cluster or Lumper itself needs it"),
-            Self::RolledBack => f.write_str("a rollback deletes nothing that may hold data"),
+            Self::RolledBack => f.write_str("a rollback deletes nothing that may hold data or that was there before"),
             Self::Holds(example) => write!(
                 f,
                 "deleting it would take {example} with it; annotate it {}=enabled to allow that",
@@ -122,7 +124,9 @@ pub fn fate(stale: &Stale, terms: Terms) -> Fate {
         _ if !terms.prune => Fate::Release(Keep::PruneIsOff),
         _ if is_essential(stale.id, stale.markers, terms.home) => Fate::Release(Keep::Essential),
         _ if stale.terminating => Fate::AwaitDeletion,
-        _ if terms.occasion == Occasion::Rollback && may_hold_data(stale.id) => Fate::Retain(Keep::RolledBack),
+        _ if terms.occasion == Occasion::Rollback && (may_hold_data(stale.id) || stale.predates_failure) => {
+            Fate::Retain(Keep::RolledBack)
+        }
         _ if directives.prune == Switch::Enabled && terms.occasion != Occasion::Rollback => Fate::Delete,
         None => Fate::LookInside,
         Some(Contents::Nothing) => Fate::Delete,

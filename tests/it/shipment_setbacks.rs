@@ -138,3 +138,24 @@ async fn a_request_that_was_handled_is_not_handed_down_again() {
     store.set(json!({"interval": "5m"})).await.ready().await;
     assert_eq!(child.get().await.annotation(names::REQUESTED_AT), own.annotation(names::REQUESTED_AT));
 }
+
+#[tokio::test]
+async fn a_rollback_deletes_nothing_that_is_older_than_the_failed_revision() {
+    let shop = shop().await;
+    shop.push("a:v1", &(config_map("a", "1") + &config_map("moved", "1"))).await;
+    shop.push("a:v2", &config_map("a", "1")).await;
+    shop.push("b:v1", &config_map("b", "1")).await;
+    shop.push("b:v2", &(config_map("moved", "1") + &deployment("b", "crash:1"))).await;
+    let store = shop.shipment("store", tags(&[("a", "v1"), ("b", "v1")])).await;
+    store.set(json!({"rollback": true})).await.ready().await;
+    // Creation times are in whole seconds.
+    let created = shop.get("ConfigMap/moved").await["metadata"]["creationTimestamp"].clone();
+    let created: jiff::Timestamp = serde_json::from_value(created).unwrap();
+    store.until("a second older", |_| jiff::Timestamp::now().as_second() > created.as_second()).await;
+
+    store.set(tags(&[("a", "v2"), ("b", "v2")])).await;
+    shop.pallet("store-a").until("rid of it", |it| it.status.entries().len() == 1).await;
+    store.set(json!({"timeout": "1s"})).await;
+    shop.pallet("store-b").until("rolled back", says("Rolled back to")).await;
+    assert!(shop.has("ConfigMap/moved").await && !shop.has("Deployment/b").await);
+}

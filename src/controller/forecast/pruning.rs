@@ -69,7 +69,14 @@ impl<'a> Pruner<'a> {
             markers["labels"][names::OWNER_LABEL] = names::label_value(heir).into();
         }
         let successor = self.ledger.successor(terms.pallet, id);
-        let mut stale = Stale { id, markers: &markers, terminating: live.is_terminating(), successor, contents: None };
+        let mut stale = Stale {
+            id,
+            markers: &markers,
+            terminating: live.is_terminating(),
+            predates_failure: false,
+            successor,
+            contents: None,
+        };
         if plan::fate(&stale, terms) == Fate::LookInside {
             stale.contents = Some(match self.ledger.wanted_in(id.name()).filter(|_| id.is_namespace()) {
                 Some(example) => Contents::Holds(example.clone()),

@@ -88,6 +88,11 @@ impl Pass<'_> {
             id,
             markers: &markers,
             terminating: found.metadata.is_terminating(),
+            predates_failure: self
+                .status()
+                .failed_revision
+                .as_ref()
+                .is_some_and(|it| found.metadata.predates(it.began)),
             successor: None,
             contents: None,
         };

@@ -15,7 +15,14 @@ fn ours(annotations: Value) -> Value {
 }
 
 fn empty<'a>(id: &'a ObjectId, markers: &'a Value) -> Stale<'a> {
-    Stale { id, markers, terminating: false, successor: None, contents: Some(Contents::Nothing) }
+    Stale {
+        id,
+        markers,
+        terminating: false,
+        predates_failure: false,
+        successor: None,
+        contents: Some(Contents::Nothing),
+    }
 }
 
 #[test]

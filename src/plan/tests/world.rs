@@ -253,7 +253,8 @@ impl World {
         let occasion = if pallet.deleted && pallet.rendered.is_empty() { Occasion::Removal } else { Occasion::Update };
         let terms = Terms { pallet: &pallet.name, prune: pallet.prune, occasion, home: "lumper-system" };
         let successor = self.ledger.successor(&pallet.name, id);
-        let stale = Stale { id, markers: &markers, terminating: false, successor, contents: None };
+        let stale =
+            Stale { id, markers: &markers, terminating: false, predates_failure: false, successor, contents: None };
         match fate(&stale, terms) {
             Fate::LookInside => {
                 let intended = self.ledger.wanted_in(id.name()).filter(|_| id.is_namespace());
