@@ -109,6 +109,7 @@ async fn live<A: Actor>(context: Arc<Context>, name: PalletName, waker: Waker) {
         // Boxed, so that a task at rest is small.
         let alarm = AssertUnwindSafe(Box::pin(actor.pass(&context, &object))).catch_unwind().await;
         drop(running);
+        context.worked.notify_one();
         metrics::note_pass(A::Spec::KIND, began.elapsed(), alarm.is_err());
         let alarm = alarm.unwrap_or_else(|_| {
             tracing::error!(kind = A::Spec::KIND, %name, "a pass panicked; starting afresh from the status");

@@ -7,6 +7,7 @@
 mod actor;
 mod election;
 pub mod forecast;
+mod memory;
 mod metrics;
 mod monitor;
 mod outcome;
@@ -25,7 +26,7 @@ pub use actor::collection;
 pub use election::{Election, LEASE};
 pub use monitor::Monitor;
 pub use outcome::{Class, Outcome, count, shorten};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 use self::{pallet::PalletActor, references::References, shipment::ShipmentActor, store::Store};
@@ -75,6 +76,8 @@ struct Context {
     stopping: CancellationToken,
     /// Each pass holds a permit, so taking them all waits for the passes under way and starts no other.
     passes: Semaphore,
+    /// Notified after each pass.
+    worked: Notify,
 }
 
 pub struct Controller(Arc<Context>);
@@ -99,6 +102,7 @@ impl Controller {
             namespace_turn: Semaphore::new(1),
             started: CancellationToken::new(),
             stopping: CancellationToken::new(),
+            worked: Notify::new(),
             passes: Semaphore::new(MOST_PASSES as usize),
         }))
     }
@@ -116,7 +120,7 @@ impl Controller {
                 {
                     context.start();
                 }
-                std::future::pending::<()>().await;
+                memory::release_in_lulls(&context.worked).await;
             };
             tokio::select! {
                 () = start => {}

@@ -15,6 +15,7 @@ mod parameters;
 mod place;
 mod redact;
 mod scopes;
+mod shelf;
 mod substitute;
 #[cfg(test)]
 mod tests;
@@ -25,3 +26,4 @@ pub use object::{Object, Rendered, containers};
 pub use parameters::{Origin, Supplied};
 pub use redact::Redactor;
 pub use scopes::Scopes;
+pub use shelf::Shelf;

@@ -56,6 +56,19 @@ impl Object {
         Self { id, version, place, directives, hash: Digest::of(json.as_bytes()).fingerprint(), json }
     }
 
+    /// The same object with its body taken out, or put back.
+    pub(super) fn with_json(&self, json: String) -> Self {
+        let Self { id, version, place, directives, hash, json: _ } = self;
+        Self {
+            id: id.clone(),
+            version: version.clone(),
+            place: place.clone(),
+            directives: directives.clone(),
+            hash: *hash,
+            json: json.into(),
+        }
+    }
+
     pub fn json(&self) -> &[u8] {
         self.json.as_bytes()
     }

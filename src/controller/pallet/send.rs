@@ -165,7 +165,7 @@ impl Pass<'_> {
         if errands.is_empty() {
             return Ok(Vec::new());
         }
-        let bodies = self.bodies(revision).await?;
+        let bodies = self.bodies_of(revision, target, errands.iter().map(|errand| &errand.wanted.id).collect()).await?;
         let cluster = self.cluster.clone();
         let mut parcels = Vec::new();
         for errand in &errands {

@@ -1,7 +1,8 @@
-//! What is kept of a render. The objects' bodies last one pass, and are rendered again when one must be sent.
+//! What is kept of a render. The objects' bodies last one pass, and are rendered again when one must be sent, unless
+//! they are so many that they are kept compressed.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -13,7 +14,7 @@ use crate::{
     controller::{Class, Outcome, revision::Revision},
     pallet::Blobs,
     plan::Wanted,
-    render::{Object, Redactor, Rendered},
+    render::{Object, Redactor, Rendered, Shelf},
 };
 
 /// In KiB of compressed layers, of which a render takes some twenty times.
@@ -41,6 +42,7 @@ pub struct Target {
     pub default_namespace: Option<String>,
     pub redactor: Redactor,
     pub warnings: Vec<String>,
+    shelf: Option<Shelf>,
 }
 
 impl Target {
@@ -65,6 +67,13 @@ pub struct Bodies {
     _share: Option<Arc<OwnedSemaphorePermit>>,
 }
 
+impl Bodies {
+    fn new(revision: &Revision, objects: Vec<Object>, share: Option<OwnedSemaphorePermit>) -> Self {
+        let objects = Arc::new(objects.into_iter().map(|object| (object.id.clone(), object)).collect());
+        Self { revision: revision.id().into(), objects, _share: share.map(Arc::new) }
+    }
+}
+
 struct Memo {
     revision: String,
     /// A render that failed would fail again.
@@ -73,47 +82,48 @@ struct Memo {
 }
 
 #[derive(Default)]
-pub struct Targets(
-    Vec<Memo>,
+pub struct Targets {
+    memos: Vec<Memo>,
     /// The secrets of the revisions last dropped, which objects and their statuses may still quote.
-    Redactor,
-);
+    retired: Redactor,
+}
 
 impl Targets {
     pub fn forget(&mut self, revision: &str) {
-        self.0.retain(|memo| memo.revision != revision);
+        self.memos.retain(|memo| memo.revision != revision);
     }
 
     pub fn sweep(&mut self, complete: bool) {
         let mut retired = Redactor::default();
-        let dropped = self.0.extract_if(.., |memo| !std::mem::take(&mut memo.used) && complete);
+        let dropped = self.memos.extract_if(.., |memo| !std::mem::take(&mut memo.used) && complete);
         dropped.flat_map(|memo| memo.result).for_each(|target| retired.absorb(&target.redactor));
         if !retired.is_empty() {
-            self.1 = retired;
+            self.retired = retired;
         }
-        self.0.shrink_to_fit();
+        self.memos.shrink_to_fit();
     }
 
     pub fn redact(&self, text: &str) -> String {
         // All at once: masking one value would hide a longer one that holds it.
-        let mut all = self.1.clone();
-        self.0.iter().flat_map(|memo| &memo.result).for_each(|target| all.absorb(&target.redactor));
+        let mut all = self.retired.clone();
+        self.memos.iter().flat_map(|memo| &memo.result).for_each(|target| all.absorb(&target.redactor));
         all.redact(text)
     }
 }
 
 impl Pass<'_> {
     pub(super) async fn target(&mut self, revision: &Revision) -> Result<Arc<Target>, Outcome> {
-        if let Some(memo) = self.actor.targets.0.iter_mut().find(|memo| memo.revision == revision.id()) {
+        if let Some(memo) = self.actor.targets.memos.iter_mut().find(|memo| memo.revision == revision.id()) {
             memo.used = true;
             return memo.result.clone();
         }
         let result = self.render(revision).await.map(|(mut rendered, share)| {
-            let wanted = Wanted::list(&rendered.objects);
+            let (wanted, shelf) = (Wanted::list(&rendered.objects), Shelf::of(&rendered.objects));
             self.keep(revision, std::mem::take(&mut rendered.objects), share);
             Arc::new(Target {
                 revision: revision.id().into(),
                 wanted,
+                shelf,
                 unknown: rendered.unknown_kinds,
                 default_namespace: rendered.default_namespace,
                 redactor: rendered.redactor,
@@ -121,7 +131,7 @@ impl Pass<'_> {
             })
         });
         if result.as_ref().err().is_none_or(|failure| failure.class() == Class::Stalled) {
-            self.actor.targets.0.push(Memo { revision: revision.id().into(), result: result.clone(), used: true });
+            self.actor.targets.memos.push(Memo { revision: revision.id().into(), result: result.clone(), used: true });
         }
         result
     }
@@ -135,9 +145,23 @@ impl Pass<'_> {
         Ok(self.keep(revision, rendered.objects, share))
     }
 
+    /// At least these objects of a target.
+    pub(super) async fn bodies_of(
+        &mut self,
+        revision: &Revision,
+        target: &Target,
+        ids: HashSet<&ObjectId>,
+    ) -> Result<Bodies, Outcome> {
+        let shelf =
+            target.shelf.as_ref().filter(|_| self.rendered.as_ref().is_none_or(|it| it.revision != revision.id()));
+        match shelf.and_then(|shelf| shelf.take(|id| ids.contains(id)).ok()) {
+            Some(objects) => Ok(Bodies::new(revision, objects, None)),
+            None => self.bodies(revision).await,
+        }
+    }
+
     fn keep(&mut self, revision: &Revision, objects: Vec<Object>, share: Option<OwnedSemaphorePermit>) -> Bodies {
-        let objects = Arc::new(objects.into_iter().map(|object| (object.id.clone(), object)).collect());
-        self.rendered.insert(Bodies { revision: revision.id().into(), objects, _share: share.map(Arc::new) }).clone()
+        self.rendered.insert(Bodies::new(revision, objects, share)).clone()
     }
 
     async fn render(&mut self, revision: &Revision) -> Result<(Rendered, Option<OwnedSemaphorePermit>), Outcome> {

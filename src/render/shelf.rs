@@ -1,0 +1,65 @@
+//! A render, compressed, from which a few objects can be taken far sooner than all could be rendered again.
+
+use std::io::{self, Read, Write};
+
+use flate2::{Compression, bufread::DeflateDecoder, write::DeflateEncoder};
+
+use super::Object;
+use crate::api::ObjectId;
+
+/// Fewer objects than this render in about the time of a request.
+const FEWEST_OBJECTS: usize = 100;
+/// More JSON than this would take too much memory, even compressed.
+const MOST_BYTES: usize = 2 << 20;
+
+pub struct Shelf {
+    /// Each object without its body, and the body's length.
+    labels: Box<[(Object, u64)]>,
+    bodies: Box<[u8]>,
+}
+
+impl Shelf {
+    /// `None` where it would not be worth its memory.
+    pub fn of(objects: &[Object]) -> Option<Self> {
+        if objects.len() < FEWEST_OBJECTS || objects.iter().map(|it| it.json().len()).sum::<usize>() > MOST_BYTES {
+            return None;
+        }
+        let mut bodies = DeflateEncoder::new(Vec::new(), Compression::new(2));
+        objects.iter().try_for_each(|object| bodies.write_all(object.json())).ok()?;
+        let labels = objects.iter().map(|object| (object.with_json(String::new()), object.json().len() as u64));
+        Some(Self { labels: labels.collect(), bodies: bodies.finish().ok()?.into() })
+    }
+
+    pub fn take(&self, wanted: impl Fn(&ObjectId) -> bool) -> io::Result<Vec<Object>> {
+        let (mut bodies, mut objects) = (io::BufReader::new(DeflateDecoder::new(&*self.bodies)), Vec::new());
+        for (label, length) in &self.labels {
+            let mut body = (&mut bodies).take(*length);
+            if wanted(&label.id) {
+                objects.push(label.with_json(io::read_to_string(body)?));
+            } else {
+                io::copy(&mut body, &mut io::sink())?;
+            }
+        }
+        Ok(objects)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manifest::Place;
+
+    #[test]
+    fn an_object_comes_off_the_shelf_as_it_went_on() {
+        let object = |n: usize| {
+            let (id, json) =
+                (ObjectId::new("shop", &format!("c{n}"), "", "ConfigMap"), format!("\"{}\"", "é".repeat(n)));
+            Object::new(id, "v1".into(), Place::file("a.yaml"), <_>::default(), json.into())
+        };
+        let objects: Vec<_> = (0..FEWEST_OBJECTS).map(object).collect();
+        let taken = Shelf::of(&objects).unwrap().take(|id| id.name().ends_with("99") || id.name() == "c7").unwrap();
+        let contents = |it: &Object| (it.id.clone(), it.hash, it.json().to_vec());
+        assert_eq!(taken.iter().map(contents).collect::<Vec<_>>(), [&objects[7], &objects[99]].map(contents));
+        assert!(Shelf::of(&objects[1..]).is_none());
+    }
+}
