@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Digest, ObjectId, Sending},
+    api::{Digest, ObjectId, Sending, names},
     render::{self, Object},
 };
 
@@ -65,7 +65,7 @@ fn group<'a>(pallet: &str, seed: &str, pods: impl Iterator<Item = (&'a ObjectId,
         for nodes in selectors(&pod) {
             let key = (id.namespace().unwrap_or("default"), Login::of(&pod), nodes.to_string());
             let (_, all) = groups.entry(key).or_insert_with(|| (nodes, BTreeSet::new()));
-            all.extend(images.iter().filter(|image| !image.is_empty()).map(|image| image.to_string()));
+            all.extend(images.iter().filter(|image| is_reference(image)).map(|image| image.to_string()));
         }
     }
     let stem: String = pallet.chars().take(40).collect();
@@ -84,6 +84,58 @@ fn group<'a>(pallet: &str, seed: &str, pods: impl Iterator<Item = (&'a ObjectId,
         }
     }
     pulls
+}
+
+/// A policy or a template has `containers` too, with patterns and variables that no node could ever pull.
+fn is_reference(image: &str) -> bool {
+    let plain = |letter: char| letter.is_ascii_alphanumeric();
+    // Only an IPv6 host has brackets.
+    let rest = image.strip_prefix('[').and_then(|rest| rest.split_once(']')).map(|(_, rest)| rest);
+    let rest = rest.filter(|rest| rest.contains('/')).or(image.starts_with(plain).then_some(image));
+    rest.is_some_and(|rest| {
+        !rest.ends_with(['/', ':', '@']) && rest.chars().all(|it| plain(it) || "._-/:@".contains(it))
+    })
+}
+
+/// The labels that a live Namespace has once its manifest, if there is one, is applied.
+pub fn labels_after(live: &Value, shipped: Option<&Value>) -> Value {
+    let mut labels = live["metadata"]["labels"].as_object().cloned().unwrap_or_default();
+    if let Some(shipped) = shipped {
+        let ours = items(&live["metadata"]["managedFields"]).iter().filter(|it| it["manager"] == names::FIELD_MANAGER);
+        let ours: Vec<_> = ours.map(|it| &it["fieldsV1"]["f:metadata"]["f:labels"]).collect();
+        labels.retain(|key, _| ours.iter().all(|fields| fields[format!("f:{key}")].is_null()));
+        labels.extend(shipped["metadata"]["labels"].as_object().cloned().unwrap_or_default());
+    }
+    labels.into()
+}
+
+/// Whether a ResourceDistribution would put its resource in the namespace. `live` is what has that name there now.
+pub fn distributes(distribution: &Value, namespace: &str, labels: &Value, live: Option<&Value>) -> bool {
+    let targets = &distribution["spec"]["targets"];
+    let listed = |field: &str| items(&targets[field]["list"]).iter().any(|it| it["name"] == namespace);
+    let by_all = targets["allNamespaces"] == true && !matches!(namespace, "kube-system" | "kube-public");
+    let chosen = by_all || listed("includedNamespaces") || selects(&targets["namespaceLabelSelector"], labels);
+    let owns =
+        |owner: &Value| owner["kind"] == "ResourceDistribution" && owner["name"] == distribution["metadata"]["name"];
+    let free = live.is_none_or(|live| items(&live["metadata"]["ownerReferences"]).iter().any(owns));
+    chosen && free && !listed("excludedNamespaces")
+}
+
+/// An empty selector chooses nothing, and nor does one that is not understood.
+fn selects(selector: &Value, labels: &Value) -> bool {
+    let equal =
+        selector["matchLabels"].as_object().into_iter().flatten().map(|(key, value)| labels.get(key) == Some(value));
+    let holds = |term: &Value| {
+        let (label, values) = (term["key"].as_str().and_then(|key| labels.get(key)), items(&term["values"]));
+        match (term["operator"].as_str(), values.is_empty()) {
+            (Some("In"), false) => label.is_some_and(|label| values.contains(label)),
+            (Some("NotIn"), false) => label.is_none_or(|label| !values.contains(label)),
+            (Some("Exists"), true) => label.is_some(),
+            (Some("DoesNotExist"), true) => label.is_none(),
+            _ => false,
+        }
+    };
+    equal.chain(items(&selector["matchExpressions"]).iter().map(holds)).reduce(|a, b| a && b).unwrap_or(false)
 }
 
 /// Where the pod may run: an image built for one kind of node could never be pulled onto another.
@@ -157,6 +209,52 @@ mod tests {
         ] {
             assert_eq!(json!(selectors(&pod)), expected);
         }
+    }
+
+    #[test]
+    fn a_pattern_is_no_image() {
+        let jobs = |image: &str| pulls(vec![json!({"containers": [{"image": image}]})]).len();
+        for pattern in ["", "!*:latest", "?*", "a.test/*", "a.test/", "a | b", "{{ image }}", "$(IMAGE)", "[a-z]x"] {
+            assert_eq!(jobs(pattern), 0, "{pattern}");
+        }
+        for image in ["a", "a.test:5000/b_c/d-e:V1.2", "a:1@sha256:0f", "[::1]:5000/a", "a:1_"] {
+            assert_eq!(jobs(image), 1, "{image}");
+        }
+    }
+
+    #[test]
+    fn a_distribution_reaches_only_its_targets_and_replaces_only_its_own() {
+        let reaches = |targets: &Value, namespace, live: Option<Value>| {
+            let distribution = json!({"metadata": {"name": "d"}, "spec": {"targets": targets}});
+            distributes(&distribution, namespace, &json!({"team": "x"}), live.as_ref())
+        };
+        let (all, shop) = (json!({"allNamespaces": true}), json!({"list": [{"name": "shop"}]}));
+        let term = |operator| json!({"namespaceLabelSelector": {"matchExpressions": [{"key": "team", "operator": operator, "values": ["x"]}]}});
+        for (targets, expected) in [
+            (json!({"namespaceLabelSelector": {}}), false),
+            (json!({"includedNamespaces": shop}), true),
+            (json!({"allNamespaces": true, "excludedNamespaces": shop}), false),
+            (json!({"namespaceLabelSelector": {"matchLabels": {"team": "x"}}}), true),
+            (json!({"namespaceLabelSelector": {"matchLabels": {"team": "x", "a": "b"}}}), false),
+            (term("In"), true),
+            (term("NotIn"), false),
+            (term("Like"), false),
+        ] {
+            assert_eq!(reaches(&targets, "shop", None), expected, "{targets}");
+        }
+        let owned =
+            |name| Some(json!({"metadata": {"ownerReferences": [{"kind": "ResourceDistribution", "name": name}]}}));
+        assert!(reaches(&all, "shop", owned("d")) && !reaches(&all, "kube-system", None));
+        assert!(!reaches(&all, "shop", owned("other")) && !reaches(&all, "shop", Some(json!({}))));
+    }
+
+    #[test]
+    fn a_manifest_replaces_only_its_own_labels() {
+        let ours = json!({"manager": names::FIELD_MANAGER, "fieldsV1": {"f:metadata": {"f:labels": {"f:old": {}}}}});
+        let live = json!({"metadata": {"labels": {"old": "1", "theirs": "1"}, "managedFields": [ours]}});
+        let shipped = json!({"metadata": {"labels": {"new": "1"}}});
+        assert_eq!(labels_after(&live, Some(&shipped)), json!({"new": "1", "theirs": "1"}));
+        assert_eq!(labels_after(&live, None), live["metadata"]["labels"]);
     }
 
     #[test]

@@ -67,6 +67,17 @@ async fn a_spec_that_makes_no_valid_pod_or_claim_touches_no_pod() {
 }
 
 #[tokio::test]
+async fn removing_a_mounted_claim_template_touches_no_pod() {
+    let mut spec = with_claims(2);
+    let main = json!({"name": "main", "image": "web:1", "volumeMounts": [{"name": "data", "mountPath": "/data"}]});
+    spec["template"] = json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [main]}});
+    let rig = Rig::ready_with(served(), spec).await;
+    rig.change(json!({"replicas": 1, "volumeClaimTemplates": null})).await;
+    assert!(rig.complaint("InvalidSpec").await.contains("volumeMounts"));
+    assert_eq!((rig.list("pods").await.len(), rig.list("persistentvolumeclaims").await.len()), (2, 2));
+}
+
+#[tokio::test]
 async fn a_full_quota_is_reported_leaks_no_claims_and_does_not_stop_a_rollout() {
     let rig = Rig::new(served()).await;
     let quota = json!({"metadata": {"name": "few"}, "spec": {"hard": {"pods": 1}}});

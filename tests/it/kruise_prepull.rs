@@ -134,6 +134,60 @@ async fn pulls_use_the_secrets_of_the_new_revision_and_leave_nothing_behind() {
 }
 
 #[tokio::test]
+async fn a_secret_or_account_that_will_not_be_written_yields_to_the_live_one() {
+    let (shop, rest) = open().await;
+    let object = |kind: &str, name: &str, annotations: Value, secrets: &[&str]| {
+        let mut object =
+            json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "annotations": annotations}});
+        if !secrets.is_empty() {
+            object["imagePullSecrets"] = secrets.iter().map(|name| json!({"name": name})).collect();
+        }
+        format!("---\n{object}\n")
+    };
+    let distribution = |name: &str, field: &str| {
+        let resource = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}});
+        let spec = json!({"resource": resource, "targets": {field: {"list": [{"name": shop.name}]}}});
+        let metadata = json!({"name": format!("{}-{name}", shop.name)});
+        format!(
+            "---\n{}\n",
+            json!({"apiVersion": "apps.kruise.io/v1alpha1", "kind": "ResourceDistribution", "metadata": metadata, "spec": spec})
+        )
+    };
+    let logins = ["once", "never", "excluded", "foreign", "missing", "distributed"];
+    shop.apply(&object("ServiceAccount", "till", json!({}), &logins)).await;
+    for name in ["once", "foreign"] {
+        shop.apply(&object("Secret", name, json!({}), &[])).await;
+    }
+    let once = || json!({names::APPLY: "once"});
+    let manifests = [
+        deployment("web", "slow:1") + "      serviceAccountName: till\n",
+        object("ServiceAccount", "till", once(), &["placeholder"]),
+        object("Secret", "once", once(), &[]),
+        object("Secret", "missing", once(), &[]),
+        object("Secret", "never", json!({"kustomize.toolkit.fluxcd.io/reconcile": "disabled"}), &[]),
+        distribution("excluded", "excludedNamespaces"),
+        distribution("foreign", "includedNamespaces"),
+        distribution("distributed", "includedNamespaces"),
+    ];
+    shop.ship("web", &manifests.concat(), json!({"prePull": true})).await;
+    let job = jobs(&rest, &shop.name, json!([["slow:1"]])).await.remove(0);
+    let copy = |number| format!("{}-{number}", job["metadata"]["name"].as_str().unwrap());
+    assert_eq!(job["spec"]["pullSecrets"], json!(["once", "never", "excluded", "foreign", copy(4), copy(5)]));
+}
+
+#[tokio::test]
+async fn pulls_go_on_while_a_dependency_is_not_ready_and_end_with_a_suspension() {
+    let (shop, rest) = open().await;
+    let pallet = shop.ship("web", &app("slow:1"), json!({"prePull": true})).await;
+    let uid = async || jobs(&rest, &shop.name, json!([["slow:1"]])).await[0]["metadata"]["uid"].clone();
+    let before = uid().await;
+    pallet.set(json!({"dependsOn": [{"name": "absent"}]})).await.fails_with(Reason::DependencyNotReady).await;
+    assert_eq!(uid().await, before);
+    pallet.set(json!({"suspend": true})).await;
+    jobs(&rest, &shop.name, json!([])).await;
+}
+
+#[tokio::test]
 async fn a_namespace_that_the_revision_ships_is_made_for_the_pulls_and_pruned_with_it() {
     let (shop, rest) = open().await;
     let spec = json!({"prePull": true, "defaultNamespace": "@shop@-new"});

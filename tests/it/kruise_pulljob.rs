@@ -99,6 +99,23 @@ async fn a_timeout_the_deadline_or_a_refused_pod_ends_a_pull() {
 }
 
 #[tokio::test]
+async fn a_limit_range_does_not_stop_a_pull() {
+    let rest = Rest::of(kruise()).await;
+    for limit in [
+        json!({"type": "Container", "min": {"cpu": "10m"}}),
+        json!({"type": "Container", "max": {"cpu": "50m"}}),
+        json!({"type": "Container", "maxLimitRequestRatio": {"cpu": "2"}, "default": {"cpu": "50m"}}),
+    ] {
+        let namespace = rest.new_namespace().await;
+        let (metadata, spec) = (json!({"name": "range", "namespace": namespace}), json!({"limits": [limit]}));
+        rest.create(&json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": spec})).await;
+        let path = rest.create(&job(&namespace, json!({"images": ["a:1"], "pullPolicy": {"backoffLimit": 0}}))).await;
+        let status = end(&rest, &path).await;
+        assert_eq!(status["succeeded"], 1, "{status}");
+    }
+}
+
+#[tokio::test]
 async fn a_selector_chooses_nodes_by_name_or_label() {
     for selector in [json!({"names": ["node-2", "gone"]}), json!({"matchLabels": {"kubernetes.io/hostname": "node-2"}})]
     {

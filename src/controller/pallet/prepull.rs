@@ -1,6 +1,6 @@
 //! `spec.prePull`: a new revision waits until ImageListPullJobs have put its images on the nodes.
 //!
-//! The jobs are no part of the inventory. They are found by a label, and go with the first pass that does not need them.
+//! The jobs are no part of the inventory. They are found by a label, and go once no revision waits for them.
 
 use std::{
     sync::Arc,
@@ -16,14 +16,15 @@ use super::{
     target::{Bodies, Target},
 };
 use crate::{
-    api::{GroupKind, ObjectId, PalletSpec, Reason, Spec, names},
+    api::{GroupKind, ObjectId, PalletSpec, Reason, Sending, Spec, names},
     cluster::{self, ApiError, Change, Follow, Metadata, Request, Resource, Task, escape},
     controller::{
         Outcome,
         outcome::{count, list},
         revision::Revision,
     },
-    plan::pulls::{Login, Pull, pulls},
+    plan::pulls::{Login, Pull, distributes, labels_after, pulls},
+    render::Object,
 };
 
 const GROUP: &str = "apps.kruise.io";
@@ -37,8 +38,6 @@ const INSTALL: &str = "run `lumper install --serve ImageListPullJob`, or install
 #[derive(Default)]
 pub struct Memory {
     wait: Option<Box<Wait>>,
-    /// This pass has waited for the jobs, so they stay.
-    needed: bool,
     /// Whether the pallet may have jobs; unknown after a restart.
     has_jobs: Option<bool>,
 }
@@ -108,7 +107,6 @@ impl Pass<'_> {
         if !self.pallet.spec.pre_pull {
             return Ok(());
         }
-        self.actor.pre_pull.needed = true;
         let mut wait = match self.actor.pre_pull.wait.take().filter(|wait| wait.revision == revision.id()) {
             Some(wait) => wait,
             None => {
@@ -119,7 +117,7 @@ impl Pass<'_> {
             }
         };
         let outcome = if wait.pulls.is_empty() { Ok(()) } else { self.await_pulls(revision, target, &mut wait).await };
-        (self.actor.pre_pull.wait, self.actor.pre_pull.needed) = (Some(wait), outcome.is_err());
+        self.actor.pre_pull.wait = Some(wait);
         outcome
     }
 
@@ -224,7 +222,7 @@ impl Pass<'_> {
         let mut copies = Vec::new();
         for (number, name) in secrets.iter_mut().enumerate() {
             // The revision's own Secret may be new or changed, and must not replace the running one's yet.
-            let Some(mut copy) = shipped_secret(&bodies, &pull.namespace, name) else { continue };
+            let Some(mut copy) = self.shipped_secret(&bodies, &pull.namespace, name).await? else { continue };
             *name = format!("{}-{number}", pull.name);
             copy["metadata"] = metadata(name);
             copies.push((secret_path(&pull.namespace, name), copy));
@@ -274,13 +272,47 @@ impl Pass<'_> {
             Login::Secrets(names) => return Ok(names.clone()),
             Login::Account(name) => ObjectId::new(&pull.namespace, name, "", "ServiceAccount"),
         };
-        let shipped = bodies.objects.get(&id).map(|account| account.value());
+        let shipped = self.as_sent(bodies.objects.get(&id)).await?;
         // Where the manifest names none, someone else may have added some.
         let account = match shipped.filter(|account| account["imagePullSecrets"].is_array()) {
             Some(account) => account,
             None => self.cluster.fetch(&id, "v1").await?.unwrap_or_default(),
         };
         Ok(Login::secrets(&account))
+    }
+
+    /// The object's manifest, unless it is a placeholder that will not be written.
+    async fn as_sent(&self, object: Option<&Object>) -> Result<Option<Value>, ApiError> {
+        let Some(object) = object else { return Ok(None) };
+        let sent = match object.directives.sending {
+            Sending::Always => true,
+            Sending::Once => self.cluster.look_up(&object.id, &object.version).await?.is_none(),
+            Sending::Never => false,
+        };
+        Ok(sent.then(|| object.value()))
+    }
+
+    /// The Secret that the revision will put under this name, by itself or through a ResourceDistribution.
+    async fn shipped_secret(&self, bodies: &Bodies, namespace: &str, name: &str) -> Result<Option<Value>, ApiError> {
+        let (id, home) = (ObjectId::new(namespace, name, "", "Secret"), ObjectId::of_namespace(namespace));
+        if let Some(plain) = self.as_sent(bodies.objects.get(&id)).await? {
+            return Ok(Some(plain));
+        }
+        let holds_it = |object: &&Object| {
+            object.id.pair() == (GROUP, "ResourceDistribution") && {
+                let resource = &object.value()["spec"]["resource"];
+                resource["kind"] == "Secret" && resource["metadata"]["name"] == name
+            }
+        };
+        for object in bodies.objects.values().filter(holds_it).collect::<Vec<_>>() {
+            let Some(distribution) = self.as_sent(Some(object)).await? else { continue };
+            let shipped = self.as_sent(bodies.objects.get(&home)).await?;
+            let labels = labels_after(&self.cluster.fetch(&home, "v1").await?.unwrap_or_default(), shipped.as_ref());
+            if distributes(&distribution, namespace, &labels, self.cluster.fetch(&id, "v1").await?.as_ref()) {
+                return Ok(Some(distribution["spec"]["resource"].clone()));
+            }
+        }
+        Ok(None)
     }
 
     async fn delete_pull_job(&self, kind: &Resource, job: &Job) -> Result<(), ApiError> {
@@ -294,15 +326,31 @@ impl Pass<'_> {
         self.cluster.client.find::<Value>(Request::delete(path, &options), name).await.map(drop)
     }
 
-    /// Deletes the jobs, unless this pass has waited for them.
+    /// Whether the jobs' revision is still to come, even if this pass stopped short of it. After a restart they are
+    /// taken to be the sought revision's, until `await_pulls` sorts them.
+    fn awaits_pull_jobs(&self) -> bool {
+        let (spec, status) = (&self.pallet.spec, self.status());
+        let begun = status.in_progress.as_ref().map(|attempt| &attempt.recipe).or(status.last_good.as_deref());
+        let to_come = |(sought, _): &(String, Instant)| {
+            self.actor.pre_pull.wait.as_ref().is_none_or(|wait| wait.revision == *sought)
+                && begun.is_none_or(|recipe| recipe.revision != *sought)
+                && status.failed_revision.as_ref().is_none_or(|failed| failed.revision != *sought)
+        };
+        spec.pre_pull
+            && !spec.suspend
+            && !self.pallet.is_terminating()
+            && self.actor.sought.as_ref().is_none_or(to_come)
+    }
+
+    /// Deletes the jobs, unless a revision waits for them.
     pub(super) async fn sweep_pull_jobs(&mut self) {
         let reported = matches!(self.actor.report.reason(), Some(Reason::PrePulling | Reason::PrePullFailed));
-        let memory = &mut self.actor.pre_pull;
-        if std::mem::take(&mut memory.needed) {
+        let has_jobs = *self.actor.pre_pull.has_jobs.get_or_insert(self.pallet.spec.pre_pull || reported);
+        if self.awaits_pull_jobs() {
             return;
         }
-        memory.wait = None;
-        if !*memory.has_jobs.get_or_insert(self.pallet.spec.pre_pull || reported) {
+        self.actor.pre_pull.wait = None;
+        if !has_jobs {
             return;
         }
         let sweep = async {
@@ -321,13 +369,4 @@ impl Pass<'_> {
 
 fn secret_path(namespace: &str, name: &str) -> String {
     format!("/api/v1/namespaces/{}/secrets/{}", escape(namespace), escape(name))
-}
-
-/// A Secret that the revision ships, by itself or in a ResourceDistribution.
-fn shipped_secret(bodies: &Bodies, namespace: &str, name: &str) -> Option<Value> {
-    let plain = bodies.objects.get(&ObjectId::new(namespace, name, "", "Secret"));
-    let plain = plain.map(|secret| secret.value());
-    let distributions = bodies.objects.values().filter(|it| it.id.pair() == (GROUP, "ResourceDistribution"));
-    let mut distributed = distributions.map(|distribution| distribution.value()["spec"]["resource"].take());
-    plain.or_else(|| distributed.find(|it| it["kind"] == "Secret" && it["metadata"]["name"] == name))
 }

@@ -15,7 +15,7 @@ use super::{
     plan::plan,
     pod::{INSTANCE, Pod, Wire},
     server::{Error, Kind, Server},
-    status::{Aspect, Problem, Reason, status},
+    status::{Aspect, Problem, Reason, in_doubt, status},
     template::{Owner, Revision},
     types::{Spec, Status},
     wanted::Wanted,
@@ -109,7 +109,8 @@ impl Pass<'_> {
         let failed = |error| Problem::failed(Aspect::FailedUpdate, "cannot record the revision", &error);
         let shelf = Shelf::read(&self.server, &self.set, &wanted).await.map_err(failed)?;
         self.try_claims(&wanted).await?;
-        if !shelf.ends_with(&wanted.template) {
+        // The claim templates shape the pod too, and no revision records them. Scaling to nothing needs no new pod.
+        if !shelf.ends_with(&wanted.template) || (wanted.replicas > 0 && in_doubt(before, generation)) {
             self.try_pod(&wanted).await?;
         }
         let history = shelf.record(&self.server, &self.set, &wanted, before).await.map_err(failed)?;

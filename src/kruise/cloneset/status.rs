@@ -85,6 +85,14 @@ pub fn status(
     status
 }
 
+/// Whether this generation's pod may not have passed a dry run. A pass that refuses a spec also observes its generation.
+pub fn in_doubt(status: &Status, generation: Option<i64>) -> bool {
+    let refusal = |it: &Condition| {
+        it.r#type != format!("{:?}", Aspect::FailedScale) && it.reason != format!("{:?}", Reason::InPlaceOnly)
+    };
+    status.observed_generation != generation || status.conditions.iter().any(refusal)
+}
+
 /// The first problem of each aspect.
 fn conditions(before: &[Condition], problems: &[Problem], now: Timestamp) -> Vec<Condition> {
     let condition = |aspect| {

@@ -7,7 +7,10 @@ use kube::core::{Expression, Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::types::{Hook, Priority, Scatter, Spec, UpdateStrategy};
+use super::{
+    pod::{INSTANCE, REVISION, SPECIFIED_DELETE, STATE, TEMPLATE_HASH},
+    types::{Hook, Priority, Scatter, Spec, UpdateStrategy},
+};
 use crate::{
     health::{percentage, pods_kept_old},
     kruise::selector::Labels,
@@ -69,6 +72,7 @@ impl Wanted {
 
         let selector = selector("selector", &spec.selector)?;
         require(!selector.selects_all(), "selector", "it would match every pod; name at least one label")?;
+        check_selected(&spec.selector)?;
         if let Some(recorded) = recorded.filter(|recorded| *recorded != selector.to_string()) {
             let problem = format!("it is immutable; put `{recorded}` back, or delete the CloneSet and create it anew");
             return Err(Invalid { field: "selector", problem });
@@ -154,6 +158,15 @@ fn selector(field: &'static str, labels: &Labels) -> Result<Selector, Invalid> {
     Ok(terms.into_iter().collect())
 }
 
+/// A new pod could fail a selector on a label that is overwritten, and would be replaced without end.
+fn check_selected(labels: &Labels) -> Result<(), Invalid> {
+    let mut keys = labels.match_labels.keys().chain(labels.match_expressions.iter().map(|term| &term.key));
+    keys.try_for_each(|key| {
+        let free = ![INSTANCE, REVISION, STATE, TEMPLATE_HASH].contains(&key.as_str());
+        require(free, "selector", &format!("the controller sets the label {key} itself; select by another"))
+    })
+}
+
 fn weights(priority: &Priority) -> Result<Vec<(Selector, i32)>, Invalid> {
     const FIELD: &str = "updateStrategy.priorityStrategy";
     let (order, weights) = (&priority.order_priority, &priority.weight_priority);
@@ -192,7 +205,10 @@ fn read(field: &'static str, template: &Value) -> Result<Template, Invalid> {
 
 fn check_template(template: &Value, selector: &Selector) -> Result<(), Invalid> {
     let Template { metadata, spec } = read("template", template)?;
-    let matches = selector.matches(&metadata.unwrap_or_default().labels.unwrap_or_default());
+    let labels = metadata.unwrap_or_default().labels.unwrap_or_default();
+    let lives = labels.get(SPECIFIED_DELETE).is_none_or(|value| value.eq_ignore_ascii_case("false"));
+    require(lives, "template.metadata.labels", &format!("{SPECIFIED_DELETE} would delete every new pod; remove it"))?;
+    let matches = selector.matches(&labels);
     require(matches, "template.metadata.labels", &format!("they must match the selector, `{selector}`"))?;
     let Some(spec) = spec.filter(|spec| spec.containers.as_ref().is_some_and(|list| !list.is_empty())) else {
         return require(false, "template.spec.containers", "a pod needs at least one");

@@ -98,8 +98,7 @@ impl Copies {
         self.history.shrink_to_fit();
         let (template, history) = (&self.template, &self.history);
         let send = |(namespace, write): (String, Write)| async move {
-            let fighting = |it: &History| it.streak >= FIGHT_WRITES && after(it.written, FIGHT_SECONDS) > now;
-            let outcome = if history.get(&namespace).is_some_and(fighting) {
+            let outcome = if history.get(&namespace).is_some_and(|it| it.must_pause(now)) {
                 Err(Failure(Fault::UpdateResourceFailed, "something else keeps changing or deleting the copy".into()))
             } else {
                 send(&cache::api(client, &template.resource, &namespace), template, &write).await
@@ -122,20 +121,29 @@ impl Copies {
         }
         drop(outcomes);
         for (namespace, write, outcome) in done {
-            self.history.entry(namespace).or_default().note(write, outcome, now);
+            self.history.entry(namespace).or_default().note(write, outcome, Timestamp::now());
         }
     }
 }
 
 impl History {
+    /// In a fight, each pause is followed by one write. The fight is over once a write lasts.
+    fn must_pause(&self, now: Timestamp) -> bool {
+        let until = self.failed.as_ref().map_or(after(self.written, FIGHT_SECONDS), |(.., retry)| *retry);
+        self.streak >= FIGHT_WRITES && until > now
+    }
+
     fn note(&mut self, write: Write, outcome: Result<Option<String>, Failure>, now: Timestamp) {
         match outcome {
+            Ok(accepted) if self.streak >= FIGHT_WRITES && self.failed.is_some() => {
+                (self.accepted, self.failed, self.written) = (accepted, None, now);
+            }
             Ok(accepted) => {
                 let streak = if after(self.written, FIGHT_SECONDS) > now { self.streak + 1 } else { 1 };
                 *self = Self { accepted, failed: None, failures: 0, streak, written: now };
             }
             Err(failure) => {
-                self.failed = Some((write, failure, after(Timestamp::now(), backoff(self.failures))));
+                self.failed = Some((write, failure, after(now, backoff(self.failures))));
                 self.failures += 1;
             }
         }
@@ -192,4 +200,29 @@ pub async fn withdraw_renamed(client: &Client, template: &Template) -> kube::Res
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fight_slows_down_until_a_write_lasts() {
+        let (mut history, mut now, mut pauses) = (History::default(), after(Timestamp::UNIX_EPOCH, 1000), Vec::new());
+        for _ in 0..FIGHT_WRITES + 10 {
+            if history.must_pause(now) {
+                history.note(Write::Update, Err(Failure(Fault::UpdateResourceFailed, String::new())), now);
+                let retry = history.failed.as_ref().unwrap().2;
+                pauses.push(retry.duration_since(now).as_secs());
+                now = retry;
+            }
+            assert!(!history.must_pause(now));
+            history.note(Write::Update, Ok(None), now);
+        }
+        assert_eq!(pauses, [1, 2, 4, 8, 16, 32, 64, 128, 256, 256]);
+        now = after(now, FIGHT_SECONDS);
+        assert!(!history.must_pause(now));
+        history.note(Write::Update, Ok(None), now);
+        assert_eq!((history.streak, history.failures), (1, 0));
+    }
 }

@@ -46,6 +46,10 @@ fn pods_in(client: &Client, namespace: &str) -> Api<DynamicObject> {
     cache::api(client, &ApiResource::erase::<Pod>(&()), namespace)
 }
 
+async fn create_pod(api: &Api<DynamicObject>, pod: serde_json::Value) -> kube::Result<DynamicObject> {
+    api.create(&driver::post(), &serde_json::from_value(pod).map_err(kube::Error::SerdeError)?).await
+}
+
 struct Jobs {
     client: Client,
     /// The UID and labels of each.
@@ -154,9 +158,11 @@ impl Jobs {
     async fn create_pods(&mut self, job: &ImageListPullJob, tries: Vec<Try>, state: &mut State) -> kube::Result<()> {
         let api = &pods_in(&self.client, &job.namespace().unwrap_or_default());
         let create = |next: Try| async move {
-            let created = match serde_json::from_value(next.pod(job)) {
-                Ok(pod) => api.create(&driver::post(), &pod).await,
-                Err(error) => Err(kube::Error::SerdeError(error)),
+            let created = match create_pod(api, next.pod(job)).await {
+                Err(error) if refusal(&error).is_some_and(pod::is_out_of_range) => {
+                    create_pod(api, pod::without_resources(next.pod(job))).await
+                }
+                created => created,
             };
             (next.name, created)
         };

@@ -125,9 +125,23 @@ impl Pulls<'_> {
         }
         let ended = !row.cells.0.is_empty() && row.cells.0.iter().all(|cell| matches!(cell, Cell::Ended { .. }));
         if ended && !self.facts.rules.ends {
-            let pulled = !row.cells.0.contains(&Cell::Ended { pulled: false });
-            let again = after(row.at, if pulled { REFRESH_SECONDS } else { RETRY_SECONDS });
-            if again <= now { reopen(row, pulled, Cell::Again { pulled }) } else { self.wake_at(again) }
+            self.repeat(row);
+        }
+    }
+
+    /// Opens the failed pulls and the good ones again, each by their own clock.
+    fn repeat(&mut self, row: &mut Row) {
+        let [failed, good] = [false, true].map(|pulled| row.cells.0.contains(&Cell::Ended { pulled }));
+        row.fresh = good.then(|| row.fresh.unwrap_or(row.at));
+        let retry = failed.then(|| (false, after(row.at, RETRY_SECONDS)));
+        let refresh = row.fresh.map(|fresh| (true, after(fresh, REFRESH_SECONDS)));
+        for (pulled, again) in retry.into_iter().chain(refresh) {
+            if again <= self.facts.now {
+                reopen(row, pulled, Cell::Again { pulled });
+                row.fresh.take_if(|_| pulled);
+            } else {
+                self.wake_at(again);
+            }
         }
     }
 

@@ -63,6 +63,16 @@ impl Try {
     }
 }
 
+/// Whether a LimitRange refused the pod's resources. Its own defaults will then do.
+pub fn is_out_of_range(refusal: &str) -> bool {
+    [" usage per ", " limit to request ratio per "].iter().any(|words| refusal.contains(words))
+}
+
+pub fn without_resources(mut pod: Value) -> Value {
+    pod["spec"]["containers"][0]["resources"] = json!({});
+    pod
+}
+
 /// What is kept of a pod.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Puller {

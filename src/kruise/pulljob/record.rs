@@ -30,6 +30,9 @@ pub struct Row {
     pub round: u32,
     /// When a try last ended.
     pub at: Timestamp,
+    /// What a job that never ends counts its next refresh from. A failing node keeps moving `at`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fresh: Option<Timestamp>,
     /// Why one last failed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub why: String,

@@ -112,6 +112,24 @@ fn a_job_that_never_ends_tries_again_without_changing_its_counts() {
 }
 
 #[test]
+fn a_failing_node_does_not_stop_the_daily_refresh_of_the_others() {
+    let (never, once) = (json!({"type": "Never"}), json!({"backoffLimit": 0}));
+    let mut world =
+        World::new(2, json!({"images": ["a"], "parallelism": 2, "completionPolicy": never, "pullPolicy": once}));
+    world.pass();
+    let (mut elapsed, mut good) = (0, Vec::new());
+    while elapsed <= 2 * 86_400 {
+        for (next, pod) in world.pods.values_mut() {
+            good.extend((next.node == "node-1").then_some(elapsed));
+            pod.ending = Some(if next.node == "node-1" { Ok(()) } else { Err("offline".into()) });
+        }
+        world.pass();
+        elapsed += world.wait();
+    }
+    assert_eq!(good, [0, 86_400, 2 * 86_400]);
+}
+
+#[test]
 fn a_job_made_from_the_yaml_of_another_starts_afresh() {
     let mut world = World::new(1, json!({"images": ["a"]}));
     world.pass();

@@ -1,6 +1,10 @@
 use serde_json::json;
 
-use super::{check, wanted};
+use super::{at, check, wanted};
+use crate::kruise::cloneset::{
+    pod::{INSTANCE, REVISION, SPECIFIED_DELETE, STATE, TEMPLATE_HASH},
+    status::{Aspect, Problem, Reason, in_doubt, status},
+};
 
 #[test]
 fn percentages_round_as_the_api_says() {
@@ -69,4 +73,32 @@ fn a_selector_is_written_in_the_order_of_its_keys() {
         json!([{"key": "tier", "operator": "NotIn", "values": ["b", "a"]}, {"key": "a", "operator": "DoesNotExist"}]);
     let wanted = wanted(json!({"selector": {"matchLabels": {"app": "web"}, "matchExpressions": terms}}));
     assert_eq!(wanted.selector.to_string(), "!a,app=web,tier notin (a,b)");
+}
+
+#[test]
+fn a_spec_whose_every_pod_would_be_replaced_is_refused() {
+    let refused = |selector, key: &str, value: &str| {
+        let template = json!({"metadata": {"labels": {"app": "web", key: value}}, "spec": {"containers": [{}]}});
+        check(json!({"selector": selector, "template": template})).err().map(|invalid| invalid.field)
+    };
+    for key in [INSTANCE, REVISION, STATE, TEMPLATE_HASH] {
+        assert_eq!(refused(json!({"matchLabels": {key: "a"}}), key, "a"), Some("selector"));
+        let absent = json!({"matchExpressions": [{"key": key, "operator": "DoesNotExist"}]});
+        assert_eq!(refused(absent, "other", "a"), Some("selector"));
+        assert_eq!(refused(json!({"matchLabels": {"app": "web"}}), key, "a"), None);
+    }
+    for (value, field) in [("true", Some("template.metadata.labels")), ("False", None)] {
+        assert_eq!(refused(json!({"matchLabels": {"app": "web"}}), SPECIFIED_DELETE, value), field);
+    }
+}
+
+#[test]
+fn a_spec_is_in_doubt_until_a_pass_has_accepted_it() {
+    let after = |problems: &[Problem]| status(&<_>::default(), Some(2), None, &[], problems, at(0));
+    let failed = |aspect| Problem { aspect, reason: Reason::RequestFailed, message: String::new() };
+    assert!(in_doubt(&after(&[]), Some(3)));
+    for problem in [Problem::invalid("wrong"), failed(Aspect::InvalidSpec), failed(Aspect::FailedUpdate)] {
+        assert!(in_doubt(&after(&[problem]), Some(2)));
+    }
+    assert!(!in_doubt(&after(&[Problem::stuck(1), failed(Aspect::FailedScale)]), Some(2)));
 }
