@@ -92,6 +92,11 @@ pub fn is_storage(id: &ObjectId) -> bool {
     id.is_crd() || matches!(id.pair(), ("", "Namespace" | "PersistentVolumeClaim" | "PersistentVolume"))
 }
 
+/// Whether `pruneEarly` takes this. Pods that are still running need their configuration.
+pub fn goes_early(id: &ObjectId) -> bool {
+    !may_hold_data(id) && !matches!(id.pair(), ("", "Secret" | "ConfigMap"))
+}
+
 /// Whether deleting this may lose something that no manifest can bring back.
 pub fn may_hold_data(id: &ObjectId) -> bool {
     is_storage(id) || is_custom(id)

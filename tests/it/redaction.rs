@@ -101,6 +101,10 @@ async fn a_refusal_quotes_no_older_value_even_after_a_restart() {
     let message = pallet.event(Reason::ApplyFailed).await;
     assert_has(&message, &["from [redacted] to [redacted]", "from [redacted] to db://[redacted]"]);
     assert_no_trace(&shop, &pallet, &[OLDER, NEWER]).await;
+
+    let diff = shop.cluster.lumper().args(["diff", &pallet.name]).output().unwrap();
+    let diff = String::from_utf8_lossy(&[diff.stdout, diff.stderr].concat()).into_owned();
+    assert_has(&diff, &["from [redacted] to [redacted]", "from [redacted] to db://[redacted]"]);
 }
 
 #[tokio::test]

@@ -23,7 +23,7 @@ use crate::{
     api::{ObjectId, PalletSpec, Reason, Shipment, ShipmentSpec, UnpackedPallet, names},
     cluster::{Cluster, Request, list},
     pallet::{Limits, Packed},
-    plan::{Conflict, Keep, Ledger, Occasion, PalletName, inventory, shipment::lets_prune},
+    plan::{Conflict, Keep, Ledger, Occasion, PalletName, goes_early, inventory, shipment::lets_prune},
     registry::Registry,
     render::Redactor,
 };
@@ -131,11 +131,10 @@ impl Forecaster {
         let mut redactor = Redactor::default();
         subjects.iter().for_each(|subject| redactor.absorb(&subject.redactor));
         for (subject, forecast) in subjects.iter().zip(&mut forecasts).rev() {
-            // A revision that is refused prunes nothing.
-            if !forecast.effects.iter().any(|(_, effect)| matches!(effect, Effect::Refused(_))) {
-                let pruned = pruner.prune(&subject.name, subject.spec.prune, Occasion::Update, subject.stale());
-                forecast.effects.extend(pruned.await?);
-            }
+            let refused = forecast.effects.iter().any(|(_, effect)| matches!(effect, Effect::Refused(_)));
+            let mut stale = subject.stale();
+            stale.retain(|(id, _)| !refused || (subject.spec.prune_early && goes_early(id)));
+            forecast.effects.extend(pruner.prune(&subject.name, subject.spec.prune, Occasion::Update, stale).await?);
             mask::effects(&mut forecast.effects, &redactor);
         }
         forecasts.extend(removals);

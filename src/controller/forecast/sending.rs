@@ -11,6 +11,7 @@ use crate::{
     cluster::{ApiError, Cluster, Kind, Parcel, Preview, Request, SLOTS_PER_PALLET, Seen, SendError},
     controller::{Outcome, spec},
     plan::{self, Leave, Ledger, Need, Presence, Wanted},
+    render::Redactor,
 };
 
 /// What the steps so far would have changed, and the dry runs of later ones cannot see.
@@ -106,10 +107,10 @@ async fn effect(
     let tracked = ledger.tracked(name, id);
     let need = plan::need(name, wanted, tracked, subject.is_applied(), &subject.status.jobs);
     let redefined = earlier.redefined.contains(id.pair().0);
-    let verdict = |error: SendError| match error {
+    let verdict = |error: SendError, secrets: &Redactor| match error {
         SendError::Api(error) if error.is_transient() => Err(error),
-        error if redefined => Ok(Some(Effect::Unchecked(error.to_string()))),
-        error => Ok(Some(Effect::Refused(format!("{}: {error}", object.place)))),
+        error if redefined => Ok(Some(Effect::Unchecked(secrets.redact(&error.to_string())))),
+        error => Ok(Some(Effect::Refused(secrets.redact(&format!("{}: {error}", object.place))))),
     };
     let kind = match (need, kind) {
         (Need::Nothing, _) => return Ok(None),
@@ -117,7 +118,7 @@ async fn effect(
         (_, Err(ApiError::NotServed(_))) if redefined && !subject.status.objects().any(|(known, _)| known == *id) => {
             return Ok(Some(Effect::Create { after: object.value() }));
         }
-        (_, Err(error)) => return verdict(error.clone().into()),
+        (_, Err(error)) => return verdict(error.clone().into(), &subject.redactor),
         (_, Ok(kind)) => kind.clone(),
     };
     let changing = need == Need::Change;
@@ -130,20 +131,26 @@ async fn effect(
         adopting: changing && tracked.presence.live().is_none(),
         leave: Leave { force: subject.spec.force, annotation: object.directives.force, changing },
     };
-    match parcel.preview().await {
-        Ok(preview) if !preview.differs() => Ok(None),
-        Ok(Preview::Update { before, after }) => Ok(Some(Effect::Update { before, after })),
-        Ok(Preview::Recreate { before, after, fields }) => Ok(Some(Effect::Recreate { before, after, fields })),
+    let error = match parcel.preview().await {
+        Ok(preview) if !preview.differs() => return Ok(None),
+        Ok(Preview::Update { before, after }) => return Ok(Some(Effect::Update { before, after })),
+        Ok(Preview::Recreate { before, after, fields }) => return Ok(Some(Effect::Recreate { before, after, fields })),
         Ok(Preview::Create { after }) => match parcel.rehearse().await {
-            Err(error) if !redefined && !lacks_an_earlier_object(&error) => verdict(error),
-            _ => Ok(Some(Effect::Create { after })),
+            Err(error) if !redefined && !earlier.would_have_made(id, &error) => error,
+            _ => return Ok(Some(Effect::Create { after })),
         },
-        Err(error) => verdict(error),
-    }
+        Err(error) => error,
+    };
+    let (error, secrets) = parcel.secrets_in(error, &subject.redactor).await;
+    verdict(error, &secrets)
 }
 
-/// Admission wants an object's Namespace, a pod's account or a binding's role, which a dry run has not created.
-fn lacks_an_earlier_object(error: &SendError) -> bool {
-    let refusal = error.api().and_then(ApiError::refusal);
-    refusal.is_some_and(|it| it.code == 404 || (it.code == 403 && it.message.contains("not found")))
+impl Earlier {
+    /// Admission wants an object's Namespace, a pod's account or a binding's role, which a dry run has not created.
+    fn would_have_made(&self, id: &ObjectId, error: &SendError) -> bool {
+        error.api().and_then(ApiError::refusal).is_some_and(|refusal| match refusal.code {
+            404 if id.namespace() == Some(&refusal.name) => self.namespaces.contains(&refusal.name),
+            code => code == 404 || (code == 403 && refusal.message.contains("not found")),
+        })
+    }
 }

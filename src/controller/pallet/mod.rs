@@ -2,6 +2,7 @@
 //!
 //! Each step is a method of [`Pass`] in a file of its own, and ends the pass by returning an outcome as its error.
 
+mod claims;
 mod converge;
 mod dispose;
 mod finalize;
@@ -9,6 +10,7 @@ mod health;
 mod neighbours;
 mod prepull;
 mod prune;
+mod rollback;
 mod rollout;
 mod send;
 mod source;

@@ -1,78 +1,28 @@
-//! The life of a revision: claimed, admitted, rolled out, and perhaps rolled back.
+//! The life of a revision: admitted, rolled out, and then looked after.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::{Pass, converge::Mode, target::Target};
 use crate::{
-    api::{Attempt, Ending, FailedRevision, PastRevision, Reason, Recipe},
+    api::{Attempt, Ending, PastRevision, Reason, Recipe},
     controller::{
-        Class, Outcome,
-        outcome::{count, list, shorten},
+        Outcome,
+        outcome::{count, list},
         revision::Revision,
     },
-    plan::{self, Conflict, Occasion, Wanted, inventory},
+    plan::{self, Occasion},
 };
 
 const HISTORY: usize = 5;
 
 impl Pass<'_> {
-    /// Claims the objects and adds them to the inventory, which is stored before any is written.
-    pub(super) fn claim(&mut self, target: &Target) -> Result<(), Outcome> {
-        if target.wanted.is_empty() && !self.pallet.spec.allow_empty {
-            return Err(Outcome::new(
-                Reason::EmptyRender,
-                "the artifact has no objects in the chosen layers, so nothing is applied or pruned: check what was \
-                 pushed, spec.unpack and spec.path, or set spec.allowEmpty to prune everything",
-            ));
-        }
-        let conflicts = self.claim_what_is_free(target, &[])?;
-        if conflicts.is_empty() {
-            return Ok(());
-        }
-        // Its owner may be about to drop it.
-        self.await_siblings(Reason::Progressing)?;
-        let owned = list(conflicts.iter().map(|Conflict { id, owner }| format!("{id} belongs to pallet {owner}")));
-        Err(Outcome::new(Reason::OwnershipConflict, format!("{owned}: remove it from one of the two pallets")))
-    }
-
-    /// `reserved` are claimed too, so that no other pallet prunes them, but do not join the inventory.
-    fn claim_what_is_free(&mut self, target: &Target, reserved: &[Wanted]) -> Result<Vec<Conflict>, Outcome> {
-        let mut conflicts = Vec::new();
-        if self.actor.claimed.as_ref() != Some(&target.revision) || !reserved.is_empty() {
-            let entries = self.status().entries();
-            // The guessed id of an object of an unknown kind is good only if it has been applied before.
-            let listed = |id: &str| entries.iter().any(|entry| entry.id == id);
-            let known = || target.wanted.iter().filter(|it| !target.is_unknown(&it.id) || listed(it.id.as_str()));
-            let spec_bytes = serde_json::to_vec(&self.pallet.spec).map_or(0, |json| json.len());
-            if !inventory::fits(&inventory::intend(entries, known()), spec_bytes) {
-                let message = "the old and new objects together are too many for one inventory: split the pallet";
-                return Err(Outcome::new(Reason::ArtifactTooLarge, message));
-            }
-            self.context.books.change(|ledger| {
-                let concerned;
-                (conflicts, concerned) =
-                    ledger.claim(&self.actor.name, known().chain(reserved).map(|wanted| &wanted.id));
-                concerned
-            });
-            let refused: HashSet<_> = conflicts.iter().map(|conflict| &conflict.id).collect();
-            let intended = inventory::intend(entries, known().filter(|wanted| !refused.contains(&wanted.id)));
-            if self.status().inventory.as_deref() != Some(&intended) {
-                self.status_mut().inventory = Some(Arc::new(intended));
-            }
-            self.actor.claimed = (conflicts.is_empty() && reserved.is_empty()).then(|| target.revision.clone());
-        }
-        self.has_claimed = true;
-        self.announce_claims();
-        Ok(conflicts)
-    }
-
-    fn attempt(&self, revision: &str) -> Option<&Attempt> {
+    pub(super) fn attempt(&self, revision: &str) -> Option<&Attempt> {
         self.status().in_progress.as_deref().filter(|attempt| attempt.recipe.revision == revision)
     }
 
-    fn is_settled(&self, revision: &str) -> bool {
+    pub(super) fn is_settled(&self, revision: &str) -> bool {
         let status = self.status();
         status.in_progress.is_none() && status.last_good.as_ref().is_some_and(|good| good.revision == revision)
     }
@@ -98,7 +48,7 @@ impl Pass<'_> {
         self.save_intent().await
     }
 
-    fn begin(&mut self, revision: &Revision, target: &Target, previous: Ending) {
+    pub(super) fn begin(&mut self, revision: &Revision, target: &Target, previous: Ending) {
         let now = Timestamp::now();
         self.actor.interrupted = false;
         let attempt = Attempt { recipe: revision.storable(&target.redactor), began: now, since: now, applied: false };
@@ -138,16 +88,18 @@ impl Pass<'_> {
     }
 
     /// Applies the revision and awaits its health. Returns whether it has only now become the last good one.
-    async fn bring_in(&mut self, revision: &Revision, target: &Target, occasion: Occasion) -> Result<bool, Outcome> {
+    pub(super) async fn bring_in(
+        &mut self,
+        revision: &Revision,
+        target: &Target,
+        occasion: Occasion,
+    ) -> Result<bool, Outcome> {
         if std::mem::take(&mut self.actor.interrupted) {
             self.restart_timeout();
         }
         let applied = self.is_applied(revision.id());
         if !applied && self.pallet.spec.prune_early {
-            let dispensable = |id: &crate::api::ObjectId| {
-                !plan::may_hold_data(id) && !matches!(id.pair(), ("", "Secret" | "ConfigMap"))
-            };
-            self.prune(Some(target), occasion, dispensable).await?;
+            self.prune(Some(target), occasion, plan::goes_early).await?;
         }
         self.converged = Some(revision.id().into());
         self.converge(revision, target, if applied { Mode::Keep } else { Mode::RollOut }).await?;
@@ -185,63 +137,6 @@ impl Pass<'_> {
             PastRevision { revision: recipe.revision.clone(), digest: recipe.digest.clone(), outcome, time },
         );
         history.truncate(HISTORY);
-    }
-
-    /// Marks the revision as failed, if it is to be rolled back and there is another to roll back to.
-    pub(super) async fn gives_up(&mut self, revision: &Revision, failure: &Outcome) -> bool {
-        let overdue = failure.reason == Reason::ApplyFailed
-            && self.deadline().is_some_and(|deadline| deadline <= Timestamp::now());
-        let failed = self.attempt(revision.id()).filter(|_| self.pallet.spec.rollback && (self.hopeless || overdue));
-        let (Some(&Attempt { began, .. }), Some(good)) = (failed, self.status().last_good.clone()) else {
-            return false;
-        };
-        // When `parametersFrom` is what changed, the last good recipe renders the very revision that failed.
-        if !self.recall(&good).await.is_ok_and(|good| good.id() != revision.id()) {
-            return false;
-        }
-        let message = shorten(&self.redact(&failure.message), 2000);
-        let failed =
-            FailedRevision { revision: revision.id().into(), digest: revision.recipe.digest.clone(), began, message };
-        self.status_mut().failed_revision = Some(failed);
-        true
-    }
-
-    pub(super) async fn roll_back(&mut self, given_up: &Target) -> Result<Outcome, Outcome> {
-        let (Some(failed), Some(good)) = (self.status().failed_revision.clone(), self.status().last_good.clone())
-        else {
-            self.status_mut().failed_revision = None;
-            self.actor.waker.wake();
-            return Err(Outcome::new(Reason::Progressing, "there is no revision to roll back to"));
-        };
-        let short = |digest: &str| digest.chars().skip("sha256:".len()).take(12).collect::<String>();
-        let (bad, back) = (short(&failed.digest), short(&good.digest));
-        let stalled = |state: &str| {
-            let way_out = "Publish a new revision, or try this one again with `lumper reconcile`";
-            Outcome::new(Reason::RolledBack, format!("{bad} failed: {}. {state}. {way_out}", failed.message))
-        };
-        let restored = async {
-            let revision = self.recall(&good).await?;
-            let target = self.target(&revision).await?;
-            // What has moved to another pallet meanwhile stays there, and what was to move here must not be pruned.
-            self.claim_what_is_free(&target, &given_up.wanted)?;
-            if !self.is_settled(revision.id()) && self.attempt(revision.id()).is_none() {
-                self.begin(&revision, &target, Ending::RolledBack);
-                self.actor.report.conclude(self.pallet, &stalled(&format!("Rolling back to {back}")));
-            }
-            self.save_intent().await?;
-            self.bring_in(&revision, &target, Occasion::Rollback).await?;
-            self.prune(Some(&target), Occasion::Rollback, |_| true).await
-        };
-        Ok(match restored.await {
-            Ok(()) => stalled(&format!("Rolled back to {back}{}", self.actor.pruning.kept())),
-            Err(pulling) if pulling.reason == Reason::Pulling => pulling,
-            Err(other) => {
-                if other.class() == Class::Failed {
-                    self.alarm.after(self.timing.retry);
-                }
-                stalled(&format!("Rolling back to {back}: {other}"))
-            }
-        })
     }
 
     /// Acts on a request for a full pass: everything is sent again, and what was given up is tried again.

@@ -215,3 +215,13 @@ spec:
     shop.patch("ConfigMap/settings", json!({"data": {"value": "edited"}})).await;
     shop.run("diff @shop@-web").exits(1).says("-  value: edited\n+  value: one").says("spec.drift is Report");
 }
+
+#[tokio::test]
+async fn a_misspelt_namespace_is_refused_and_an_early_prune_is_still_foretold() {
+    let shop = shop().await;
+    let web = shop.ship("web", &(service("old", 80) + &config_map("old", "x")), json!({"pruneEarly": true})).await;
+    web.ready().await;
+    let tag = shop.release("web", &config_map("new, namespace: @shop@-typo", "x")).await;
+    let foretold = actions(&shop, &format!("@shop@-web @repo@/web:{tag}"), 2);
+    assert_eq!(foretold, expected(&[("ConfigMap/@shop@-typo/new", "refused"), ("Service/old", "prune")]));
+}
