@@ -26,6 +26,20 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-
 subjects:
   - {kind: ServiceAccount, name: lumper, namespace: lumper-system}
 ---
+# Some clusters, GKE's among them, admit a critical pod only to a namespace that has a quota for its class.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: lumper
+  namespace: lumper-system
+  labels:
+    app.kubernetes.io/name: lumper
+spec:
+  hard: {pods: "100"}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-cluster-critical]}
+---
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -1,10 +1,11 @@
 //! The flags that `ship` writes into a spec, and that `diff` tries out.
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Failure;
 use crate::{
-    api::{InvalidDuration, parse_duration},
+    api::{InvalidDuration, Unpack, parse_duration},
     registry::{Reference, Version},
 };
 
@@ -21,13 +22,15 @@ pub struct Amendments {
     /// Remove a value that --set or --set-all gave
     #[arg(long, value_name = "NAME", help_heading = "Spec")]
     unset: Vec<String>,
-    /// Unpack the base runtime layer, as is done when no layer was ever named
-    #[arg(long, help_heading = "Spec")]
-    runtime: bool,
-    /// Unpack the infrastructure layer; add --runtime for both
-    #[arg(long, help_heading = "Spec")]
-    infra: bool,
-    /// Unpack this capability, and with it the base runtime layer
+    /// Unpack the base runtime layer [default: true, until it is turned off]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(help_heading = "Spec")]
+    runtime: Option<bool>,
+    /// Unpack the infrastructure layer
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(help_heading = "Spec")]
+    infra: Option<bool>,
+    /// Add this capability to those that are unpacked
     #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Spec")]
     capability: Vec<String>,
     /// The namespace of objects that name none
@@ -135,11 +138,14 @@ impl Amendments {
     }
 
     fn settings(&self, unpack_before: &Value) -> Map<String, Value> {
-        let unpack = (self.runtime || self.infra || !self.capability.is_empty()).then(|| {
-            let mut unpack = unpack_before.clone();
-            unpack["runtime"] = (self.runtime || !self.capability.is_empty()).into();
-            unpack["infra"] = self.infra.into();
-            unpack["capabilities"] = json!(self.capability);
+        // A layer that is turned off is pruned, so only its own flag does that.
+        let unpack = (self.runtime.is_some() || self.infra.is_some() || !self.capability.is_empty()).then(|| {
+            let base = Unpack { runtime: true, ..Unpack::default() };
+            let mut unpack = Unpack::deserialize(unpack_before).unwrap_or(base);
+            unpack.runtime = self.runtime.unwrap_or(unpack.runtime);
+            unpack.infra = self.infra.unwrap_or(unpack.infra);
+            let added = self.capability.iter().filter(|name| !unpack.capabilities.contains(name));
+            unpack.capabilities.extend(added.cloned().collect::<Vec<_>>());
             unpack
         });
         let settings = [
@@ -168,5 +174,33 @@ impl Amendments {
             spec["parameters"][name] = value.into();
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Flags {
+        #[command(flatten)]
+        amendments: Amendments,
+    }
+
+    #[test]
+    fn naming_one_layer_turns_no_other_off() {
+        let mut spec = json!({});
+        let steps = [
+            ("--infra", json!({"runtime": true, "infra": true})),
+            ("--capability=a", json!({"runtime": true, "infra": true, "capabilities": ["a"]})),
+            ("--capability=b,a", json!({"runtime": true, "infra": true, "capabilities": ["a", "b"]})),
+            ("--infra=false", json!({"runtime": true, "infra": false, "capabilities": ["a", "b"]})),
+        ];
+        for (flag, unpack) in steps {
+            Flags::parse_from(["ship", flag]).amendments.pallet(&mut spec).unwrap();
+            assert_eq!(spec["unpack"], unpack, "{flag}");
+        }
     }
 }

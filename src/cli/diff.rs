@@ -131,7 +131,7 @@ async fn foresee(args: &Args) -> Result<Vec<Forecast>, Failure> {
     };
     let provider = match &args.provider {
         Some(provider) => provider.clone(),
-        None => parts::installed_provider(&cluster).await.unwrap_or_else(|| "generic".into()),
+        None => parts::installed_provider(&cluster).await.ok().flatten().unwrap_or_else(|| "generic".into()),
     };
     let mut forecaster = Forecaster { cluster, registry: args.access.connect()?, limits, provider, stand_in: None };
 

@@ -36,8 +36,8 @@ pub struct Args {
     connection: Connection,
 }
 
-pub async fn run(args: Args) -> Outcome {
-    let (definitions, objects) = (parts::definitions(&args.fitting.serve), args.fitting.objects()?);
+pub async fn run(mut args: Args) -> Outcome {
+    let (definitions, mut objects) = (parts::definitions(&args.fitting.serve), args.fitting.objects()?);
     if args.export {
         for object in definitions.iter().chain(&objects) {
             output::print(format_args!("---\n{}", to_yaml(object).trim_end()))?;
@@ -48,6 +48,11 @@ pub async fn run(args: Args) -> Outcome {
     match kruise::check(cluster.client.kube(), &args.fitting.serve).await {
         Ok(()) | Err(kruise::Error::NotInstalled { .. }) => {}
         Err(error) => return Err(error.into()),
+    }
+    // Under another provider, every pallet would prune this one's objects.
+    if args.fitting.provider.is_none() {
+        args.fitting.provider = parts::installed_provider(&cluster).await?;
+        objects = args.fitting.objects()?;
     }
     warn(&cluster, &args.fitting).await?;
     cluster.define(&ours(&cluster, definitions).await?).await?;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Failure;
 use crate::{
     api::{self, ObjectId, names, split_api_version},
-    cluster::Cluster,
+    cluster::{ApiError, Cluster},
     kruise::{self, Served},
     manifest::read_values,
 };
@@ -22,9 +22,9 @@ pub struct Fitting {
     /// A Secret in lumper-system to pull that image with
     #[arg(long, value_name = "NAME")]
     image_pull_secret: Option<String>,
-    /// The provider whose layers this cluster runs [default: generic]
+    /// The provider whose layers this cluster runs [default: the installed one, or generic]
     #[arg(long, value_name = "NAME")]
-    provider: Option<String>,
+    pub provider: Option<String>,
     /// Also define and serve these OpenKruise kinds, in a cluster that has no OpenKruise
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     pub serve: Vec<Served>,
@@ -59,10 +59,10 @@ pub fn deployment(namespace: &str) -> ObjectId {
 }
 
 /// The provider of the controller that `install` has put in this cluster, if there is one to be read.
-pub async fn installed_provider(cluster: &Cluster) -> Option<String> {
-    let deployment = cluster.fetch(&deployment(&cluster.home), "v1").await.ok()??;
-    let env = deployment.pointer("/spec/template/spec/containers/0/env")?.as_array()?;
-    Some(env.iter().find(|variable| variable["name"] == "LUMPER_PROVIDER")?["value"].as_str()?.into())
+pub async fn installed_provider(cluster: &Cluster) -> Result<Option<String>, ApiError> {
+    let deployment = cluster.fetch(&deployment(&cluster.home), "v1").await?.unwrap_or_default();
+    let mut env = deployment["spec"]["template"]["spec"]["containers"][0]["env"].as_array().into_iter().flatten();
+    Ok(env.find(|variable| variable["name"] == "LUMPER_PROVIDER").and_then(|it| it["value"].as_str()).map(String::from))
 }
 
 impl Fitting {

@@ -15,7 +15,7 @@ use crate::support::{
     Cluster, Handle, Options, Shop, eventually, lumper_offline,
     manifests::{config_map, deployment, namespace, volume_claim},
     own_sandbox,
-    running::{Ran, ending, page_with},
+    running::{Ran, page_with},
     stdout_of, tool,
 };
 
@@ -125,7 +125,7 @@ async fn an_installation_ships_upgrades_itself_and_leaves_its_workloads_behind()
     assert_eq!(pods(&cluster), ["lumper:1=true"]);
     let shop = Shop::open(&cluster, &[]).await;
     shop.stop_controller();
-    let mut controller = run_as_the_pod(&shop).await;
+    let controller = run_as_the_pod(&shop).await;
 
     let lasting = namespace("@shop@-own") + &deployment("web", "web:1") + &volume_claim("data");
     shop.push("web:v1", &(lasting.clone() + &config_map("old", "x"))).await;
@@ -157,7 +157,8 @@ async fn an_installation_ships_upgrades_itself_and_leaves_its_workloads_behind()
     shop.run("uninstall").exits(1).says("1 Shipment and 2 UnpackedPallets").says("--yes");
     assert!(itself.get().await.is_ready());
     shop.run("uninstall --yes").exits(0);
-    ending(&mut controller).await;
+    // It may or may not have seen its CRDs go before its account did. In a cluster, its pod is deleted first.
+    drop(controller);
     assert_eq!(state().await, before);
     assert_no_part_is_left(&cluster, "");
     shop.run("uninstall --yes").exits(0);
@@ -170,6 +171,10 @@ async fn with_no_controller_left_uninstall_frees_finalizers_and_keeps_what_is_in
     let install =
         ["install", "--image=lumper:missing", "--serve=ResourceDistribution,ImageListPullJob", "--timeout=1s"];
     Ran::of(cluster.lumper().args(install)).exits(1).says("Deployment/lumper-system/lumper is not ready");
+    Ran::of(cluster.lumper().args(&install[..3]).args(["--no-wait", "--provider=gke"])).exits(0);
+    Ran::of(cluster.lumper().args(&install[..3]).arg("--no-wait")).exits(0);
+    let provider = "--output=jsonpath={..env[?(@.name=='LUMPER_PROVIDER')].value}";
+    assert_eq!(cluster.kubectl(&["get", "deployment/lumper", "--namespace=lumper-system", provider]), "gke");
     let shop = Shop::open(&cluster, &[]).await;
     shop.push("web:v1", &config_map("web", "x")).await;
     shop.shipment("store", json!({"pallets": [{"name": "web", "tag": "v1"}]})).await.ready().await;
