@@ -1,6 +1,6 @@
 //! Looking inside an object before it is deleted: what would go with it?
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
@@ -80,11 +80,16 @@ impl Inspector<'_> {
     async fn claim_owners(&self, namespace: Option<&str>) -> Result<HashMap<String, ObjectId>, ApiError> {
         let scope = namespace.map(|namespace| format!("/namespaces/{}", escape(namespace))).unwrap_or_default();
         let request = Request::get(format!("/api/v1{scope}/persistentvolumeclaims")).shape(Shape::MetadataList);
-        let mut owners = HashMap::new();
+        let (mut owners, mut namespaces) = (HashMap::new(), HashSet::new());
         for Head { metadata } in list::all(&self.cluster.client, request).await? {
             let claim = metadata.id(&GroupKind::new("", "PersistentVolumeClaim"));
             // A pod's own claim is an ephemeral volume, which is meant to go with it.
             let mut next: Vec<_> = metadata.owner_references.iter().filter(|it| it.kind != "Pod").cloned().collect();
+            // Only a cluster-scoped object can own a Namespace, whose claims would go with it.
+            if namespace.is_none() && !metadata.is_terminating() && namespaces.insert(metadata.namespace.clone()) {
+                let home = self.cluster.look_up(&ObjectId::of_namespace(&metadata.namespace), "v1").await?;
+                next.extend(home.into_iter().flat_map(|home| home.metadata.owner_references));
+            }
             while let Some(owner) = next.pop().filter(|_| !metadata.is_terminating()) {
                 if owners.insert(owner.uid.clone(), claim.clone()).is_none() {
                     next.extend(

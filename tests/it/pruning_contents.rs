@@ -118,3 +118,19 @@ spec: {group: dead.test, version: v1, groupPriorityMinimum: 100, versionPriority
     dead.delete().await.gone().await;
     assert!(!shop.has("APIService/v1.dead.test").await);
 }
+
+#[tokio::test]
+async fn the_owner_of_a_namespace_stays_if_that_holds_a_volume_claim() {
+    let shop = shop().await;
+    let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: '@shop@-tenant'}}";
+    let web = shop.ship("web", role, json!({})).await;
+    web.ready().await;
+    let uid = shop.uid("ClusterRole/@shop@-tenant").await;
+    let owner = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "name": "@shop@-tenant", "uid": uid});
+    shop.apply(&with(&namespace("@shop@-home"), json!({"/metadata/ownerReferences": [owner]}))).await;
+    shop.apply(&volume_claim("data, namespace: '@shop@-home'")).await;
+
+    web.update(&config_map("a", "1")).await.ready().await;
+    assert!(web.event(Reason::Kept).await.contains(&shop.fill("PersistentVolumeClaim/@shop@-home/data")));
+    assert!(shop.has("ClusterRole/@shop@-tenant").await);
+}
