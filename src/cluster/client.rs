@@ -2,7 +2,7 @@
 
 use std::{
     sync::Arc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use bytes::Bytes;
@@ -166,15 +166,16 @@ impl Request {
 
 /// The time until which this process may write. It is open until someone sets a limit, as the leader election does.
 #[derive(Clone, Default)]
-pub struct Fence(Arc<Mutex<Option<Instant>>>);
+pub struct Fence(Arc<Mutex<Option<(Instant, SystemTime)>>>);
 
 impl Fence {
+    /// The limit is kept by the wall clock too, since the monotonic one stands still while the machine sleeps.
     pub fn allow_until(&self, limit: Instant) {
-        *self.0.lock() = Some(limit);
+        *self.0.lock() = Some((limit, SystemTime::now() + limit.saturating_duration_since(Instant::now())));
     }
 
     pub fn is_open(&self) -> bool {
-        self.0.lock().is_none_or(|limit| Instant::now() < limit)
+        self.0.lock().is_none_or(|(limit, by_wall)| Instant::now() < limit && SystemTime::now() < by_wall)
     }
 
     fn around(&self, inner: kube::Client) -> kube::Client {
