@@ -12,6 +12,10 @@ use super::Scalar;
 /// If `value` is no JSON value, as a map whose keys are not strings is not.
 pub fn to_yaml(value: &impl Serialize) -> String {
     let value = serde_json::to_value(value).expect("only JSON values are written as YAML");
+    // kubectl takes any line that begins so for a separator, and serde-saphyr would not quote the key. JSON is YAML too.
+    if value.as_object().is_some_and(|map| map.keys().any(|key| key.starts_with("---"))) {
+        return format!("{value}\n");
+    }
     // A folded line is harder to search for, and to diff.
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
     serde_saphyr::to_string_with_options(&Guarded(&value), options).expect("YAML can hold any JSON value")
@@ -36,8 +40,7 @@ struct Text<'a>(&'a str);
 impl Serialize for Text<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match Scalar::resolve(self.0) {
-            // kubectl takes any line that begins so for the start of a document.
-            Scalar::Text(text) if !text.starts_with("---") => serializer.serialize_str(text),
+            Scalar::Text(text) => serializer.serialize_str(text),
             _ => DoubleQuoted(self.0).serialize(serializer),
         }
     }

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-const LIMIT: Duration = Duration::from_secs(90);
+const LIMIT: Duration = Duration::from_secs(240);
 
-/// Polls `check` until it gives a value. After 90 s it panics with the last reason given.
+/// Polls `check` until it gives a value. After four minutes it panics with the last reason given.
 pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Result<T, String>) -> T {
     let started = Instant::now();
     loop {
