@@ -32,7 +32,7 @@ pub fn render(config: (&str, &[u8]), layers: &[&[u8]], options: &Options) -> Res
     let mut blobs = BTreeMap::new();
     let mut describe = |media_type: &str, blob: &[u8]| {
         let digest = Digest::of(blob);
-        blobs.insert(digest, blob.to_vec());
+        blobs.insert(digest, blob.to_vec().into());
         let annotations = json!({"org.opencontainers.image.title": "a.yaml", names::LAYER: "runtime"});
         json!({"mediaType": media_type, "digest": digest, "size": blob.len(), "annotations": annotations})
     };

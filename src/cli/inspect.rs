@@ -12,7 +12,6 @@ use super::{
 };
 use crate::{
     api::Digest,
-    manifest::to_yaml,
     pallet::{self, Definition, Dependency, Parameter},
     registry::Wanted,
     render,
@@ -71,7 +70,7 @@ pub async fn run(args: Args) -> Outcome {
     let report = Report { digest: artifact.digest(), definition, layers: layers.collect(), images: findings.images };
     match args.output {
         Some(Format::Json) => output::print(serde_json::to_string_pretty(&report)?)?,
-        Some(Format::Yaml) => output::print(to_yaml(&report).trim_end())?,
+        Some(Format::Yaml) => output::print(output::yaml(&report))?,
         None => report.lines().iter().try_for_each(output::print)?,
     }
     Ok(ExitCode::SUCCESS)

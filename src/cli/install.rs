@@ -18,7 +18,6 @@ use crate::{
     controller::shorten,
     health::{self, Health},
     kruise,
-    manifest::to_yaml,
 };
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -40,7 +39,7 @@ pub async fn run(mut args: Args) -> Outcome {
     let (definitions, mut objects) = (parts::definitions(&args.fitting.serve), args.fitting.objects()?);
     if args.export {
         for object in definitions.iter().chain(&objects) {
-            output::print(format_args!("---\n{}", to_yaml(object).trim_end()))?;
+            output::print(format_args!("---\n{}", output::yaml(object)))?;
         }
         return Ok(ExitCode::SUCCESS);
     }

@@ -21,13 +21,19 @@ pub enum Format {
 impl Format {
     /// The result for programs, or else as `text` puts it for people. It has no final line end.
     pub fn show<T: Serialize>(self, result: &T, text: impl FnOnce(&T) -> String) -> String {
-        let shown = match self {
-            Self::Text => text(result),
+        match self {
+            Self::Text => text(result).trim_end_matches('\n').to_owned(),
             Self::Json => format!("{:#}", serde_json::json!(result)),
-            Self::Yaml => to_yaml(result),
-        };
-        shown.trim_end_matches('\n').to_owned()
+            Self::Yaml => yaml(result),
+        }
     }
+}
+
+/// A document without its one final line end. Any other blank at its end belongs to the last value.
+pub fn yaml(value: &impl Serialize) -> String {
+    let mut document = to_yaml(value);
+    document.pop();
+    document
 }
 
 /// A colour, as its ANSI code.
@@ -77,4 +83,20 @@ pub fn fail(error: &(dyn Error + 'static)) -> ExitCode {
     }
     note(format_args!("error: {error}"));
     ExitCode::FAILURE
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::manifest::read_values;
+
+    #[test]
+    fn printed_yaml_keeps_the_blanks_that_end_its_last_value() {
+        for value in ["a\n\n", "a\nb  ", "a\u{a0}"].map(|text| json!({"last": text})) {
+            let printed = format!("{}\n", Format::Yaml.show(&value, |_| String::new()));
+            assert_eq!(read_values("a.yaml", printed.as_bytes()), Ok(vec![value]));
+        }
+    }
 }

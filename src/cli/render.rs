@@ -10,7 +10,7 @@ use super::{
     source::{Access, Unpack, warn},
 };
 use crate::{
-    manifest::{Problem, to_yaml},
+    manifest::{Problem, push_as_yaml},
     pallet::{Artifact, Role, Selection},
     registry::Wanted,
     render::{self, Object, Scopes},
@@ -63,7 +63,14 @@ fn lacking(artifact: &Artifact, selection: &Selection) -> Vec<Problem> {
 
 fn write(objects: &[Object], format: Format, mut out: impl Write) -> io::Result<()> {
     match format {
-        Format::Yaml => objects.iter().try_for_each(|object| write!(out, "---\n{}", to_yaml(&object.value())))?,
+        Format::Yaml => {
+            let mut document = String::new();
+            for object in objects {
+                document.replace_range(.., "---\n");
+                push_as_yaml(&mut document, object.json())?;
+                out.write_all(document.as_bytes())?;
+            }
+        }
         Format::Json => {
             write!(out, r#"{{"apiVersion":"v1","kind":"List","items":["#)?;
             for (index, object) in objects.iter().enumerate() {

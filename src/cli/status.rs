@@ -200,9 +200,9 @@ pub async fn run(args: Args) -> Outcome {
             Format::Text if news.is_empty() && table.has_heading => {}
             Format::Text => output::print(table.print(&news))?,
             Format::Json => news.iter().try_for_each(|row| output::print(serde_json::json!(row)))?,
-            Format::Yaml => news
-                .iter()
-                .try_for_each(|row| output::print(format_args!("---\n{}", crate::manifest::to_yaml(row).trim_end())))?,
+            Format::Yaml => {
+                news.iter().try_for_each(|row| output::print(format_args!("---\n{}", output::yaml(row))))?
+            }
         }
         shown = now;
         tokio::select! {

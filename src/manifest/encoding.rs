@@ -29,13 +29,16 @@ pub(super) fn utf8<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn BufRead
 
 /// A file as UTF-8 with no byte order mark and with Unix line ends, which mean the same to YAML.
 pub fn to_plain_text(source: impl Read) -> io::Result<Vec<u8>> {
-    let (mut source, mut text) = (utf8(source)?, Vec::new());
-    while source.read_until(b'\n', &mut text)? > 0 {
+    let mut text = Vec::new();
+    utf8(source)?.read_to_end(&mut text)?;
+    let (mut read, mut written) = (0, 0);
+    while let Some(length) = memchr::memmem::find(&text[read..], b"\r\n") {
         // In `\r\r\n` the first `\r` is a line end of its own, and would pair up with the `\n`.
-        if text.ends_with(b"\r\n") && !text.ends_with(b"\r\r\n") {
-            text.remove(text.len() - 2);
-        }
+        let kept = length + usize::from(text[read..read + length].ends_with(b"\r"));
+        text.copy_within(read..read + kept, written);
+        (read, written) = (read + length + 1, written + kept);
     }
+    text.drain(written..read);
     if text.starts_with(BOM.as_bytes()) {
         text.drain(..BOM.len());
     }
@@ -94,6 +97,15 @@ mod tests {
                 let bytes: Vec<u8> = saved.encode_utf16().flat_map(order).collect();
                 assert!(to_plain_text(&bytes[..]).unwrap() == text.as_bytes());
             }
+        }
+    }
+
+    #[test]
+    fn only_the_return_of_a_windows_line_end_is_dropped() {
+        for (saved, plain) in
+            [("a\r\n\r\nb\nc\r\nd", "a\n\nb\nc\nd"), ("\r\na\r\r\nb\r\n", "\na\r\r\nb\n"), ("a\rb\n\r", "a\rb\n\r")]
+        {
+            assert_eq!(to_plain_text(saved.as_bytes()).unwrap(), plain.as_bytes(), "{saved:?}");
         }
     }
 

@@ -72,7 +72,7 @@ impl Reader {
             is_blank &= chunk.text.trim_start().is_empty();
             self.read += chunk.text.len();
             let mut parse = |chunk: Chunk| {
-                let lines = chunk.offset..chunk.offset.saturating_add(chunk.text.lines().count() as u32);
+                let lines = chunk.lines();
                 let mut roots = self.parse(file, chunk)?.into_iter().filter(|root| !root.is_null());
                 roots.try_for_each(|root| each(Document { root, lines: lines.clone() }))
             };
@@ -226,6 +226,22 @@ mod tests {
     }
 
     #[test]
+    fn a_separator_is_found_wherever_the_buffer_ends() {
+        for separator in ["---\n", "\u{feff}---\n"] {
+            for length in (32 << 10) - 24..(32 << 10) + 8 {
+                let text = format!("a: 1\nb: {}\n{separator}c: 1\nd: 1\n", "x".repeat(length));
+                let mut lines = Vec::new();
+                let each = |document: Document| {
+                    lines.push(document.lines);
+                    Ok(())
+                };
+                Reader::new(Bounds::DEFAULT).read(&Place::file("a.yaml"), text.as_bytes(), each).unwrap();
+                assert_eq!(lines, [0..2, 2..5], "{length}");
+            }
+        }
+    }
+
+    #[test]
     fn a_comment_needs_no_space_after_a_quote_or_a_bracket() {
         assert_eq!(read("é: \"x\"#one\nb: [1]#two\nc: 'y'#three\n"), json!([{"é": "x", "b": [1], "c": "y"}]));
     }
@@ -266,6 +282,8 @@ mod tests {
             (b"// note\n{\"a\": 1}\n", 2, "not `//`"),
             (b"a:\xc2\xa0hunter2\nb: 1\n", 2, "no-break"),
             (b"a: &x [*x]\n", 1, "alias"),
+            (b"a: [hunter2\n", 1, "invalid YAML: unclosed bracket"),
+            (b"a: \"hunter2\n", 1, "invalid YAML: unclosed quote"),
         ] {
             let problem = error(text).to_string();
             assert!(problem.starts_with(&format!("a.yaml:{line}: ")) && problem.contains(words), "{problem}");

@@ -1,6 +1,9 @@
 //! Cuts a stream at its `---` lines, as kubectl does, so that only one document is ever in memory.
 
-use std::io::{self, BufRead, Read};
+use std::{
+    io::{self, BufRead, Read},
+    ops::Range,
+};
 
 use serde::de::IgnoredAny;
 
@@ -31,6 +34,9 @@ impl<'a> Splitter<'a> {
         let mut has_content = is_content(&text);
         self.offset = self.offset.saturating_add(u32::from(!text.is_empty()));
         loop {
+            if has_content {
+                self.take_plain_lines(&mut text)?;
+            }
             let start = text.len();
             // A little more than the limit, so that a separator right at the limit is seen whole.
             let room = self.limit.saturating_add(1024).saturating_sub(start) as u64;
@@ -66,6 +72,23 @@ impl<'a> Splitter<'a> {
         })?;
         Ok((!text.is_empty()).then_some(Chunk { text, offset }))
     }
+
+    /// Takes at once the buffered lines that cannot be separators, which is nearly all of a file.
+    fn take_plain_lines(&mut self, text: &mut Vec<u8>) -> Result<(), Problem> {
+        let buffered = self.source.fill_buf().map_err(|error| unreadable(self.file, &error))?;
+        let buffered = &buffered[..buffered.len().min(self.limit.saturating_sub(text.len()))];
+        let mut taken = 0;
+        for end in memchr::memchr_iter(b'\n', buffered) {
+            let line = &buffered[taken..end];
+            if line.starts_with(b"---") || line.starts_with(BOM.as_bytes()) {
+                break;
+            }
+            (taken, self.offset) = (end + 1, self.offset.saturating_add(1));
+        }
+        text.extend_from_slice(&buffered[..taken]);
+        self.source.consume(taken);
+        Ok(())
+    }
 }
 
 pub(super) fn unreadable(file: &Place, error: &io::Error) -> Problem {
@@ -82,11 +105,17 @@ fn is_content(line: &[u8]) -> bool {
 
 /// The line, from 1, that holds the byte at `index`.
 pub(super) fn line_at(text: &[u8], index: usize) -> u32 {
-    let ends = text[..index].iter().filter(|byte| **byte == b'\n').count();
+    let ends = memchr::memchr_iter(b'\n', &text[..index]).count();
     u32::try_from(ends + 1).unwrap_or(u32::MAX)
 }
 
 impl Chunk {
+    /// Its lines in the file, from 0.
+    pub fn lines(&self) -> Range<u32> {
+        let last = self.text.strip_suffix('\n').unwrap_or(&self.text);
+        self.offset..self.offset.saturating_add(line_at(last.as_bytes(), last.len()))
+    }
+
     /// Where each value ends, if the text is JSON. kubectl reads one object after another, as `jq` prints them.
     pub fn json_ends(&self) -> Option<Vec<usize>> {
         if !self.text.trim_start().starts_with('{') {
@@ -98,10 +127,12 @@ impl Chunk {
 
     /// The line of a character that ends a line to kubectl and not to YAML 1.2, where that would change a value.
     pub fn ambiguous_line_end(&self) -> Option<u32> {
-        if self.text.is_ascii() {
-            return None;
-        }
-        let (index, _) = self.text.match_indices(['\u{85}', '\u{2028}', '\u{2029}']).find(|(index, found)| {
+        // Each of the three begins with one of these bytes.
+        let mut found = memchr::memchr2_iter(0xc2, 0xe2, self.text.as_bytes()).filter_map(|index| {
+            let end = ["\u{85}", "\u{2028}", "\u{2029}"].into_iter().find(|end| self.text[index..].starts_with(end))?;
+            Some((index, end))
+        });
+        let (index, _) = found.find(|(index, found)| {
             let (before, after) = (&self.text[..*index], &self.text[index + found.len()..]);
             *found == "\u{85}" || before.ends_with(char::is_whitespace) || after.starts_with(char::is_whitespace)
         })?;

@@ -2,7 +2,7 @@
 
 use std::{
     cell::Cell,
-    io::{self, BufReader, Cursor, Read},
+    io::{self, BufReader, Cursor, Read, Write},
 };
 
 use flate2::{Compression, bufread::MultiGzDecoder, write::GzEncoder};
@@ -17,14 +17,11 @@ const LARGEST_HEADER: u64 = 1 << 20;
 
 /// A gzipped tar archive that depends on nothing but these paths and contents.
 pub fn archive<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> io::Result<Vec<u8>> {
-    write(files, Compression::new(6))
+    write(files, GzEncoder::new(Vec::new(), Compression::new(6)))?.finish()
 }
 
-pub(super) fn write<'a>(
-    files: impl IntoIterator<Item = (&'a str, &'a [u8])>,
-    level: Compression,
-) -> io::Result<Vec<u8>> {
-    let mut builder = tar::Builder::new(GzEncoder::new(Vec::new(), level));
+pub(super) fn write<'a, W: Write>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>, to: W) -> io::Result<W> {
+    let mut builder = tar::Builder::new(to);
     for (path, content) in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(content.len() as u64);
@@ -33,7 +30,7 @@ pub(super) fn write<'a>(
         header.set_gid(0);
         builder.append_data(&mut header, path, content)?;
     }
-    builder.into_inner()?.finish()
+    builder.into_inner()
 }
 
 pub(super) enum Entry<'a> {

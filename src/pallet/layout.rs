@@ -49,7 +49,12 @@ impl Packed {
             let blobs = dir.join("blobs/sha256");
             fs::create_dir_all(&blobs)?;
             fs::write(dir.join(MARKER), r#"{"imageLayoutVersion":"1.0.0"}"#)?;
-            for (digest, bytes) in self.blobs.iter().chain([(&self.digest(), &self.manifest)]) {
+            for (digest, bytes) in self
+                .blobs
+                .iter()
+                .map(|(digest, blob)| (*digest, &blob[..]))
+                .chain([(self.digest(), &self.manifest[..])])
+            {
                 fs::write(blobs.join(digest.hex()), bytes)?;
             }
             let index = json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": manifests});
@@ -77,7 +82,8 @@ impl Packed {
             .map_err(failed(&dir.join(INDEX)))?;
         let manifest = blob(&last.digest, limits.max_manifest_size.0)?;
         let artifact = Artifact::parse(&manifest, limits)?;
-        let blobs = artifact.blobs().into_iter().map(|found| Ok((found.digest, blob(&found.digest, found.size)?)));
+        let blobs =
+            artifact.blobs().into_iter().map(|found| Ok((found.digest, blob(&found.digest, found.size)?.into())));
         Ok(Self { manifest, blobs: blobs.collect::<Result<_, Problem>>()?, warnings: Vec::new() })
     }
 }

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use flate2::Compression;
-
 use super::{Limits, Packed, archive, folder, review::Review};
 use crate::manifest::{Place, Problem, Reader, Warnings};
 
@@ -40,8 +38,10 @@ fn build(dir: &Path, limits: &Limits, to_publish: bool) -> Result<Packed, Proble
                 review.file(&mut reader, &Place::file(path.as_str()), text)?;
             }
         }
+        // A header and padding for each file, and the end of the archive.
+        let size = files.values().map(|text| text.len() + 1024).sum::<usize>() + 1024;
         let files = files.iter().map(|(path, text)| (path.as_str(), text.as_slice()));
-        let blob = if to_publish { archive::archive(files) } else { archive::write(files, Compression::none()) };
+        let blob = if to_publish { archive::archive(files) } else { archive::write(files, Vec::with_capacity(size)) };
         let blob = blob.map_err(|error| Problem::artifact(format!("{layer} cannot be archived: {error}")))?;
         blobs.push((layer, blob));
     }

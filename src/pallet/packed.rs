@@ -5,6 +5,7 @@ use std::{
     io::{self, Cursor, Read},
 };
 
+use bytes::Bytes;
 use serde_json::json;
 
 use super::{
@@ -16,12 +17,12 @@ use crate::{api::Digest, manifest::Problem};
 #[derive(Clone, Debug, Default)]
 pub struct Packed {
     pub manifest: Vec<u8>,
-    pub blobs: BTreeMap<Digest, Vec<u8>>,
+    pub blobs: BTreeMap<Digest, Bytes>,
     pub warnings: Vec<Problem>,
 }
 
 impl Packed {
-    /// A pallet of these layers, each a gzipped tar archive.
+    /// A pallet of these layers, each a tar archive, which is gzipped if it is to be published.
     pub fn new(definition: &Definition, layers: impl IntoIterator<Item = (Layer, Vec<u8>)>) -> Self {
         let mut packed = Self::default();
         let layers = layers.into_iter().map(|(layer, blob)| {
@@ -37,7 +38,7 @@ impl Packed {
 
     fn add(&mut self, media_type: &str, annotations: BTreeMap<String, String>, blob: Vec<u8>) -> Descriptor {
         let (digest, size) = (Digest::of(&blob), blob.len() as u64);
-        self.blobs.insert(digest, blob);
+        self.blobs.insert(digest, blob.into());
         Descriptor { media_type: media_type.into(), digest, size, annotations }
     }
 

@@ -29,7 +29,8 @@ impl<'a> Review<'a> {
     /// Whether a review could change or refuse this file, apart from the faults that rendering finds too.
     pub fn matters_to(&self, text: &[u8]) -> bool {
         let has_parameters = !self.definition.parameters.is_empty();
-        str::from_utf8(text).is_ok_and(|text| text.contains(HOOK) || has_parameters && text.contains("Secret"))
+        let has = |word: &str| memchr::memmem::find(text, word.as_bytes()).is_some();
+        (has(HOOK) || has_parameters && has("Secret")) && str::from_utf8(text).is_ok()
     }
 
     /// Checks a file, and blanks its test hooks, which keeps the other objects on their lines.

@@ -172,7 +172,7 @@ impl Draft {
         }
         let json = object.to_json().into_boxed_str();
         // serde_json takes a map with this key for JSON to parse, here and in the API server's replies.
-        if json.contains(r#""$serde_json::private::RawValue":"#) {
+        if memchr::memmem::find(json.as_bytes(), br#""$serde_json::private::RawValue":"#).is_some() {
             return Err(Problem::manifest("the key `$serde_json::private::RawValue` is reserved")
                 .at(place)
                 .help("rename it"));

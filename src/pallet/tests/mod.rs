@@ -22,7 +22,7 @@ pub fn plain_layers(config_type: &str, layers: Vec<(Option<&str>, Vec<u8>)>) -> 
     let mut blobs = BTreeMap::new();
     let mut describe = |media_type: &str, title: Option<&str>, blob: Vec<u8>| {
         let (digest, size) = (Digest::of(&blob), blob.len());
-        blobs.insert(digest, blob);
+        blobs.insert(digest, blob.into());
         json!({"mediaType": media_type, "digest": digest, "size": size, "annotations": title.map(|title| json!({TITLE: title}))})
     };
     let config = describe(config_type, None, b"{}".into());

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::{first, ids, object, render, render_within, set};
 use crate::{
-    manifest::to_yaml,
+    manifest::{push_as_yaml, to_yaml},
     pallet::{Limits, Size, tests::plain},
     render::Rendered,
 };
@@ -138,6 +138,13 @@ fn the_key_that_serde_json_treats_specially_is_refused() {
 }
 
 #[test]
+fn a_float_is_sent_with_the_digits_that_it_was_written_with() {
+    let packed = plain(&[("a.yaml", &object("example.com/v1 Thing", "a", "spec: 21214.860984802246"))]);
+    let rendered = render_within(&packed, &set(&[]), &Limits::default()).unwrap();
+    assert_eq!(rendered.objects[0].value()["spec"].to_string(), "21214.860984802246");
+}
+
+#[test]
 fn the_deepest_document_allowed_fits_a_small_stack() {
     let work = || {
         let limits = Limits { max_depth: 400, ..Limits::default() };
@@ -145,9 +152,11 @@ fn the_deepest_document_allowed_fits_a_small_stack() {
             "a.yaml",
             &object("v1 Pod", "a", &format!("spec: &a {}'${{v}}'{}", "{a: ".repeat(399), "}".repeat(399))),
         )]);
-        let value = render_within(&packed, &set(&[("v", "core")]), &limits).unwrap().objects[0].value();
+        let object = render_within(&packed, &set(&[("v", "core")]), &limits).unwrap().objects.remove(0);
+        let (value, mut yaml) = (object.value(), String::new());
         assert_eq!(value.pointer(&format!("/spec{}", "/a".repeat(399))).unwrap(), "core");
-        assert!(to_yaml(&value).ends_with("a: core\n"));
+        push_as_yaml(&mut yaml, object.json()).unwrap();
+        assert!(yaml.ends_with("a: core\n") && yaml == to_yaml(&value));
     };
     std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap();
 }
