@@ -43,6 +43,10 @@ pub mod cli;
 #[doc(hidden)]
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far smaller and needs no C++ toolchain")]
 pub fn install_tls_provider() {
+    use rustls::crypto::{CryptoProvider, ring, ring::kx_group};
+
+    // The default begins with P-384, which costs both ends of each new connection milliseconds.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
     // The only error is that a provider is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = CryptoProvider { kx_groups, ..ring::default_provider() }.install_default();
 }

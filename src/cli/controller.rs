@@ -14,7 +14,7 @@ use super::{Failure, Outcome, connect::Connection, output, signals::stop_signal}
 use crate::{
     api::{PalletSpec, ShipmentSpec, Spec, names, parse_duration},
     cluster::{ApiError, Client, Cluster, Request, Shape, Task},
-    controller::{Config, Controller, Election, MissingCrd, Monitor, collection},
+    controller::{Config, Controller, Election, MissingCrd, Monitor, collection, share_one_heap},
     kruise::{self, Served},
     pallet::{Limits, Size},
     registry::{self, Cache, Registry},
@@ -86,6 +86,7 @@ enum LogFormat {
 }
 
 pub async fn run(args: Args) -> Outcome {
+    share_one_heap();
     let stop = stop_signal()?;
     let json = args.log_format == LogFormat::Json;
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);

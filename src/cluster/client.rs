@@ -287,3 +287,20 @@ impl Client {
 async fn read(body: Body) -> Result<Bytes, ApiError> {
     Ok(body.collect().await.map_err(|error| ApiError::broken(&error))?.to_bytes())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fence_closes_when_either_clock_passes_its_limit() {
+        let (fence, hour) = (Fence::default(), Duration::from_secs(3600));
+        fence.allow_until(Instant::now() + hour);
+        assert!(fence.is_open());
+        // After the machine has slept, and after its wall clock has been set back.
+        for limits in [(Instant::now() + hour, SystemTime::now() - hour), (Instant::now(), SystemTime::now() + hour)] {
+            *fence.0.lock() = Some(limits);
+            assert!(!fence.is_open());
+        }
+    }
+}

@@ -24,6 +24,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use actor::collection;
 pub use election::{Election, LEASE};
+pub use memory::share_one_heap;
 pub use monitor::Monitor;
 pub use outcome::{Class, Outcome, count, shorten};
 use tokio::sync::{Notify, Semaphore, watch};

@@ -41,6 +41,8 @@ pub struct Report<S: Spec> {
     /// Since when news has been held back.
     held: Option<Instant>,
     has_finalizer: bool,
+    /// The generation, and the open request for a pass, that were last seen.
+    asked: (i64, Option<String>),
     events: Vec<(Reason, String)>,
 }
 
@@ -53,6 +55,7 @@ impl<S: Spec> Default for Report<S> {
             unsure: false,
             held: None,
             has_finalizer: false,
+            asked: (0, None),
             events: Vec::new(),
         }
     }
@@ -76,6 +79,13 @@ impl<S: Spec> Report<S> {
             (self.status, self.stored) = (object.status.clone(), object.status.clone());
         }
         differs
+    }
+
+    /// Whether the object has a new generation, or a new request for a pass, since the last call.
+    pub fn is_asked_anew(&mut self, object: &Custom<S>) -> bool {
+        let asked = (object.generation(), object.open_request(&self.status).map(String::from));
+        let (generation, request) = std::mem::replace(&mut self.asked, asked);
+        self.asked.0 != generation || (self.asked.1.is_some() && self.asked.1 != request)
     }
 
     pub fn stored(&self) -> &S::Status {
@@ -137,7 +147,7 @@ impl<S: Spec> Report<S> {
             Request::merge(path, &json!({"metadata": {"uid": object.uid()}, "status": changes}))
         };
         self.unsure = true;
-        let reply: Head = client.read(request.by(names::FIELD_MANAGER)).await?;
+        let reply: Head = client.read(unchecked(request)).await?;
         self.unsure = false;
         (self.stored, self.version, self.held) = (self.status.clone(), reply.metadata.version(), None);
         Ok(())
@@ -207,7 +217,12 @@ async fn set_finalizers<S: Spec>(client: &Client, object: &Custom<S>, finalizers
         {"op": "test", "path": "/metadata/finalizers", "value": object.metadata.finalizers},
         {"op": "add", "path": "/metadata/finalizers", "value": finalizers},
     ]);
-    client.read(Request::json_patch(path(object), &patch).by(names::FIELD_MANAGER)).await
+    client.read(unchecked(Request::json_patch(path(object), &patch))).await
+}
+
+/// By default the server parses a patch twice, to warn of unknown fields, and nobody would read that warning.
+fn unchecked(patch: Request) -> Request {
+    patch.by(names::FIELD_MANAGER).with("fieldValidation", "Ignore")
 }
 
 /// The merge patch that turns `old` into `new`.

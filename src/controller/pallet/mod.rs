@@ -46,8 +46,6 @@ pub struct PalletActor {
     report: Report<PalletSpec>,
     sources: Sources,
     reader: Reader,
-    /// The generation, and the open request for a pass, that were last seen.
-    asked: (i64, Option<String>),
     /// The revision last asked for, and since when.
     sought: Option<(String, Instant)>,
     /// The revision whose objects are all claimed and in the inventory.
@@ -108,7 +106,6 @@ impl Actor for PalletActor {
             sources: Sources::new(context.registry.clone(), waker.clone()),
             reader: Reader::new(context.references.clone(), waker.clone()),
             waker,
-            asked: (0, None),
             sought: None,
             claimed: None,
             running: Vec::new(),
@@ -203,13 +200,11 @@ impl Pass<'_> {
             self.note_inventory();
         }
         let actor = &mut *self.actor;
-        let asked = (pallet.generation(), pallet.open_request(&actor.report.status).map(String::from));
-        if asked.0 != actor.asked.0 || (asked.1.is_some() && asked.1 != actor.asked.1) {
+        if actor.report.is_asked_anew(pallet) {
             actor.sources.demand();
             actor.pre_pull.hasten();
             (actor.setbacks, actor.pruning) = Default::default();
         }
-        actor.asked = asked;
         let wanted_fresh = self.context.pallets.word(&actor.name, |standing| standing.asked_since).flatten();
         wanted_fresh.into_iter().for_each(|since| actor.sources.refresh(since));
         actor.sources.begin(self.timing, actor.report.reason());

@@ -38,8 +38,6 @@ pub struct ShipmentActor {
     report: Report<ShipmentSpec>,
     sources: Sources,
     reader: Reader,
-    /// The generation, and the open request for a pass, that were last seen.
-    asked: (i64, Option<String>),
     /// The last failure to write a child, and when to try again.
     setback: Option<(Outcome, Instant)>,
 }
@@ -66,7 +64,6 @@ impl Actor for ShipmentActor {
             report: Report::default(),
             sources: Sources::new(context.registry.clone(), waker.clone()),
             reader: Reader::new(context.references.clone(), waker),
-            asked: (0, None),
             setback: None,
         }
     }
@@ -122,12 +119,10 @@ impl Pass<'_> {
     fn observe(&mut self) {
         let (shipment, actor) = (self.shipment, &mut *self.actor);
         actor.report.catch_up(shipment);
-        let asked = (shipment.generation(), shipment.open_request(&actor.report.status).map(String::from));
-        if asked.0 != actor.asked.0 || (asked.1.is_some() && asked.1 != actor.asked.1) {
+        if actor.report.is_asked_anew(shipment) {
             actor.sources.demand();
             actor.setback = None;
         }
-        actor.asked = asked;
         actor.sources.begin(self.timing, actor.report.reason());
         self.announce();
     }
