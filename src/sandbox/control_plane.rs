@@ -31,7 +31,7 @@ impl ControlPlane {
     pub fn prepare(folder: &Path, options: Options) -> Result<Self, Error> {
         let plane = Self { folder: folder.into(), options, authority: Authority::new()? };
         let server = plane.authority.server()?;
-        let accounts = rcgen::KeyPair::generate()?;
+        let accounts = super::pki::key_pair()?;
         for (name, content) in [
             ("ca.crt", plane.authority.certificate()),
             ("server.crt", server.certificate),

@@ -171,6 +171,11 @@ impl Sandbox {
         self.registry.open(&self.background)
     }
 
+    /// The process ids of the API server, etcd and whichever other servers run.
+    pub fn server_ids(&self) -> Vec<u32> {
+        self.api_server.lock().iter().chain(self.servers.lock().iter()).map(Process::id).collect()
+    }
+
     /// Kills the API server. Its data is kept.
     pub fn stop_api_server(&self) {
         self.api_server.lock().take();
