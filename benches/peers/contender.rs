@@ -15,7 +15,7 @@ use crate::{
     api::{self, Api, Call},
     controller::{Controller, Settings},
     stage::Stage,
-    usage,
+    usage::{self, Usage},
     work::Work,
 };
 
@@ -54,6 +54,14 @@ pub struct Cost {
     pub requests: usize,
 }
 
+/// What an install took, with the processor time that passed on its clock.
+pub struct Install {
+    pub cost: Cost,
+    pub servers: Duration,
+    /// Known only for a controller.
+    pub own: Option<Duration>,
+}
+
 /// A contender that has installed one app, so that its connections, discovery and caches are warm.
 pub enum Installer {
     Floor { user: String, api: Api },
@@ -79,15 +87,16 @@ impl Installer {
         Ok((installer, app))
     }
 
-    pub async fn install(&self, stage: &Stage<'_>, work: &Work) -> Result<Cost> {
+    pub async fn install(&self, stage: &Stage<'_>, work: &Work) -> Result<Install> {
         let user = match self {
             Self::Floor { user, .. } | Self::Program { user, .. } => user,
             Self::Controller(controller) => &controller.name,
         };
         usage::calm().await?;
-        let began = Timestamp::now();
+        let (before, began) = (self.usages(stage)?, Timestamp::now());
         let time = self.time(stage, work).await?;
-        let ended = Timestamp::now();
+        let (ended, after) = (Timestamp::now(), self.usages(stage)?);
+        let own = after.1.zip(before.1).map(|(after, before)| after.cpu_since(&before));
         stage.verify(work).await?;
         if let Self::Controller(controller) = self {
             controller.settle().await?;
@@ -100,7 +109,13 @@ impl Installer {
         {
             return Err(format!("{} was written after the clock had stopped", late.uri).into());
         }
-        Ok(Cost { time, requests: requests.len() })
+        Ok(Install { cost: Cost { time, requests: requests.len() }, servers: after.0.cpu_since(&before.0), own })
+    }
+
+    /// Of the sandbox's servers, and of a controller.
+    fn usages(&self, stage: &Stage<'_>) -> Result<(Usage, Option<Usage>)> {
+        let own = if let Self::Controller(controller) = self { Some(controller.usage()?) } else { None };
+        Ok((Usage::of(stage.sandbox.server_ids().into_iter())?, own))
     }
 
     async fn time(&self, stage: &Stage<'_>, work: &Work) -> Result<Duration> {

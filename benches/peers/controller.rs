@@ -66,6 +66,8 @@ impl Controller {
         } else {
             let mut lumper = Command::new(&stage.args.lumper);
             lumper.args(["controller", "--selector", &format!("{RUN_LABEL}={name}"), "--namespace", "default"]);
+            // As `lumper install` deploys it.
+            lumper.args(["--leader-elect", "--listen", "127.0.0.1:0", "--log-format", "json"]);
             lumper.arg("--cache-dir").arg(stage.folder()?);
             for variable in ["LUMPER_KUBECONFIG", "LUMPER_CONTEXT", "HTTPS_PROXY", "https_proxy"] {
                 lumper.env_remove(variable);

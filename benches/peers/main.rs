@@ -150,22 +150,21 @@ async fn measure(mut args: Args) -> Result<ExitCode> {
     let many = wants(&[Row::InstallMany, Row::Memory]);
     progress.step("install-many and memory", many, rows::install::many(stage)).await;
 
-    // Flux's chains wait on timers for minutes, so they run during the rows in which no peer is timed.
-    let mut chains = progress.step("chain", args.wants(Row::Chain), rows::chain::with_lumper(stage)).await;
-    let idlers = progress.step("idle", args.wants(Row::Idle), rows::idle::prepare(stage)).await;
-    if let Some(chains) = &mut chains {
-        progress.step("chain", true, chains.start_flux(stage)).await;
-    }
-    if let Some(idlers) = idlers {
-        progress.step("idle", true, idlers.measure(stage)).await;
-    }
-    if let Some(chains) = &mut chains {
-        progress.step("chain", true, chains.finish(stage, Contender::FluxTuned)).await;
-    }
+    let chains = progress.step("chain", args.wants(Row::Chain), rows::chain::in_turn(stage)).await;
+    // The chains of Flux with its defaults, which no target depends on, run during the rows in which no peer is timed.
+    let waiting = match &chains {
+        Some(chains) => {
+            progress.step("chain", !args.among(&[Contender::Flux]).is_empty(), chains.start_flux(stage)).await
+        }
+        None => None,
+    };
+    progress.step("idle", args.wants(Row::Idle), rows::idle::measure(stage)).await;
     progress.step("large", args.wants(Row::Large), rows::install::large(args)).await;
     progress.step("peak", corpus && args.wants(Row::Peak), rows::prometheus::peak(args)).await;
     if let Some(mut chains) = chains {
-        progress.step("chain", true, chains.finish(stage, Contender::Flux)).await;
+        if let Some(waiting) = waiting {
+            progress.step("chain", true, chains.await_flux(stage, waiting)).await;
+        }
         chains.print();
     }
 

@@ -90,10 +90,11 @@ impl<'a> Stage<'a> {
     }
 
     pub async fn publish(&self, mut work: Work) -> Result<Work> {
-        let root = tempfile::tempdir_in(self.sandbox.folder())?;
+        // It is kept: ext4 is slow to make files just after many are deleted, and the contender would pay for that.
+        let root = self.folder()?;
         let pallets = futures::stream::iter(&mut work.pallets).map(Ok);
         let pushes = pallets.try_for_each_concurrent(8, |pallet| {
-            let folder = root.path().join(&pallet.name);
+            let folder = root.join(&pallet.name);
             async move {
                 pallet.write(&folder)?;
                 pallet.digest = self.push(&folder, &pallet.name, pallet.tag).await?;
@@ -134,10 +135,10 @@ impl<'a> Stage<'a> {
         self.api.send_all(work.objects().map(|object| Call::merge(object, &patch)).collect()).await
     }
 
-    /// A user's requests since a time, without its watches.
+    /// A user's requests since a time, without its watches and its lease.
     pub fn requests(&self, user: &str, since: Timestamp) -> Result<Vec<Request>> {
         let mut requests = self.sandbox.requests(user)?;
-        requests.retain(|request| request.verb != "watch" && request.received >= since);
+        requests.retain(|request| request.verb != "watch" && request.resource != "leases" && request.received >= since);
         Ok(requests)
     }
 }

@@ -20,10 +20,12 @@ pub struct Samples {
     values: BTreeMap<Contender, Vec<f64>>,
 }
 
-/// What Lumper's median is held to.
+/// What Lumper is held to.
 #[derive(Clone, Copy)]
 pub enum Target<'a> {
     AtMost(f64),
+    /// Holds for each run, and not only for their median.
+    NeverOver(f64),
     Under(f64),
     /// At most this many times a peer's.
     Within(f64, Contender),
@@ -90,6 +92,10 @@ impl Samples {
         let over = |other: Option<f64>| Some(ours? / other?);
         let (ratio, words, reached) = match target {
             Target::AtMost(limit) => (None, format!("≤ {}", self.unit.show(limit)), ours.map(|it| it <= limit)),
+            Target::NeverOver(limit) => {
+                let reached = self.values.get(&Contender::Lumper).map(|runs| runs.iter().all(|it| *it <= limit));
+                (None, format!("≤ {} in every run", self.unit.show(limit)), reached)
+            }
             Target::Under(limit) => (None, format!("< {}", self.unit.show(limit)), ours.map(|it| it < limit)),
             Target::Within(most, peer) => {
                 let ratio = over(self.median(peer));

@@ -17,6 +17,21 @@ fn settings(prefix: &str, count: usize, first: &str) -> String {
     (0..count).map(|index| config_map(&format!("{prefix}-{index}"), if index == 0 { first } else { "1" })).collect()
 }
 
+/// Apps in the Namespaces `<shop>-<prefix>-0` and up, of which the first holds `first`.
+fn apps(prefix: &str, count: usize, first: &str) -> String {
+    (0..count).map(|index| app(&format!("@shop@-{prefix}-{index}"), if index == 0 { first } else { "1" })).collect()
+}
+
+/// The requests for objects, and the others apart from writes of the status. A slow pass adds some of those, so all but
+/// the objects' together must be at most `most`.
+fn beside_the_status(requests: &[Request], most: usize) -> (Vec<String>, Vec<String>) {
+    let (objects, others): (Vec<_>, Vec<_>) =
+        requests.iter().cloned().partition(|it| !it.name.is_empty() && it.uri.contains("force=true"));
+    assert!(others.len() <= most, "{:#?}", lines(&others));
+    let others = others.iter().filter(|it| it.subresource != "status");
+    (lines(&objects), others.map(|it| format!("{} {}", it.verb, it.resource)).collect())
+}
+
 fn lines(requests: &[Request]) -> Vec<String> {
     requests.iter().map(|request| format!("{} {}", request.verb, request.uri)).collect()
 }
@@ -63,28 +78,32 @@ impl Watched {
 #[tokio::test]
 async fn a_first_install_costs_one_request_per_object_and_a_constant() {
     let watched = Watched::open().await;
-    watched.ship("first", &settings("first", 1, "1")).await;
+    watched.ship("first", &apps("first", 1, "1")).await;
     let mut seen = watched.requests_after("first", 0).await.len();
-    for (name, count) in [("small", 10), ("large", 200)] {
-        watched.ship(name, &settings(name, count, "1")).await;
+    for (name, count) in [("small", 1), ("large", 20)] {
+        watched.ship(name, &apps(name, count, "1")).await;
         let requests = watched.requests_after(name, seen).await;
         seen += requests.len();
-        assert_eq!(requests.iter().filter(for_one_config_map).count(), count);
-        let others: Vec<_> = requests.iter().filter(|it| !for_one_config_map(it)).cloned().collect();
-        assert!(others.len() <= 6, "beside {count} objects: {:#?}", lines(&others));
+        let (objects, others) = beside_the_status(&requests, 6);
+        assert_eq!(objects.len(), count * 10, "{objects:#?}");
+        assert_eq!(others, ["patch unpackedpallets", "create events"]);
     }
 }
 
 #[tokio::test]
 async fn changing_one_object_costs_at_most_six_requests_however_many_there_are() {
     let watched = Watched::open().await;
-    for (name, count) in [("small", 10), ("large", 200)] {
-        let pallet = watched.ship(name, &settings(name, count, "1")).await;
+    for (name, count) in [("small", 1), ("large", 20)] {
+        let pallet = watched.ship(name, &apps(name, count, "1")).await;
         let seen = watched.requests_after(name, 0).await.len();
-        pallet.update(&settings(name, count, "2")).await.ready().await;
-        let requests = watched.requests_after(name, seen).await;
-        assert_eq!(watched.shop.get(&format!("ConfigMap/{name}-0")).await["data"]["value"], "2");
-        assert!(requests.len() <= 6, "of {count} objects: {:#?}", lines(&requests));
+        pallet.update(&apps(name, count, "2")).await.ready().await;
+        let (objects, others) = beside_the_status(&watched.requests_after(name, seen).await, 5);
+        assert!(
+            matches!(&objects[..], [only] if only.contains(&format!("-{name}-0/configmaps/settings?"))),
+            "{objects:#?}"
+        );
+        assert_eq!(others, ["create events"]);
+        assert_eq!(watched.shop.get(&format!("ConfigMap/@shop@-{name}-0/settings")).await["data"]["value"], "2");
     }
 }
 

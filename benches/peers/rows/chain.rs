@@ -2,72 +2,86 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::task::JoinSet;
 
 use crate::{
     Result,
     contender::{
-        Contender::{self, Flux, FluxTuned, Lumper},
+        Contender::{Flux, FluxTuned, Lumper},
         Installer,
     },
     controller::{Controller, Settings},
     stage::Stage,
     table::{Samples, Target, Unit},
-    work::Work,
+    work::{Pallet, Work},
 };
 
 pub struct Chains {
     length: usize,
     times: Samples,
-    running: Vec<Running>,
 }
 
-/// All the runs of one Flux, which go on at the same time.
-struct Running {
+/// All the runs of Flux with its defaults, which go on at the same time: each waits on timers for minutes.
+pub struct Waiting {
     controller: Controller,
     works: Vec<Work>,
     races: JoinSet<Result<Duration>>,
 }
 
-pub async fn with_lumper(stage: &Stage<'_>) -> Result<Chains> {
-    let mut chains = Chains { length: stage.args.scaled(10), times: Samples::of(Unit::Seconds), running: Vec::new() };
-    let (installer, first) = Installer::start(stage, Lumper).await?;
-    let mut works = vec![first];
-    for _ in 0..stage.args.runs {
+pub async fn in_turn(stage: &Stage<'_>) -> Result<Chains> {
+    let args = stage.args;
+    let mut chains = Chains { length: args.scaled(10), times: Samples::of(Unit::Seconds) };
+    for contender in args.interleaved(&args.among(&[FluxTuned, Lumper])) {
+        let (installer, first) = Installer::start(stage, contender).await?;
         let work = stage.apps(chains.length, 1).await?.chained();
-        chains.times.add_time(Lumper, installer.install(stage, &work).await?.time);
-        works.push(work);
+        chains.times.add_time(contender, installer.install(stage, &work).await?.cost.time);
+        if let Installer::Controller(controller) = &installer {
+            check_order(stage, controller, &work)?;
+        }
+        installer.retire(stage, &[&first, &work]).await?;
     }
-    installer.retire(stage, &works.iter().collect::<Vec<_>>()).await?;
     Ok(chains)
 }
 
-impl Chains {
-    pub async fn start_flux(&mut self, stage: &Stage<'_>) -> Result {
-        for contender in stage.args.among(&[Flux, FluxTuned]) {
-            let (controller, settings) = (Controller::start(stage, contender).await?, Settings::new(stage));
-            controller.install(stage, &stage.apps(1, 1).await?, &settings).await?;
-            let (mut works, mut races) = (Vec::new(), JoinSet::new());
-            for _ in 0..stage.args.runs {
-                let work = stage.apps(self.length, 1).await?.chained();
-                races.spawn(controller.race(stage, &work, controller.creations(&work, &settings)).await?.run());
-                works.push(work);
-            }
-            self.running.push(Running { controller, works, races });
+/// A controller that took no notice of dependencies would be the fastest of all.
+fn check_order(stage: &Stage<'_>, controller: &Controller, work: &Work) -> Result {
+    let requests = stage.requests(&controller.name, Timestamp::MIN)?;
+    let writes = |pallet: &Pallet| {
+        let namespaces: Vec<_> = pallet.objects.iter().filter_map(|it| it["metadata"]["namespace"].as_str()).collect();
+        let inside = requests.iter().filter(|it| it.is_write() && namespaces.contains(&it.namespace.as_str()));
+        inside.map(|request| request.received).collect::<Vec<_>>()
+    };
+    for [earlier, later] in work.pallets.array_windows() {
+        match (writes(earlier).into_iter().max(), writes(later).into_iter().min()) {
+            (Some(ended), Some(began)) if ended < began => {}
+            _ => return Err(controller.blame(format!("{} was not written after {}", later.name, earlier.name))),
         }
-        Ok(())
+    }
+    Ok(())
+}
+
+impl Chains {
+    pub async fn start_flux(&self, stage: &Stage<'_>) -> Result<Waiting> {
+        let (controller, settings) = (Controller::start(stage, Flux).await?, Settings::new(stage));
+        controller.install(stage, &stage.apps(1, 1).await?, &settings).await?;
+        let (mut works, mut races) = (Vec::new(), JoinSet::new());
+        for _ in 0..stage.args.runs {
+            let work = stage.apps(self.length, 1).await?.chained();
+            races.spawn(controller.race(stage, &work, controller.creations(&work, &settings)).await?.run());
+            works.push(work);
+        }
+        Ok(Waiting { controller, works, races })
     }
 
-    /// Waits for this Flux's chains, if it has any, and stops it.
-    pub async fn finish(&mut self, stage: &Stage<'_>, contender: Contender) -> Result {
-        let running = self.running.extract_if(.., |it| it.controller.contender == contender).next();
-        let Some(Running { controller, works, races }) = running else { return Ok(()) };
+    pub async fn await_flux(&mut self, stage: &Stage<'_>, Waiting { controller, works, races }: Waiting) -> Result {
         let times = races.join_all().await.into_iter().collect::<Result<Vec<_>>>();
         let times = times.map_err(|error| controller.blame(error))?;
         for work in &works {
             stage.verify(work).await?;
+            check_order(stage, &controller, work)?;
         }
-        times.into_iter().for_each(|time| self.times.add_time(contender, time));
+        times.into_iter().for_each(|time| self.times.add_time(Flux, time));
         Ok(())
     }
 

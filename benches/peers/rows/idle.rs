@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+use super::install::SETTLED;
 use crate::{
     Result,
     contender::Contender::{Flux, Lumper},
@@ -13,17 +14,21 @@ use crate::{
     table::{Samples, Target, Unit},
 };
 
-pub struct Idlers {
+struct Idlers {
     pallets: usize,
     interval: Duration,
     controllers: Vec<(Controller, Gate)>,
 }
 
-pub async fn prepare(stage: &Stage<'_>) -> Result<Idlers> {
+pub async fn measure(stage: &Stage<'_>) -> Result {
+    prepare(stage).await?.measure(stage).await
+}
+
+async fn prepare(stage: &Stage<'_>) -> Result<Idlers> {
     let args = stage.args;
     let (pallets, interval) = (args.scaled(100), Duration::from_secs(args.scaled(60) as u64));
     let mut controllers = Vec::new();
-    // An idle Flux keeps the server busy, so there is only one. No target depends on it.
+    // An idle Flux keeps the server busy, so there is only one.
     for contender in args.interleaved(&[Lumper]).into_iter().chain(args.among(&[Flux])) {
         let (controller, work) = (Controller::start(stage, contender).await?, stage.apps(pallets, 1).await?);
         let gate = Gate::before(stage.sandbox.registry()).await?;
@@ -37,7 +42,7 @@ pub async fn prepare(stage: &Stage<'_>) -> Result<Idlers> {
 }
 
 impl Idlers {
-    pub async fn measure(self, stage: &Stage<'_>) -> Result {
+    async fn measure(self, stage: &Stage<'_>) -> Result {
         let usages = || self.controllers.iter().map(|(controller, _)| controller.usage()).collect::<Result<Vec<_>>>();
         let asked = || self.controllers.iter().map(|(_, gate)| gate.take_count()).collect::<Vec<_>>();
         let (since, began, before, _) = (Timestamp::now(), Instant::now(), usages()?, asked());
@@ -57,9 +62,9 @@ impl Idlers {
             memory.add_memory(contender, after[index].resident);
         }
         let work = format!("Idle for an interval of {:?} with {} pallets: requests", self.interval, self.pallets);
-        requests.print(&work, &[Target::AtMost(0.0)]);
+        requests.print(&work, &[Target::NeverOver(0.0)]);
         cpu.print("… share of a core", &[Target::Under(0.2)]);
-        memory.print("… memory at its end", &[]);
+        memory.print("… memory at its end", &SETTLED);
         Ok(())
     }
 }

@@ -8,13 +8,16 @@ use crate::{
     api::Call,
     contender::{
         Contender::{self, Floor, Flux, FluxTuned, Helm, Kubectl, Lumper},
-        Cost, Installer,
+        Cost, Install, Installer,
     },
     controller::Controller,
     stage::Stage,
     table::{Samples, Target, Unit},
     work::Work,
 };
+
+/// For the memory that a hundred pallets take.
+pub const SETTLED: [Target; 2] = [Target::AtMost(25.0), Target::Within(0.25, Flux)];
 
 struct Costs {
     time: Samples,
@@ -37,6 +40,30 @@ impl Costs {
     }
 }
 
+struct Installs {
+    costs: Costs,
+    servers: Samples,
+    own: Samples,
+}
+
+impl Installs {
+    fn new() -> Self {
+        Self { costs: Costs::new(), servers: Samples::of(Unit::Seconds), own: Samples::of(Unit::Seconds) }
+    }
+
+    fn add(&mut self, contender: Contender, install: &Install) {
+        self.costs.add(contender, &install.cost);
+        self.servers.add_time(contender, install.servers);
+        install.own.into_iter().for_each(|time| self.own.add_time(contender, time));
+    }
+
+    fn print(&self, work: &str, time: &[Target]) {
+        self.costs.print(work, time, &[]);
+        self.servers.print("… processor time of the servers", &[]);
+        self.own.print("… processor time of the controller", &[]);
+    }
+}
+
 /// One large pallet. A change and a repair are made in it, and in the app that warmed its controller up.
 pub async fn one(stage: &Stage<'_>) -> Result {
     let (args, apps) = (stage.args, stage.args.scaled(100));
@@ -45,7 +72,7 @@ pub async fn one(stage: &Stage<'_>) -> Result {
         (false, true) => &[FluxTuned, Lumper],
         (false, false) => &[Lumper],
     };
-    let (mut installs, mut changes) = (Costs::new(), [Costs::new(), Costs::new()]);
+    let (mut installs, mut changes) = (Installs::new(), [Costs::new(), Costs::new()]);
     let mut repairs = [Repairs::new(), Repairs::new()];
     for contender in args.interleaved(&args.among(contenders)) {
         let ((installer, small), large) = (Installer::start(stage, contender).await?, stage.apps(1, apps).await?);
@@ -67,10 +94,10 @@ pub async fn one(stage: &Stage<'_>) -> Result {
     let objects = apps * 10;
     if args.wants(Row::InstallOne) {
         let targets = [Target::Within(1.3, Floor), Target::Faster(2.0, Kubectl), Target::Faster(3.0, FluxTuned)];
-        installs.print(&format!("Install one pallet of {objects} objects"), &targets, &[]);
+        installs.print(&format!("Install one pallet of {objects} objects"), &targets);
     }
     if args.wants(Row::Change) {
-        let few = [Target::AtMost(6.0)];
+        let few = [Target::NeverOver(6.0)];
         changes[0].print("Change one object of 10", &[], &few);
         changes[1].print(&format!("Change one object of {objects}"), &[Target::Faster(10.0, FluxTuned)], &few);
     }
@@ -99,7 +126,7 @@ pub async fn many(stage: &Stage<'_>) -> Result {
     let (args, pallets) = (stage.args, stage.args.scaled(100));
     let contenders: &[_] =
         if args.wants(Row::InstallMany) { &[Floor, Flux, FluxTuned, Lumper] } else { &[Flux, Lumper] };
-    let (mut installs, mut memory) = (Costs::new(), Samples::of(Unit::Mebibytes));
+    let (mut installs, mut memory) = (Installs::new(), Samples::of(Unit::Mebibytes));
     for contender in args.interleaved(&args.among(contenders)) {
         let ((installer, first), work) = (Installer::start(stage, contender).await?, stage.apps(pallets, 1).await?);
         installs.add(contender, &installer.install(stage, &work).await?);
@@ -110,11 +137,11 @@ pub async fn many(stage: &Stage<'_>) -> Result {
     }
     if args.wants(Row::InstallMany) {
         let targets = [Target::Within(2.0, Floor), Target::Faster(3.0, FluxTuned)];
-        installs.print(&format!("Install {pallets} pallets of 10 objects"), &targets, &[]);
+        installs.print(&format!("Install {pallets} pallets of 10 objects"), &targets);
     }
     if args.wants(Row::Memory) {
         let work = format!("Settled memory, {pallets} pallets and {} objects", pallets * 10);
-        memory.print(&work, &[Target::AtMost(25.0), Target::Within(0.25, Flux)]);
+        memory.print(&work, &SETTLED);
     }
     Ok(())
 }
@@ -130,11 +157,11 @@ pub async fn large(args: &Args) -> Result {
         Installer::start(stage, Floor).await?.0.install(stage, &Work::of_apps(stage.name(), 1, few)).await?;
 
         let ((installer, first), work) = (Installer::start(stage, Lumper).await?, stage.apps(few, 1).await?);
-        among_few.add_time(Lumper, installer.install(stage, &work).await?.time.div_f64(few as f64 * 10.0));
+        among_few.add_time(Lumper, installer.install(stage, &work).await?.cost.time.div_f64(few as f64 * 10.0));
         installer.retire(stage, &[&first, &work]).await?;
 
         let ((installer, _), work) = (Installer::start(stage, Lumper).await?, stage.apps(many, 1).await?);
-        among_many.add_time(Lumper, installer.install(stage, &work).await?.time.div_f64(many as f64 * 10.0));
+        among_many.add_time(Lumper, installer.install(stage, &work).await?.cost.time.div_f64(many as f64 * 10.0));
         if let Installer::Controller(controller) = &installer {
             memory.add_memory(Lumper, controller.settle().await?.resident);
         }

@@ -23,15 +23,17 @@ const EDITS: usize = 10;
 const PAUSE: Duration = Duration::from_millis(100);
 const SECOND: Duration = Duration::from_secs(1);
 
-/// The median edit and the median repair of each run.
+/// The median edit, the median repair and the slowest repair of each run.
 pub struct Repairs {
     writes: Samples,
     repairs: Samples,
+    slowest: Samples,
 }
 
 impl Repairs {
     pub fn new() -> Self {
-        Self { writes: Samples::of(Unit::Seconds), repairs: Samples::of(Unit::Seconds) }
+        let [writes, repairs, slowest] = [(); 3].map(|()| Samples::of(Unit::Seconds));
+        Self { writes, repairs, slowest }
     }
 
     /// Times each repair from the sending of the edit until a watch shows the value back.
@@ -54,6 +56,7 @@ impl Repairs {
         }
         self.writes.add(Lumper, median(&writes).ok_or("nothing was edited")?);
         self.repairs.add(Lumper, median(&repairs).ok_or("nothing was repaired")?);
+        self.slowest.add(Lumper, repairs.into_iter().fold(0.0, f64::max));
         Ok(())
     }
 
@@ -106,8 +109,15 @@ pub async fn isolation(stage: &Stage<'_>) -> Result {
         }
     }
     let target = [Target::WithinOwn(1.5, "alone", &alone.repairs)];
-    alone.repairs.print("Repair a drifted object, alone", &[]);
-    unhealthy.repairs.print(&format!("… beside {others} pallets that never become healthy"), &target);
-    hanging.repairs.print(&format!("… while its registry hangs, for {others} other pallets too"), &target);
+    // A median would hide a stall that holds up only some of the repairs.
+    let no_stall = [Target::WithinOwn(10.0, "one write alone", &alone.writes)];
+    for (runs, work, target) in [
+        (&alone, "Repair a drifted object, alone".to_owned(), &[][..]),
+        (&unhealthy, format!("… beside {others} pallets that never become healthy"), &target),
+        (&hanging, format!("… while its registry hangs, for {others} other pallets too"), &target),
+    ] {
+        runs.repairs.print(&work, target);
+        runs.slowest.print(&format!("… … the slowest of {EDITS}"), &no_stall);
+    }
     Ok(())
 }
