@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures::future::LocalBoxFuture;
 use jiff::Timestamp;
 use lumper::sandbox::tools;
 use tokio::process::Command;
@@ -83,7 +84,7 @@ impl Installer {
             _ => Self::Controller(Controller::start(stage, contender).await?),
         };
         let app = stage.apps(1, 1).await?;
-        installer.time(stage, &app).await?;
+        installer.prepare(stage, &app).await?.await?;
         Ok((installer, app))
     }
 
@@ -92,9 +93,10 @@ impl Installer {
             Self::Floor { user, .. } | Self::Program { user, .. } => user,
             Self::Controller(controller) => &controller.name,
         };
+        let install = self.prepare(stage, work).await?;
         usage::calm().await?;
         let (before, began) = (self.usages(stage)?, Timestamp::now());
-        let time = self.time(stage, work).await?;
+        let time = install.await?;
         let (ended, after) = (Timestamp::now(), self.usages(stage)?);
         let own = after.1.zip(before.1).map(|(after, before)| after.cpu_since(&before));
         stage.verify(work).await?;
@@ -118,16 +120,19 @@ impl Installer {
         Ok((Usage::of(stage.sandbox.server_ids().into_iter())?, own))
     }
 
-    async fn time(&self, stage: &Stage<'_>, work: &Work) -> Result<Duration> {
-        match self {
+    /// Does all that is off the clock. The install begins when the result is awaited, and gives its time.
+    async fn prepare(&self, stage: &Stage<'_>, work: &Work) -> Result<LocalBoxFuture<'_, Result<Duration>>> {
+        Ok(match self {
             Self::Floor { api, .. } => {
                 let (namespaces, rest) = work.objects().partition::<Vec<_>, _>(|object| object["kind"] == "Namespace");
                 let [namespaces, rest] =
                     [namespaces, rest].map(|objects| objects.into_iter().map(Call::apply).collect());
-                let began = Instant::now();
-                api.send_all(namespaces).await?;
-                api.send_all(rest).await?;
-                Ok(began.elapsed())
+                Box::pin(async move {
+                    let began = Instant::now();
+                    api.send_all(namespaces).await?;
+                    api.send_all(rest).await?;
+                    Ok(began.elapsed())
+                })
             }
             Self::Program { helm, kubeconfig, home, .. } => {
                 let chart = stage.folder()?;
@@ -140,10 +145,13 @@ impl Installer {
                 } else {
                     command.args(["apply", "--server-side", "--filename"]).arg(manifests);
                 }
-                Ok(run(command.env("KUBECONFIG", kubeconfig)).await?.0)
+                Box::pin(async move { Ok(run(command.env("KUBECONFIG", kubeconfig)).await?.0) })
             }
-            Self::Controller(controller) => controller.install(stage, work, &Settings::new(stage)).await,
-        }
+            Self::Controller(controller) => {
+                let race = controller.race(stage, work, controller.creations(work, &Settings::new(stage))).await?;
+                Box::pin(async move { race.run().await.map_err(|error| controller.blame(error)) })
+            }
+        })
     }
 
     /// Stops a controller, and leaves nothing of these works for the next one to watch.

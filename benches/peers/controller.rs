@@ -18,7 +18,7 @@ use crate::{
     api::{Api, Call, Watch, text},
     contender::Contender,
     stage::Stage,
-    usage::Usage,
+    usage::{self, Usage},
     work::{Pallet, Work, object},
 };
 
@@ -140,7 +140,9 @@ impl Controller {
     pub async fn update(&self, stage: &Stage<'_>, work: &Work) -> Result<Duration> {
         let sources = work.pallets.iter().map(|pallet| self.resources(pallet, &Settings::new(stage)).remove(0));
         let calls = sources.map(|source| Call::merge(&source, &json!({"spec": source["spec"]}))).collect();
-        self.race(stage, work, calls).await?.run().await.map_err(|error| self.blame(error))
+        let race = self.race(stage, work, calls).await?;
+        usage::calm().await?;
+        race.run().await.map_err(|error| self.blame(error))
     }
 
     pub fn usage(&self) -> Result<Usage> {
