@@ -49,14 +49,10 @@ impl Packed {
             let blobs = dir.join("blobs/sha256");
             fs::create_dir_all(&blobs)?;
             fs::write(dir.join(MARKER), r#"{"imageLayoutVersion":"1.0.0"}"#)?;
-            for (digest, bytes) in self
-                .blobs
-                .iter()
-                .map(|(digest, blob)| (*digest, &blob[..]))
-                .chain([(self.digest(), &self.manifest[..])])
-            {
+            for (digest, bytes) in &self.blobs {
                 fs::write(blobs.join(digest.hex()), bytes)?;
             }
+            fs::write(blobs.join(self.digest().hex()), &self.manifest)?;
             let index = json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": manifests});
             // The index may list other artifacts, which a write cut short must not lose.
             let draft = dir.join("index.json.new");
