@@ -14,17 +14,7 @@ use crate::{
     table::{Samples, Target, Unit},
 };
 
-struct Idlers {
-    pallets: usize,
-    interval: Duration,
-    controllers: Vec<(Controller, Gate)>,
-}
-
 pub async fn measure(stage: &Stage<'_>) -> Result {
-    prepare(stage).await?.measure(stage).await
-}
-
-async fn prepare(stage: &Stage<'_>) -> Result<Idlers> {
     let args = stage.args;
     let (pallets, interval) = (args.scaled(100), Duration::from_secs(args.scaled(60) as u64));
     let mut controllers = Vec::new();
@@ -38,33 +28,28 @@ async fn prepare(stage: &Stage<'_>) -> Result<Idlers> {
         controller.settle().await?;
         controllers.push((controller, gate));
     }
-    Ok(Idlers { pallets, interval, controllers })
-}
 
-impl Idlers {
-    async fn measure(self, stage: &Stage<'_>) -> Result {
-        let usages = || self.controllers.iter().map(|(controller, _)| controller.usage()).collect::<Result<Vec<_>>>();
-        let asked = || self.controllers.iter().map(|(_, gate)| gate.take_count()).collect::<Vec<_>>();
-        let (since, began, before, _) = (Timestamp::now(), Instant::now(), usages()?, asked());
-        tokio::time::sleep(self.interval).await;
-        let (until, window, after, asked) = (Timestamp::now(), began.elapsed(), usages()?, asked());
+    let usages = || controllers.iter().map(|(controller, _)| controller.usage()).collect::<Result<Vec<_>>>();
+    let asked = || controllers.iter().map(|(_, gate)| gate.take_count()).collect::<Vec<_>>();
+    let (since, began, before, _) = (Timestamp::now(), Instant::now(), usages()?, asked());
+    tokio::time::sleep(interval).await;
+    let (until, window, after, asked) = (Timestamp::now(), began.elapsed(), usages()?, asked());
 
-        let (mut requests, mut cpu) = (Samples::of(Unit::Requests), Samples::of(Unit::PercentOfCore));
-        let mut memory = Samples::of(Unit::Mebibytes);
-        for (index, (controller, _)) in self.controllers.iter().enumerate() {
-            // A controller that had stopped looking would be the cheapest of all.
-            if asked[index] < self.pallets / 2 {
-                return Err(controller.blame(format!("it asked the registry only {} times", asked[index])));
-            }
-            let (contender, made) = (controller.contender, stage.requests(&controller.name, since)?);
-            requests.add(contender, made.iter().filter(|request| request.received <= until).count() as f64);
-            cpu.add(contender, 100.0 * after[index].cpu_since(&before[index]).div_duration_f64(window));
-            memory.add_memory(contender, after[index].resident);
+    let (mut requests, mut cpu) = (Samples::of(Unit::Requests), Samples::of(Unit::PercentOfCore));
+    let mut memory = Samples::of(Unit::Mebibytes);
+    for (index, (controller, _)) in controllers.iter().enumerate() {
+        // A controller that had stopped looking would be the cheapest of all.
+        if asked[index] < pallets / 2 {
+            return Err(controller.blame(format!("it asked the registry only {} times", asked[index])));
         }
-        let work = format!("Idle for an interval of {:?} with {} pallets: requests", self.interval, self.pallets);
-        requests.print(&work, &[Target::NeverOver(0.0)]);
-        cpu.print("… share of a core", &[Target::Under(0.2)]);
-        memory.print("… memory at its end", &SETTLED);
-        Ok(())
+        let (contender, made) = (controller.contender, stage.requests(&controller.name, since)?);
+        requests.add(contender, made.iter().filter(|request| request.received <= until).count() as f64);
+        cpu.add(contender, 100.0 * after[index].cpu_since(&before[index]).div_duration_f64(window));
+        memory.add_memory(contender, after[index].resident);
     }
+    let work = format!("Idle for an interval of {interval:?} with {pallets} pallets: requests");
+    requests.print(&work, &[Target::NeverOver(0.0)]);
+    cpu.print("… share of a core", &[Target::Under(0.2)]);
+    memory.print("… memory at its end", &SETTLED);
+    Ok(())
 }
