@@ -1,14 +1,14 @@
 //! Brings one blob into the cache, over a link that may break at any byte.
 
-use std::{io, path::Path, time::Instant};
+use std::{io, time::Instant};
 
 use reqwest::{StatusCode, header};
-use tokio::{fs, io::AsyncWriteExt};
 
 use super::{
     Cache, Error,
     cache::is_full,
     network::{Broken, text_of},
+    partial::Partial,
     remote::{Remote, corrupt},
 };
 use crate::api::Digest;
@@ -37,38 +37,35 @@ struct Download<'a> {
     cache: &'a Cache,
     digest: Digest,
     size: u64,
-    partial: &'a Path,
+    partial: Partial<'a>,
 }
 
 impl Remote<'_> {
     /// Afterwards the cache holds the blob, verified.
     pub(super) async fn download(&self, cache: &Cache, digest: Digest, size: u64) -> Result<(), Error> {
         let queued = Instant::now();
-        let blob_turn = self.host.blob_turn(&digest);
-        let _only_one = blob_turn.acquire().await;
+        let turn = self.host.blob_turn(&digest).await;
         if cache.run(move |cache| cache.is_intact(&digest)).await {
             return Ok(());
         }
-        let _turn = self.host.downloads.acquire().await;
+        let _slot = self.host.downloads.acquire().await;
         self.host.admit(queued, self.blob(&digest).place)?;
-        let host = self.repository.host().to_owned();
-        let room = cache.run(move |cache| cache.reserve(&host, &digest, size)).await;
-        let room = room.map_err(|error| cache.failure(&error))?;
-        Download { remote: self, cache, digest, size, partial: room.partial() }.run().await
+        let partial = Partial::reserve(cache, turn, self.repository.host(), digest, size).await;
+        let partial = partial.map_err(|error| cache.failure(&error))?;
+        Download { remote: self, cache, digest, size, partial }.run().await
     }
 }
 
 impl Download<'_> {
     async fn run(&self) -> Result<(), Error> {
         let place = self.remote.blob(&self.digest).place;
-        let (mut furthest, mut fruitless) = (self.received().await, 0);
+        let (mut furthest, mut fruitless) = (self.partial.received().await, 0);
         let (mut may_resume, mut may_evict) = (true, true);
         loop {
-            let offset = self.received().await;
+            let offset = self.partial.received().await;
             match self.transfer(offset).await {
                 Ok(()) => {
-                    let (partial, digest) = (self.partial.to_owned(), self.digest);
-                    match self.cache.run(move |cache| cache.adopt(&partial, &digest)).await {
+                    match self.partial.finish(self.digest).await {
                         Ok(true) => return Ok(()),
                         // The fault may lie in what an earlier try left, so a whole new copy gets a chance.
                         Ok(false) if offset > 0 && may_resume => (may_resume, furthest) = (false, 0),
@@ -77,7 +74,7 @@ impl Download<'_> {
                     }
                 }
                 Err(Stop::Link(broken)) => {
-                    let received = self.received().await;
+                    let received = self.partial.received().await;
                     fruitless = if received > furthest { 0 } else { fruitless + 1 };
                     furthest = furthest.max(received);
                     if fruitless >= if matches!(broken, Broken::Silent) { 1 } else { FRUITLESS_TRIES } {
@@ -108,20 +105,12 @@ impl Download<'_> {
         }
     }
 
-    async fn received(&self) -> u64 {
-        fs::metadata(self.partial).await.map_or(0, |metadata| metadata.len())
-    }
-
     async fn discard(&self) -> Result<(), Error> {
-        match fs::remove_file(self.partial).await {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(self.cache.failure(&error)),
-            _ => Ok(()),
-        }
+        self.partial.discard().await.map_err(|error| self.cache.failure(&error))
     }
 
     /// Appends to the partial file, which has `offset` bytes, until the server has no more to send.
     async fn transfer(&self, mut offset: u64) -> Result<(), Stop> {
-        let mut file = fs::OpenOptions::new().create(true).append(true).open(self.partial).await?;
         if offset >= self.size {
             return Ok(());
         }
@@ -138,16 +127,16 @@ impl Download<'_> {
                 return Err(Stop::CannotResume);
             }
         } else if offset > 0 {
-            file.set_len(0).await?;
+            self.partial.discard().await?;
             offset = 0;
         }
         let is_whole = !is_part && response.content_length().is_some();
-        let ended = loop {
+        loop {
             match response.chunk().await {
                 Ok(Some(chunk)) if offset + chunk.len() as u64 > self.size => break Err(Stop::Overlong),
                 Ok(Some(chunk)) => {
-                    file.write_all(&chunk).await?;
                     offset += chunk.len() as u64;
+                    self.partial.append(chunk).await?;
                 }
                 Ok(None) if offset < self.size && !is_whole => {
                     break Err(Stop::Link(Broken::Cut("the blob ended early".to_owned())));
@@ -155,8 +144,6 @@ impl Download<'_> {
                 Ok(None) => break Ok(()),
                 Err(error) => break Err(Stop::Link(error.into())),
             }
-        };
-        file.flush().await?;
-        ended
+        }
     }
 }

@@ -10,7 +10,7 @@ use std::{
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use parking_lot::Mutex;
 use reqwest::{Response, StatusCode, header};
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex as TurnLock, OwnedMutexGuard, Semaphore};
 
 use super::{
     Error, ErrorKind,
@@ -23,6 +23,9 @@ const CONCURRENT_REQUESTS: usize = 8;
 const CONCURRENT_DOWNLOADS: usize = 4;
 /// A wrong clock or a wild header must not cut a cluster off for days.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+
+/// The sole right to download one blob from one host.
+pub(super) type Turn = OwnedMutexGuard<()>;
 
 pub(super) struct Host {
     pub requests: Semaphore,
@@ -38,7 +41,7 @@ pub(super) struct State {
     pub fell_silent: Option<Instant>,
     pub grants: HashMap<GrantKey, Grant>,
     paused_until: Option<Instant>,
-    blobs: HashMap<Digest, Weak<Semaphore>>,
+    blobs: HashMap<Digest, Weak<TurnLock<()>>>,
 }
 
 impl Default for Host {
@@ -80,15 +83,13 @@ impl Host {
         state.paused_until = state.paused_until.max(pause.map(|pause| Instant::now() + pause));
     }
 
-    /// Has one permit, which whoever downloads this blob from this host holds.
-    pub fn blob_turn(&self, digest: &Digest) -> Arc<Semaphore> {
+    /// Ends once nobody else is downloading this blob from this host.
+    pub fn blob_turn(&self, digest: &Digest) -> impl Future<Output = Turn> {
         let blobs = &mut self.state.lock().blobs;
         blobs.retain(|_, turn| turn.strong_count() > 0);
-        blobs.get(digest).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let turn = Arc::new(Semaphore::new(1));
-            blobs.insert(*digest, Arc::downgrade(&turn));
-            turn
-        })
+        let turn = blobs.get(digest).and_then(Weak::upgrade).unwrap_or_default();
+        blobs.insert(*digest, Arc::downgrade(&turn));
+        turn.lock_owned()
     }
 }
 

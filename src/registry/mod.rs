@@ -14,6 +14,7 @@ mod index;
 mod login;
 mod network;
 mod options;
+mod partial;
 mod push;
 mod range;
 mod reference;

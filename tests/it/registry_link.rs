@@ -1,9 +1,12 @@
 //! Pulling over a link that breaks, hangs, lies and is rationed.
 
-use std::{fs, time::Duration};
+use std::{fs, future::poll_fn, pin::pin, task::Poll, time::Duration};
 
 use futures::future::{join_all, try_join_all};
-use lumper::registry::{ErrorKind, Login, Options, Registry, Repository};
+use lumper::{
+    pallet::{Definition, Layer, Packed, Role},
+    registry::{ErrorKind, Login, Options, Registry, Repository},
+};
 
 use crate::{
     registry::{
@@ -164,6 +167,38 @@ async fn concurrent_pulls_download_a_blob_once() {
     let ((rig, packed), client) = (Rig::stocked().await, client());
     try_join_all((0..10).map(|_| rig.fetch(&client, packed.digest()))).await.unwrap();
     assert_eq!(rig.proxy.count("GET", runtime_layer(&packed)), 1);
+}
+
+/// Drops `work` when it has been polled so many times, unless it has ended by then.
+async fn cut_off<T>(work: impl Future<Output = T>, mut polls: u32) -> Option<T> {
+    let mut work = pin!(work);
+    poll_fn(|context| {
+        polls -= 1;
+        match work.as_mut().poll(context) {
+            Poll::Pending if polls == 0 => Poll::Ready(None),
+            polled => polled.map(Some),
+        }
+    })
+    .await
+}
+
+/// The layer is large and has all but arrived, so that the dropped pull is still verifying it when the next begins.
+#[tokio::test]
+async fn a_pull_that_is_dropped_at_any_point_does_not_spoil_the_next() {
+    let (rig, layer) = (Rig::start(), vec![7; 8 << 20]);
+    let definition = Definition { name: unique("pallet"), ..Definition::default() };
+    let packed = Packed::new(&definition, [(Layer { provider: None, role: Role::Runtime }, layer.clone())]);
+    rig.push("v1", &packed).await;
+    for polls in 1.. {
+        let client = client();
+        fs::write(client.cache().partial_path(rig.proxy.host(), &runtime_layer(&packed)), &layer[1..]).unwrap();
+        let first = cut_off(rig.fetch(&client, packed.digest()), polls).await;
+        rig.fetch(&client, packed.digest()).await.unwrap();
+        assert!(fs::read(client.cache().path(&runtime_layer(&packed))).unwrap() == layer);
+        if first.transpose().unwrap().is_some() {
+            break;
+        }
+    }
 }
 
 #[tokio::test]

@@ -26,6 +26,7 @@ use sha2::{Digest as _, Sha256};
 use tempfile::{NamedTempFile, TempDir};
 use tokio::sync::Semaphore;
 
+pub(super) use self::space::Room;
 use super::{Error, ErrorKind};
 use crate::{api::Digest, pallet::Blobs};
 

@@ -1,0 +1,65 @@
+//! The file that a download fills, and the sole right to it.
+//!
+//! A download may be dropped at any `await`, but the disk work that it began runs on. So each piece of that work holds
+//! the blob's turn until it ends, or it could append to, rename or delete the file under the next download.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::Path,
+    sync::Arc,
+};
+
+use bytes::Bytes;
+
+use super::{Cache, cache::Room, host::Turn};
+use crate::api::Digest;
+
+pub(super) struct Partial<'a> {
+    cache: &'a Cache,
+    held: Arc<Held>,
+}
+
+struct Held {
+    room: Room,
+    _turn: Turn,
+}
+
+impl<'a> Partial<'a> {
+    /// Makes room for the blob. What an earlier download from this host left of it is kept.
+    pub async fn reserve(cache: &'a Cache, turn: Turn, host: &str, digest: Digest, size: u64) -> io::Result<Self> {
+        let host = host.to_owned();
+        let held = cache.run(move |cache| cache.reserve(&host, &digest, size).map(|room| Held { room, _turn: turn }));
+        Ok(Self { cache, held: Arc::new(held.await?) })
+    }
+
+    pub async fn received(&self) -> u64 {
+        self.work(|_, path| fs::metadata(path).map_or(0, |metadata| metadata.len())).await
+    }
+
+    pub async fn append(&self, chunk: Bytes) -> io::Result<()> {
+        self.work(move |_, path| open(path)?.write_all(&chunk)).await
+    }
+
+    pub async fn discard(&self) -> io::Result<()> {
+        match self.work(|_, path| fs::remove_file(path)).await {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        }
+    }
+
+    /// Moves the file into the cache if it matches the digest, and deletes it if not.
+    pub async fn finish(&self, digest: Digest) -> io::Result<bool> {
+        // An empty reply has made no file yet.
+        self.work(move |cache, path| open(path).and_then(|_| cache.adopt(path, &digest))).await
+    }
+
+    async fn work<T: Send + 'static>(&self, work: impl FnOnce(&Cache, &Path) -> T + Send + 'static) -> T {
+        let held = self.held.clone();
+        self.cache.run(move |cache| work(cache, held.room.partial())).await
+    }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).open(path)
+}
