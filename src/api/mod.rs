@@ -11,6 +11,7 @@ pub mod names;
 mod pallet;
 mod pallet_status;
 mod resource;
+mod selector;
 mod shipment;
 
 pub use condition::{Aspect, Condition, Conditions, Moment, Reason, Truth};
@@ -27,4 +28,5 @@ pub use pallet_status::{
     Recipe, Resolution,
 };
 pub use resource::{Custom, Spec, Status, Summary};
+pub(crate) use selector::Labels;
 pub use shipment::{Child, Entry, Settings, Shipment, ShipmentSpec, ShipmentStatus};

@@ -13,7 +13,6 @@ mod crd;
 mod distribution;
 mod driver;
 mod pulljob;
-mod selector;
 
 use std::fmt;
 

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use kube::core::SelectorExt;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Digest, ObjectId, Sending, names},
+    api::{Digest, Labels, ObjectId, Sending},
     render::{self, Object},
 };
 
@@ -97,20 +99,29 @@ fn is_reference(image: &str) -> bool {
     })
 }
 
-/// The labels that a live Namespace has once its manifest, if there is one, is applied.
-pub fn labels_after(live: &Value, shipped: Option<&Value>) -> Value {
-    let mut labels = live["metadata"]["labels"].as_object().cloned().unwrap_or_default();
+/// The labels that a live Namespace has once its manifest, if there is one, is applied by the field manager `ours`.
+pub fn labels_after(live: &Value, shipped: Option<&Value>, ours: &str) -> BTreeMap<String, String> {
+    let labels_of = |object: &Value| BTreeMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default();
+    let mut labels: BTreeMap<String, String> = labels_of(live);
     if let Some(shipped) = shipped {
-        let ours = items(&live["metadata"]["managedFields"]).iter().filter(|it| it["manager"] == names::FIELD_MANAGER);
-        let ours: Vec<_> = ours.map(|it| &it["fieldsV1"]["f:metadata"]["f:labels"]).collect();
-        labels.retain(|key, _| ours.iter().all(|fields| fields[format!("f:{key}")].is_null()));
-        labels.extend(shipped["metadata"]["labels"].as_object().cloned().unwrap_or_default());
+        let only_ours = |key: &str| {
+            let owns = |it: &&Value| it["fieldsV1"]["f:metadata"]["f:labels"].get(format!("f:{key}")).is_some();
+            let owners: Vec<_> = items(&live["metadata"]["managedFields"]).iter().filter(owns).collect();
+            matches!(owners[..], [owner] if owner["manager"] == ours)
+        };
+        labels.retain(|key, _| !only_ours(key));
+        labels.extend(labels_of(shipped));
     }
-    labels.into()
+    labels
 }
 
 /// Whether a ResourceDistribution would put its resource in the namespace. `live` is what has that name there now.
-pub fn distributes(distribution: &Value, namespace: &str, labels: &Value, live: Option<&Value>) -> bool {
+pub fn distributes(
+    distribution: &Value,
+    namespace: &str,
+    labels: &BTreeMap<String, String>,
+    live: Option<&Value>,
+) -> bool {
     let targets = &distribution["spec"]["targets"];
     let listed = |field: &str| items(&targets[field]["list"]).iter().any(|it| it["name"] == namespace);
     let by_all = targets["allNamespaces"] == true && !matches!(namespace, "kube-system" | "kube-public");
@@ -122,20 +133,9 @@ pub fn distributes(distribution: &Value, namespace: &str, labels: &Value, live: 
 }
 
 /// An empty selector chooses nothing, and nor does one that is not understood.
-fn selects(selector: &Value, labels: &Value) -> bool {
-    let equal =
-        selector["matchLabels"].as_object().into_iter().flatten().map(|(key, value)| labels.get(key) == Some(value));
-    let holds = |term: &Value| {
-        let (label, values) = (term["key"].as_str().and_then(|key| labels.get(key)), items(&term["values"]));
-        match (term["operator"].as_str(), values.is_empty()) {
-            (Some("In"), false) => label.is_some_and(|label| values.contains(label)),
-            (Some("NotIn"), false) => label.is_none_or(|label| !values.contains(label)),
-            (Some("Exists"), true) => label.is_some(),
-            (Some("DoesNotExist"), true) => label.is_none(),
-            _ => false,
-        }
-    };
-    equal.chain(items(&selector["matchExpressions"]).iter().map(holds)).reduce(|a, b| a && b).unwrap_or(false)
+fn selects(selector: &Value, labels: &BTreeMap<String, String>) -> bool {
+    let selector = Labels::deserialize(selector).ok().and_then(|it| it.selector().ok());
+    selector.is_some_and(|selector| !selector.selects_all() && selector.matches(labels))
 }
 
 /// Where the pod may run: an image built for one kind of node could never be pulled onto another.
@@ -226,7 +226,7 @@ mod tests {
     fn a_distribution_reaches_only_its_targets_and_replaces_only_its_own() {
         let reaches = |targets: &Value, namespace, live: Option<Value>| {
             let distribution = json!({"metadata": {"name": "d"}, "spec": {"targets": targets}});
-            distributes(&distribution, namespace, &json!({"team": "x"}), live.as_ref())
+            distributes(&distribution, namespace, &[("team".into(), "x".into())].into(), live.as_ref())
         };
         let (all, shop) = (json!({"allNamespaces": true}), json!({"list": [{"name": "shop"}]}));
         let term = |operator| json!({"namespaceLabelSelector": {"matchExpressions": [{"key": "team", "operator": operator, "values": ["x"]}]}});
@@ -249,12 +249,16 @@ mod tests {
     }
 
     #[test]
-    fn a_manifest_replaces_only_its_own_labels() {
-        let ours = json!({"manager": names::FIELD_MANAGER, "fieldsV1": {"f:metadata": {"f:labels": {"f:old": {}}}}});
-        let live = json!({"metadata": {"labels": {"old": "1", "theirs": "1"}, "managedFields": [ours]}});
+    fn a_manifest_removes_only_the_labels_that_nobody_else_has_set() {
+        let entry = |manager, labels| json!({"manager": manager, "fieldsV1": {"f:metadata": {"f:labels": labels}}});
+        let managers =
+            [entry("ours", json!({"f:old": {}, "f:both": {}})), entry("other", json!({"f:both": {}, "f:theirs": {}}))];
+        let labels = json!({"old": "1", "both": "1", "theirs": "1", "unowned": "1"});
+        let live = json!({"metadata": {"labels": labels, "managedFields": managers}});
         let shipped = json!({"metadata": {"labels": {"new": "1"}}});
-        assert_eq!(labels_after(&live, Some(&shipped)), json!({"new": "1", "theirs": "1"}));
-        assert_eq!(labels_after(&live, None), live["metadata"]["labels"]);
+        let after = json!({"new": "1", "both": "1", "theirs": "1", "unowned": "1"});
+        assert_eq!(json!(labels_after(&live, Some(&shipped), "ours")), after);
+        assert_eq!(json!(labels_after(&live, None, "ours")), labels);
     }
 
     #[test]

@@ -176,6 +176,38 @@ async fn a_secret_or_account_that_will_not_be_written_yields_to_the_live_one() {
 }
 
 #[tokio::test]
+async fn a_distribution_is_matched_against_the_labels_that_the_revision_leaves_on_the_namespace() {
+    let (shop, rest) = open().await;
+    let home = shop.fill("@shop@-home");
+    let labelled = |keys: &[&str]| {
+        let labels: serde_json::Map<_, _> = keys.iter().map(|key| (key.to_string(), json!(shop.name))).collect();
+        format!("{}\n", json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home, "labels": labels}}))
+    };
+    let distribution = |label: &str| {
+        let resource = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": label}});
+        let targets = json!({"namespaceLabelSelector": {"matchLabels": {label: shop.name}}});
+        let object = json!({
+            "apiVersion": "apps.kruise.io/v1alpha1",
+            "kind": "ResourceDistribution",
+            "metadata": {"name": format!("{}-{label}", shop.name)},
+            "spec": {"resource": resource, "targets": targets},
+        });
+        format!("---\n{object}\n")
+    };
+    let spec = json!({"prePull": true, "defaultNamespace": home});
+    let pallet = shop.ship("web", &labelled(&["dropped", "shared"]), spec).await;
+    pallet.ready().await;
+    shop.ship("other", &labelled(&["shared"]), json!({})).await.ready().await;
+
+    let logins = "      imagePullSecrets: [{name: dropped}, {name: shared}, {name: added}]\n";
+    let distributions = ["dropped", "shared", "added"].map(distribution).concat();
+    pallet.update(&(labelled(&["added"]) + &distributions + &deployment("web", "slow:1") + logins)).await;
+    let job = jobs(&rest, &home, json!([["slow:1"]])).await.remove(0);
+    let copy = |number| format!("{}-{number}", job["metadata"]["name"].as_str().unwrap());
+    assert_eq!(job["spec"]["pullSecrets"], json!(["dropped", copy(1), copy(2)]));
+}
+
+#[tokio::test]
 async fn pulls_go_on_while_a_dependency_is_not_ready_and_end_with_a_suspension() {
     let (shop, rest) = open().await;
     let pallet = shop.ship("web", &app("slow:1"), json!({"prePull": true})).await;

@@ -23,7 +23,10 @@ use crate::{
         outcome::{count, list},
         revision::Revision,
     },
-    plan::pulls::{Login, Pull, distributes, labels_after, pulls},
+    plan::{
+        self,
+        pulls::{Login, Pull, distributes, labels_after, pulls},
+    },
     render::Object,
 };
 
@@ -307,7 +310,8 @@ impl Pass<'_> {
         for object in bodies.objects.values().filter(holds_it).collect::<Vec<_>>() {
             let Some(distribution) = self.as_sent(Some(object)).await? else { continue };
             let shipped = self.as_sent(bodies.objects.get(&home)).await?;
-            let labels = labels_after(&self.cluster.fetch(&home, "v1").await?.unwrap_or_default(), shipped.as_ref());
+            let live = self.cluster.fetch(&home, "v1").await?.unwrap_or_default();
+            let labels = labels_after(&live, shipped.as_ref(), &plan::manager(self.pallet.name(), &home));
             if distributes(&distribution, namespace, &labels, self.cluster.fetch(&id, "v1").await?.as_ref()) {
                 return Ok(Some(distribution["spec"]["resource"].clone()));
             }

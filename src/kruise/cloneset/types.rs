@@ -10,7 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::kruise::selector::Labels;
+use crate::api::Labels;
 
 /// Which pods to keep, how many, and how to update them.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -12,8 +12,8 @@ use super::{
     types::{Hook, Priority, Scatter, Spec, UpdateStrategy},
 };
 use crate::{
+    api::Labels,
     health::{percentage, pods_kept_old},
-    kruise::selector::Labels,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -10,7 +10,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::kruise::selector::Labels;
+use crate::api::Labels;
 
 /// The most images in one job, as in OpenKruise.
 pub const MAX_IMAGES: usize = 255;

@@ -1,4 +1,4 @@
-//! A label selector, as the served kinds hold it.
+//! A label selector, as a manifest holds it.
 
 use std::collections::BTreeMap;
 
