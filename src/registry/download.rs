@@ -44,10 +44,11 @@ impl Remote<'_> {
     /// Afterwards the cache holds the blob, verified.
     pub(super) async fn download(&self, cache: &Cache, digest: Digest, size: u64) -> Result<(), Error> {
         let queued = Instant::now();
-        let turn = self.host.blob_turn(&digest).await;
-        if cache.run(move |cache| cache.is_intact(&digest)).await {
+        let turn = cache.turn(self.repository.host(), &digest).await;
+        // The check deletes a corrupt copy, so it needs the turn too.
+        let Some(turn) = cache.run(move |cache| (!cache.is_intact(&digest)).then_some(turn)).await else {
             return Ok(());
-        }
+        };
         let _slot = self.host.downloads.acquire().await;
         self.host.admit(queued, self.blob(&digest).place)?;
         let partial = Partial::reserve(cache, turn, self.repository.host(), digest, size).await;

@@ -3,29 +3,24 @@
 use std::{
     collections::HashMap,
     fmt,
-    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use parking_lot::Mutex;
 use reqwest::{Response, StatusCode, header};
-use tokio::sync::{Mutex as TurnLock, OwnedMutexGuard, Semaphore};
+use tokio::sync::Semaphore;
 
 use super::{
     Error, ErrorKind,
     auth::{Grant, GrantKey},
     network::{Broken, text_of},
 };
-use crate::api::Digest;
 
 const CONCURRENT_REQUESTS: usize = 8;
 const CONCURRENT_DOWNLOADS: usize = 4;
 /// A wrong clock or a wild header must not cut a cluster off for days.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
-
-/// The sole right to download one blob from one host.
-pub(super) type Turn = OwnedMutexGuard<()>;
 
 pub(super) struct Host {
     pub requests: Semaphore,
@@ -41,7 +36,6 @@ pub(super) struct State {
     pub fell_silent: Option<Instant>,
     pub grants: HashMap<GrantKey, Grant>,
     paused_until: Option<Instant>,
-    blobs: HashMap<Digest, Weak<TurnLock<()>>>,
 }
 
 impl Default for Host {
@@ -81,15 +75,6 @@ impl Host {
         let mut state = self.state.lock();
         state.fell_silent = None;
         state.paused_until = state.paused_until.max(pause.map(|pause| Instant::now() + pause));
-    }
-
-    /// Ends once nobody else is downloading this blob from this host.
-    pub fn blob_turn(&self, digest: &Digest) -> impl Future<Output = Turn> {
-        let blobs = &mut self.state.lock().blobs;
-        blobs.retain(|_, turn| turn.strong_count() > 0);
-        let turn = blobs.get(digest).and_then(Weak::upgrade).unwrap_or_default();
-        blobs.insert(*digest, Arc::downgrade(&turn));
-        turn.lock_owned()
     }
 }
 

@@ -12,7 +12,10 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{Cache, cache::Room, host::Turn};
+use super::{
+    Cache,
+    cache::{Room, Turn},
+};
 use crate::api::Digest;
 
 pub(super) struct Partial<'a> {
@@ -51,7 +54,12 @@ impl<'a> Partial<'a> {
     /// Moves the file into the cache if it matches the digest, and deletes it if not.
     pub async fn finish(&self, digest: Digest) -> io::Result<bool> {
         // An empty reply has made no file yet.
-        self.work(move |cache, path| open(path).and_then(|_| cache.adopt(path, &digest))).await
+        let adopt = move |cache: &Cache, path: &Path| match open(path).and_then(|_| cache.adopt(path, &digest)) {
+            // Turns do not reach another process on this folder, which may have moved the file first.
+            Ok(false) | Err(_) if cache.is_intact(&digest) => Ok(true),
+            adopted => adopted,
+        };
+        self.work(adopt).await
     }
 
     async fn work<T: Send + 'static>(&self, work: impl FnOnce(&Cache, &Path) -> T + Send + 'static) -> T {

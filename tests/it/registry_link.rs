@@ -7,11 +7,13 @@ use lumper::{
     pallet::{Definition, Layer, Packed, Role},
     registry::{ErrorKind, Login, Options, Registry, Repository},
 };
+use tempfile::TempDir;
 
 use crate::{
     registry::{
         LAYER, Rig, assert_fails, assert_holds_runtime_layer, client, client_with, pull, runtime_layer, tagged,
     },
+    registry_cache::client_in,
     support::{
         eventually,
         proxy::{Fault, Proxy, Reply},
@@ -182,18 +184,37 @@ async fn cut_off<T>(work: impl Future<Output = T>, mut polls: u32) -> Option<T> 
     .await
 }
 
-/// The layer is large and has all but arrived, so that the dropped pull is still verifying it when the next begins.
-#[tokio::test]
-async fn a_pull_that_is_dropped_at_any_point_does_not_spoil_the_next() {
-    let (rig, layer) = (Rig::start(), vec![7; 8 << 20]);
-    let definition = Definition { name: unique("pallet"), ..Definition::default() };
+/// A pallet with one layer that takes a while to verify, and that layer.
+async fn large_pallet(rig: &Rig) -> (Packed, Vec<u8>) {
+    let (definition, layer) = (Definition { name: unique("pallet"), ..Definition::default() }, vec![7; 8 << 20]);
     let packed = Packed::new(&definition, [(Layer { provider: None, role: Role::Runtime }, layer.clone())]);
     rig.push("v1", &packed).await;
+    (packed, layer)
+}
+
+#[tokio::test]
+async fn two_caches_on_one_folder_may_both_finish_a_download() {
+    let (rig, dir) = (Rig::start(), TempDir::new().unwrap());
+    let (packed, layer) = large_pallet(&rig).await;
+    let clients = [client_in(&dir, u64::MAX), client_in(&dir, u64::MAX)];
+    rig.fetch(&clients[0], packed.digest()).await.unwrap();
+    let (cache, blob) = (clients[0].cache(), runtime_layer(&packed));
+    fs::rename(cache.path(&blob), cache.partial_path(rig.proxy.host(), &blob)).unwrap();
+    try_join_all(clients.iter().map(|client| rig.fetch(client, packed.digest()))).await.unwrap();
+    assert!(fs::read(cache.path(&blob)).unwrap() == layer);
+}
+
+/// The layer has all but arrived, so that the dropped pull is still verifying it when the next begins.
+#[tokio::test]
+async fn a_pull_that_is_dropped_at_any_point_does_not_spoil_the_next() {
+    let rig = Rig::start();
+    let (packed, layer) = large_pallet(&rig).await;
     for polls in 1.. {
         let client = client();
+        let next = Registry::new(&Options::default(), client.cache().clone(), Default::default()).unwrap();
         fs::write(client.cache().partial_path(rig.proxy.host(), &runtime_layer(&packed)), &layer[1..]).unwrap();
         let first = cut_off(rig.fetch(&client, packed.digest()), polls).await;
-        rig.fetch(&client, packed.digest()).await.unwrap();
+        rig.fetch(&next, packed.digest()).await.unwrap();
         assert!(fs::read(client.cache().path(&runtime_layer(&packed))).unwrap() == layer);
         if first.transpose().unwrap().is_some() {
             break;

@@ -13,6 +13,7 @@
 mod notes;
 mod pins;
 mod space;
+mod turns;
 
 use std::{
     fs::{self, File},
@@ -26,7 +27,7 @@ use sha2::{Digest as _, Sha256};
 use tempfile::{NamedTempFile, TempDir};
 use tokio::sync::Semaphore;
 
-pub(super) use self::space::Room;
+pub(super) use self::{space::Room, turns::Turn};
 use super::{Error, ErrorKind};
 use crate::{api::Digest, pallet::Blobs};
 
@@ -47,7 +48,8 @@ struct Inner {
     /// Taken before `pins` by whoever needs both.
     space: Mutex<space::Space>,
     pins: Mutex<pins::Pins>,
-    workers: Semaphore,
+    turns: Mutex<turns::Turns>,
+    workers: Arc<Semaphore>,
     _removed_on_drop: Option<TempDir>,
 }
 
@@ -81,7 +83,8 @@ impl Cache {
             max_bytes,
             space,
             pins,
-            workers: Semaphore::new(WORKERS),
+            turns: Mutex::default(),
+            workers: Arc::new(Semaphore::new(WORKERS)),
             _removed_on_drop: temporary,
         })))
     }
@@ -96,10 +99,15 @@ impl Cache {
         self.folder(PARTIAL).join(format!("{}.{}", digest.hex(), Digest::of(host.as_bytes()).short()))
     }
 
-    /// Does disk work off the runtime's thread, of which the controller has only one.
+    /// Does disk work off the runtime's thread, of which the controller has only one. Work that has begun runs on if
+    /// this future is dropped, so it must own whatever right it needs.
     pub(super) async fn run<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> T + Send + 'static) -> T {
-        let (cache, _turn) = (self.clone(), self.0.workers.acquire().await);
-        match tokio::task::spawn_blocking(move || work(&cache)).await.map_err(|error| error.try_into_panic()) {
+        let (cache, worker) = (self.clone(), self.0.workers.clone().acquire_owned().await);
+        let task = tokio::task::spawn_blocking(move || {
+            let _worker = worker;
+            work(&cache)
+        });
+        match task.await.map_err(|error| error.try_into_panic()) {
             Ok(result) => result,
             Err(Ok(payload)) => std::panic::resume_unwind(payload),
             // The runtime is shutting down, and is about to drop this task too.
