@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Digest, Labels, ObjectId, Sending},
+    api::{Digest, Labels, ObjectId, Sending, names},
     render::{self, Object},
 };
 
@@ -99,11 +99,15 @@ fn is_reference(image: &str) -> bool {
     })
 }
 
-/// The labels that a live Namespace has once its manifest, if there is one, is applied by the field manager `ours`.
-pub fn labels_after(live: &Value, shipped: Option<&Value>, ours: &str) -> BTreeMap<String, String> {
-    let labels_of = |object: &Value| BTreeMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default();
-    let mut labels: BTreeMap<String, String> = labels_of(live);
+/// The labels that a live Namespace has once the pallet's manifest for it, if there is one, is applied.
+pub fn labels_after(pallet: &str, id: &ObjectId, live: &Value, shipped: Option<&Value>) -> BTreeMap<String, String> {
+    let labels_of = |object: &Value| -> BTreeMap<String, String> {
+        let labels = object["metadata"]["labels"].as_object().into_iter().flatten();
+        labels.map(|(key, value)| (key.clone(), value.as_str().unwrap_or_default().into())).collect()
+    };
+    let mut labels = labels_of(live);
     if let Some(shipped) = shipped {
+        let ours = super::manager(pallet, id);
         let only_ours = |key: &str| {
             let owns = |it: &&Value| it["fieldsV1"]["f:metadata"]["f:labels"].get(format!("f:{key}")).is_some();
             let owners: Vec<_> = items(&live["metadata"]["managedFields"]).iter().filter(owns).collect();
@@ -111,6 +115,7 @@ pub fn labels_after(live: &Value, shipped: Option<&Value>, ours: &str) -> BTreeM
         };
         labels.retain(|key, _| !only_ours(key));
         labels.extend(labels_of(shipped));
+        labels.entry(names::OWNER_LABEL.into()).or_insert_with(|| names::label_value(pallet));
     }
     labels
 }
@@ -251,14 +256,19 @@ mod tests {
     #[test]
     fn a_manifest_removes_only_the_labels_that_nobody_else_has_set() {
         let entry = |manager, labels| json!({"manager": manager, "fieldsV1": {"f:metadata": {"f:labels": labels}}});
-        let managers =
-            [entry("ours", json!({"f:old": {}, "f:both": {}})), entry("other", json!({"f:both": {}, "f:theirs": {}}))];
-        let labels = json!({"old": "1", "both": "1", "theirs": "1", "unowned": "1"});
+        let managers = [
+            entry("lumper/till", json!({"f:old": {}, "f:both": {}, format!("f:{}", names::OWNER_LABEL): {}})),
+            entry("lumper/other", json!({"f:both": {}, "f:theirs": {}})),
+        ];
+        let labels = json!({"old": "1", "both": "1", "theirs": "1", "unowned": "1", names::OWNER_LABEL: "till"});
         let live = json!({"metadata": {"labels": labels, "managedFields": managers}});
-        let shipped = json!({"metadata": {"labels": {"new": "1"}}});
-        let after = json!({"new": "1", "both": "1", "theirs": "1", "unowned": "1"});
-        assert_eq!(json!(labels_after(&live, Some(&shipped), "ours")), after);
-        assert_eq!(json!(labels_after(&live, None, "ours")), labels);
+        let after = |shipped| json!(labels_after("till", &ObjectId::of_namespace("shop"), &live, shipped));
+        assert_eq!(after(None), labels);
+        let shipped = json!({"metadata": {"labels": {"new": "1", "empty": null}}});
+        assert_eq!(
+            after(Some(&shipped)),
+            json!({"new": "1", "empty": "", "both": "1", "theirs": "1", "unowned": "1", names::OWNER_LABEL: "till"})
+        );
     }
 
     #[test]

@@ -23,10 +23,7 @@ use crate::{
         outcome::{count, list},
         revision::Revision,
     },
-    plan::{
-        self,
-        pulls::{Login, Pull, distributes, labels_after, pulls},
-    },
+    plan::pulls::{Login, Pull, distributes, labels_after, pulls},
     render::Object,
 };
 
@@ -311,7 +308,7 @@ impl Pass<'_> {
             let Some(distribution) = self.as_sent(Some(object)).await? else { continue };
             let shipped = self.as_sent(bodies.objects.get(&home)).await?;
             let live = self.cluster.fetch(&home, "v1").await?.unwrap_or_default();
-            let labels = labels_after(&live, shipped.as_ref(), &plan::manager(self.pallet.name(), &home));
+            let labels = labels_after(self.pallet.name(), &home, &live, shipped.as_ref());
             if distributes(&distribution, namespace, &labels, self.cluster.fetch(&id, "v1").await?.as_ref()) {
                 return Ok(Some(distribution["spec"]["resource"].clone()));
             }
