@@ -197,13 +197,14 @@ async fn the_markers_of_flux_are_honoured() {
     let revision = |value: &str| {
         let marked = |name, key, word| annotated(&settings(name, json!({"a": value})), key, word);
         let never = marked("ignored", ssa, "Ignore") + &marked("disabled", reconcile, "disabled");
-        never + &marked("merged", ssa, "merge") + &settings("paused", json!({"a": value}))
+        never + &marked("merged", ssa, "merge") + &settings("paused", json!({"a": value})) + &sentinels()
     };
     let pallet = shop.ship("web", &revision("1"), json!({})).await;
     pallet.ready().await;
     shop.kubectl(&["patch", "configmap/merged", r#"--patch={"data":{"a":"by hand","b":"added"}}"#]);
     let pause = |word: Value| json!({"metadata": {"annotations": {reconcile: word}}, "data": {"a": "by hand"}});
     shop.patch("ConfigMap/paused", pause("disabled".into())).await;
+    barrier(&shop, "ConfigMap").await;
     pallet.update(&revision("2")).await.ready().await;
 
     assert!(!shop.has("ConfigMap/ignored").await && !shop.has("ConfigMap/disabled").await);

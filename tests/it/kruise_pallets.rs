@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::support::{
     Shop,
-    kruise::{KINDS, Rest, kruise, with_definitions, writes},
+    kruise::{KINDS, Rest, kruise, pods_made, with_definitions},
     manifests::config_map,
 };
 
@@ -43,6 +43,8 @@ async fn a_changed_pull_job_is_not_ready_until_its_new_images_are_pulled() {
         let before = (pallet.ready().await.status.last_applied, shop.uid(JOB).await);
 
         pallet.update(&pull_job("slow:2", completion)).await;
+        // The old job sees the edit for a moment, and may start a pod for it.
+        shop.until(JOB, |job| job["metadata"]["uid"] != before.1).await;
         for _node in 0..2 {
             rest.puller(&shop.name, "slow:2").await;
             let waiting =
@@ -51,7 +53,6 @@ async fn a_changed_pull_job_is_not_ready_until_its_new_images_are_pulled() {
             rest.finish_pull(&shop.name, "slow:2").await;
         }
         assert_ne!(pallet.ready().await.status.last_applied, before.0);
-        assert_ne!(shop.uid(JOB).await, before.1);
     }
 }
 
@@ -71,7 +72,7 @@ async fn a_pull_job_that_its_ttl_removed_keeps_its_verdict_and_does_not_run_agai
     assert!(message.contains("cannot pull missing:1: on node-1, node-2: "), "{message}");
     shop.gone(JOB).await;
     assert!(!pallet.get().await.is_ready());
-    assert_eq!(writes(kruise(), "pods", &shop.name).iter().filter(|it| it.starts_with("create")).count(), 4);
+    assert_eq!(pods_made(&shop.name), 4);
 }
 
 #[tokio::test]

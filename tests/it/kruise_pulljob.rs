@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     eventually,
-    kruise::{KINDS, Rest, Serving, collection, kruise, with_definitions, writes},
+    kruise::{KINDS, Rest, Serving, collection, kruise, pods_made, with_definitions, writes},
     unique,
 };
 
@@ -28,10 +28,6 @@ async fn end(rest: &Rest, path: &str) -> Value {
         if status["completionTime"].is_string() { Ok(status) } else { Err(status.to_string()) }
     })
     .await
-}
-
-fn pods_made(namespace: &str) -> usize {
-    writes(kruise(), "pods", namespace).iter().filter(|write| *write == "create 201").count()
 }
 
 #[tokio::test]

@@ -31,7 +31,9 @@ async fn the_inventory_is_written_before_the_first_object() {
     let shop = shop().await;
     shop.ship("web", &config_map("a", "1"), json!({})).await.ready().await;
     let writes: Vec<_> = shop.requests().into_iter().filter(|it| it.is_write() && it.resource != "events").collect();
-    let writes: Vec<_> = writes.iter().map(|it| format!("{}/{}", it.resource, it.subresource)).collect();
+    // A slow pull is reported first.
+    let writes = writes.iter().skip_while(|it| it.subresource == "status");
+    let writes: Vec<_> = writes.map(|it| format!("{}/{}", it.resource, it.subresource)).collect();
     assert_eq!(writes[..3], ["unpackedpallets/", "unpackedpallets/status", "configmaps/"]);
 }
 

@@ -128,13 +128,16 @@ impl Rest {
         .await;
     }
 
-    /// Waits for the pod that pulls an image, and returns its path and the pod.
+    /// Waits for the pod that pulls an image, and returns its path and the pod. A deleted job's pods may linger, and do
+    /// not count.
     pub async fn puller(&self, namespace: &str, image: &str) -> (String, Value) {
         let pods = format!("/api/v1/namespaces/{namespace}/pods");
         eventually(&format!("a pod that pulls {image}"), async || {
+            let jobs = self.list(&format!("{API}/namespaces/{namespace}/imagelistpulljobs")).await;
             let pulls = |pod: &Value| {
-                let container = &pod["spec"]["containers"][0];
-                container["name"] == "pull" && container["image"] == image
+                let owner = &pod["metadata"]["ownerReferences"][0]["uid"];
+                pod["spec"]["containers"][0]["image"] == image
+                    && jobs.iter().any(|job| job["metadata"]["uid"] == *owner)
             };
             let pod = self.list(&pods).await.into_iter().find(pulls).ok_or("there is none")?;
             Ok((format!("{pods}/{}", pod["metadata"]["name"].as_str().unwrap()), pod))
@@ -163,4 +166,9 @@ pub fn writes(cluster: &Cluster, resource: &str, namespace: &str) -> Vec<String>
     let requests = cluster.requests(USER).unwrap().into_iter();
     let writes = requests.filter(|it| it.is_write() && it.resource == resource && it.namespace == namespace);
     writes.map(|it| format!("{} {}", it.verb, it.code)).collect()
+}
+
+/// Refusals are left out: a new namespace takes no pod until it has its default account.
+pub fn pods_made(namespace: &str) -> usize {
+    writes(kruise(), "pods", namespace).iter().filter(|write| *write == "create 201").count()
 }
