@@ -21,6 +21,23 @@ fn app(image: &str) -> String {
     deployment("web", image) + &config_map("settings", image)
 }
 
+/// A ResourceDistribution of an empty Secret with this name.
+fn distribution(name: &str, targets: Value) -> String {
+    let resource = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}});
+    let object = json!({
+        "apiVersion": "apps.kruise.io/v1alpha1",
+        "kind": "ResourceDistribution",
+        "metadata": {"name": format!("@shop@-{name}")},
+        "spec": {"resource": resource, "targets": targets},
+    });
+    format!("---\n{object}\n")
+}
+
+/// The name of the copy that stands in for one of a job's pull secrets.
+fn copy_name(job: &Value, number: usize) -> String {
+    format!("{}-{number}", job["metadata"]["name"].as_str().unwrap())
+}
+
 /// Waits until the namespace's pull jobs have exactly these images, and returns the jobs.
 async fn jobs(rest: &Rest, namespace: &str, images: Value) -> Vec<Value> {
     eventually(&format!("pull jobs of {images}"), async || {
@@ -144,15 +161,7 @@ async fn a_secret_or_account_that_will_not_be_written_yields_to_the_live_one() {
         }
         format!("---\n{object}\n")
     };
-    let distribution = |name: &str, field: &str| {
-        let resource = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}});
-        let spec = json!({"resource": resource, "targets": {field: {"list": [{"name": shop.name}]}}});
-        let metadata = json!({"name": format!("{}-{name}", shop.name)});
-        format!(
-            "---\n{}\n",
-            json!({"apiVersion": "apps.kruise.io/v1alpha1", "kind": "ResourceDistribution", "metadata": metadata, "spec": spec})
-        )
-    };
+    let listing = |name, field: &str| distribution(name, json!({field: {"list": [{"name": shop.name}]}}));
     let logins = ["once", "never", "excluded", "foreign", "missing", "distributed"];
     shop.apply(&object("ServiceAccount", "till", json!({}), &logins)).await;
     for name in ["once", "foreign"] {
@@ -165,14 +174,16 @@ async fn a_secret_or_account_that_will_not_be_written_yields_to_the_live_one() {
         object("Secret", "once", once(), &[]),
         object("Secret", "missing", once(), &[]),
         object("Secret", "never", json!({"kustomize.toolkit.fluxcd.io/reconcile": "disabled"}), &[]),
-        distribution("excluded", "excludedNamespaces"),
-        distribution("foreign", "includedNamespaces"),
-        distribution("distributed", "includedNamespaces"),
+        listing("excluded", "excludedNamespaces"),
+        listing("foreign", "includedNamespaces"),
+        listing("distributed", "includedNamespaces"),
     ];
     shop.ship("web", &manifests.concat(), json!({"prePull": true})).await;
     let job = jobs(&rest, &shop.name, json!([["slow:1"]])).await.remove(0);
-    let copy = |number| format!("{}-{number}", job["metadata"]["name"].as_str().unwrap());
-    assert_eq!(job["spec"]["pullSecrets"], json!(["once", "never", "excluded", "foreign", copy(4), copy(5)]));
+    assert_eq!(
+        job["spec"]["pullSecrets"],
+        json!(["once", "never", "excluded", "foreign", copy_name(&job, 4), copy_name(&job, 5)])
+    );
 }
 
 #[tokio::test]
@@ -183,28 +194,17 @@ async fn a_distribution_is_matched_against_the_labels_that_the_revision_leaves_o
         let labels: serde_json::Map<_, _> = keys.iter().map(|key| (key.to_string(), json!(shop.name))).collect();
         format!("{}\n", json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home, "labels": labels}}))
     };
-    let distribution = |label: &str| {
-        let resource = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": label}});
-        let targets = json!({"namespaceLabelSelector": {"matchLabels": {label: shop.name}}});
-        let object = json!({
-            "apiVersion": "apps.kruise.io/v1alpha1",
-            "kind": "ResourceDistribution",
-            "metadata": {"name": format!("{}-{label}", shop.name)},
-            "spec": {"resource": resource, "targets": targets},
-        });
-        format!("---\n{object}\n")
-    };
+    let selecting = |label| distribution(label, json!({"namespaceLabelSelector": {"matchLabels": {label: shop.name}}}));
     let spec = json!({"prePull": true, "defaultNamespace": home});
     let pallet = shop.ship("web", &labelled(&["dropped", "shared"]), spec).await;
     pallet.ready().await;
     shop.ship("other", &labelled(&["shared"]), json!({})).await.ready().await;
 
     let logins = "      imagePullSecrets: [{name: dropped}, {name: shared}, {name: added}]\n";
-    let distributions = ["dropped", "shared", "added"].map(distribution).concat();
+    let distributions = ["dropped", "shared", "added"].map(selecting).concat();
     pallet.update(&(labelled(&["added"]) + &distributions + &deployment("web", "slow:1") + logins)).await;
     let job = jobs(&rest, &home, json!([["slow:1"]])).await.remove(0);
-    let copy = |number| format!("{}-{number}", job["metadata"]["name"].as_str().unwrap());
-    assert_eq!(job["spec"]["pullSecrets"], json!(["dropped", copy(1), copy(2)]));
+    assert_eq!(job["spec"]["pullSecrets"], json!(["dropped", copy_name(&job, 1), copy_name(&job, 2)]));
 }
 
 #[tokio::test]
