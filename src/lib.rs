@@ -4,6 +4,9 @@
 //! tests and the benchmark can reach them, and may change in any release. Each uses only those declared before it.
 
 #[doc(hidden)]
+pub mod backoff;
+
+#[doc(hidden)]
 pub mod api;
 
 #[doc(hidden)]

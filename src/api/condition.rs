@@ -11,14 +11,13 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
     /// The aspect: Ready, Reconciling, Stalled, SourceAvailable or Drifted.
-    #[serde(rename = "type")]
     #[schemars(
         length(max = 316),
         pattern(r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$")
     )]
-    pub aspect: String,
+    pub r#type: String,
     /// Whether it holds.
-    pub status: Truth,
+    pub status: ConditionStatus,
     /// When `status` last changed.
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub last_transition_time: Timestamp,
@@ -35,7 +34,7 @@ pub struct Condition {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Truth {
+pub enum ConditionStatus {
     True,
     False,
     Unknown,
@@ -70,7 +69,7 @@ macro_rules! words {
 
 words! {
     /// The types of condition that Lumper writes.
-    Aspect { Ready, Reconciling, Stalled, SourceAvailable, Drifted }
+    ConditionType { Ready, Reconciling, Stalled, SourceAvailable, Drifted }
 }
 
 words! {
@@ -102,34 +101,35 @@ impl Conditions {
         self.0.is_empty()
     }
 
-    pub fn get(&self, aspect: Aspect) -> Option<&Condition> {
-        self.0.iter().find(|condition| condition.aspect == aspect.as_str())
+    pub fn get(&self, kind: ConditionType) -> Option<&Condition> {
+        self.0.iter().find(|condition| condition.r#type == kind.as_str())
     }
 
-    /// Whether the aspect is True, as judged at this generation.
-    pub fn holds(&self, aspect: Aspect, generation: i64) -> bool {
-        self.get(aspect).is_some_and(|it| it.status == Truth::True && it.observed_generation == Some(generation))
+    /// Whether the condition is True, as judged at this generation.
+    pub fn holds(&self, kind: ConditionType, generation: i64) -> bool {
+        self.get(kind)
+            .is_some_and(|it| it.status == ConditionStatus::True && it.observed_generation == Some(generation))
     }
 
     /// Sets a condition, keeping its transition time unless its status changes.
-    pub fn set(&mut self, aspect: Aspect, status: Truth, reason: Reason, message: &str, at: Moment) {
-        let since = self.get(aspect).filter(|old| old.status == status).map(|old| old.last_transition_time);
+    pub fn set(&mut self, kind: ConditionType, status: ConditionStatus, reason: Reason, message: &str, at: Moment) {
+        let since = self.get(kind).filter(|old| old.status == status).map(|old| old.last_transition_time);
         let new = Condition {
-            aspect: aspect.to_string(),
+            r#type: kind.to_string(),
             status,
             last_transition_time: since.unwrap_or(at.time),
             message: message.into(),
             observed_generation: Some(at.generation),
             reason: reason.to_string(),
         };
-        match self.0.iter_mut().find(|old| old.aspect == new.aspect) {
+        match self.0.iter_mut().find(|old| old.r#type == new.r#type) {
             Some(old) => *old = new,
             None => self.0.push(new),
         }
     }
 
-    pub fn remove(&mut self, aspect: Aspect) {
-        self.0.retain(|condition| condition.aspect != aspect.as_str());
+    pub fn remove(&mut self, kind: ConditionType) {
+        self.0.retain(|condition| condition.r#type != kind.as_str());
     }
 }
 

@@ -14,7 +14,7 @@ mod resource;
 mod selector;
 mod shipment;
 
-pub use condition::{Aspect, Condition, Conditions, Moment, Reason, Truth};
+pub use condition::{Condition, ConditionStatus, ConditionType, Conditions, Moment, Reason};
 pub use crd::{definitions, tidy_schema};
 pub use digest::{Digest, InvalidDigest};
 pub use directives::{Directives, InvalidDirective, Sending, Switch, hands_off};

@@ -7,7 +7,7 @@ use kube::core::{ClusterResourceScope, ObjectMeta};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer, de::DeserializeOwned, ser::SerializeMap};
 
-use super::{Aspect, Conditions, names};
+use super::{ConditionType, Conditions, names};
 
 /// The spec of one of Lumper's kinds.
 pub trait Spec: Clone + Debug + Default + Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static {
@@ -87,7 +87,7 @@ impl<S: Spec> Custom<S> {
 
     /// Ready at the current generation, with no request for a pass outstanding.
     pub fn is_ready(&self) -> bool {
-        self.conditions().holds(Aspect::Ready, self.generation()) && self.open_request(&self.status).is_none()
+        self.conditions().holds(ConditionType::Ready, self.generation()) && self.open_request(&self.status).is_none()
     }
 
     /// The request for a full pass that `status` has not echoed yet.

@@ -159,8 +159,8 @@ async fn prove_fit(args: &Args, cache_dir: &Path, client: &Client, election: &El
         }
     }
     let help = "check that the namespace exists, and that this account may get, create and update Leases in it";
-    let rehearsed = patiently(|| election.rehearse()).await;
-    rehearsed.map_err(|error| format!("cannot take a Lease in {}: {error}\n  help: {help}", args.namespace))?;
+    let tried = patiently(|| election.dry_run()).await;
+    tried.map_err(|error| format!("cannot take a Lease in {}: {error}\n  help: {help}", args.namespace))?;
     Ok(kruise::check(client.kube(), &args.serve).await?)
 }
 

@@ -15,7 +15,7 @@ use super::{
     steps::Steps,
 };
 use crate::{
-    api::{Aspect, Condition, Custom, Reason, Spec, Truth, parse_duration},
+    api::{Condition, ConditionStatus, ConditionType, Custom, Reason, Spec, parse_duration},
     cluster::{ApiError, Change, Client, Follow, Head, Task, decode, escape},
     controller::{Class, collection, shorten},
 };
@@ -87,7 +87,11 @@ impl<S: Spec> Mirror<S> {
 /// The Ready condition, if it speaks of the present spec and of every request for a pass.
 pub fn verdict<S: Spec>(object: &Custom<S>) -> Option<&Condition> {
     let current = |ready: &&Condition| ready.observed_generation == Some(object.generation());
-    object.conditions().get(Aspect::Ready).filter(current).filter(|_| object.open_request(&object.status).is_none())
+    object
+        .conditions()
+        .get(ConditionType::Ready)
+        .filter(current)
+        .filter(|_| object.open_request(&object.status).is_none())
 }
 
 /// Reports each pallet's state as it changes. Succeeds if the object becomes Ready with what its registry has now.
@@ -105,12 +109,16 @@ pub async fn outcome<S: Spec>(client: &Client, name: &str, patience: Option<Dura
 
     let subject = format!("{} {name}", S::KIND);
     let message = shorten(&ready.message, usize::MAX);
-    if ready.status != Truth::True {
+    if ready.status != ConditionStatus::True {
         let line = format!("{subject} is {}: {message}", Tone::Bad.paint(&ready.reason));
         return Ok(output::conclude(line, ExitCode::FAILURE)?);
     }
     output::print(format_args!("{subject} is {}: {message}", Tone::Good.paint("Ready")))?;
-    match object.conditions().get(Aspect::SourceAvailable).filter(|source| source.status == Truth::False) {
+    match object
+        .conditions()
+        .get(ConditionType::SourceAvailable)
+        .filter(|source| source.status == ConditionStatus::False)
+    {
         Some(source) => {
             Err(format!("that is its last known revision: {}", shorten(&source.message, usize::MAX)).into())
         }

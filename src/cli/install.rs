@@ -126,5 +126,5 @@ async fn await_rollout(cluster: &Cluster, patience: Duration) -> Result<(), Fail
 async fn stuck(cluster: &Cluster, id: &ObjectId, why: &str) -> String {
     let trouble = cluster.troubles(id, "v1").await.unwrap_or_default().into_iter().max_by_key(|it| it.cause);
     let cause = shorten(trouble.as_ref().map_or(why, |trouble| &trouble.message), usize::MAX);
-    format!("{id} is not ready: {cause}\n  help: mend it and install again; an older pod goes on leading meanwhile")
+    format!("{id} is not ready: {cause}\n  help: correct it and install again; an older pod goes on leading meanwhile")
 }

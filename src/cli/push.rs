@@ -58,7 +58,10 @@ pub async fn pin(
             Ok(resolved) => digests.insert(dependency.name, resolved.digest),
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 let problem = Problem::artifact(format!("the dependency {reference} does not exist"));
-                return Err(problem.at(Place::file(DEFINITION_FILE)).help("push it first, or mend `dependsOn`").into());
+                return Err(problem
+                    .at(Place::file(DEFINITION_FILE))
+                    .help("push it first, or correct `dependsOn`")
+                    .into());
             }
             Err(error) => return Err(error.into()),
         };

@@ -13,7 +13,7 @@ use super::{
     output::{self, Format, Tone},
 };
 use crate::{
-    api::{Aspect, Custom, PalletSpec, Reason, Shipment, ShipmentSpec, Spec, Truth, UnpackedPallet},
+    api::{ConditionStatus, ConditionType, Custom, PalletSpec, Reason, Shipment, ShipmentSpec, Spec, UnpackedPallet},
     controller::{Class, shorten},
 };
 
@@ -63,9 +63,10 @@ impl Row {
 
     fn new<S: Spec>(object: &Custom<S>, suspended: bool) -> Self {
         let ready = verdict(object);
-        let amiss = [(Aspect::SourceAvailable, Truth::False), (Aspect::Drifted, Truth::True)];
-        let warnings = amiss.into_iter().filter_map(|(aspect, status)| {
-            let it = object.conditions().get(aspect).filter(|it| it.status == status)?;
+        let amiss =
+            [(ConditionType::SourceAvailable, ConditionStatus::False), (ConditionType::Drifted, ConditionStatus::True)];
+        let warnings = amiss.into_iter().filter_map(|(kind, status)| {
+            let it = object.conditions().get(kind).filter(|it| it.status == status)?;
             let said = ready.is_some_and(|ready| ready.reason == it.reason);
             (!said).then(|| shorten(&format!("{}: {}", it.reason, it.message), usize::MAX))
         });
@@ -73,7 +74,7 @@ impl Row {
             kind: S::KIND,
             name: object.name().into(),
             shipment: None,
-            ready: ready.is_some_and(|ready| ready.status == Truth::True),
+            ready: ready.is_some_and(|ready| ready.status == ConditionStatus::True),
             suspended,
             reason: ready.map_or("Pending", |ready| &ready.reason).into(),
             message: shorten(ready.map_or("the controller has yet to answer", |ready| &ready.message), usize::MAX),

@@ -18,7 +18,7 @@ const TRIES: u32 = 10;
 const NO_VERSION: &str = "9223372036854775807";
 
 /// One object on its way to the cluster.
-pub struct Parcel<'a> {
+pub struct ApplyRequest<'a> {
     pub cluster: &'a Cluster,
     pub kind: Kind,
     pub object: &'a Object,
@@ -98,7 +98,7 @@ where
     }
 }
 
-impl Parcel<'_> {
+impl ApplyRequest<'_> {
     pub async fn send(&self) -> Result<Delivered, SendError> {
         if self.adopting && self.needs_reading() {
             let mut body = self.prepare(None).await?.body;
@@ -112,7 +112,7 @@ impl Parcel<'_> {
     }
 
     /// Fails as `send` would, but writes nothing.
-    pub async fn rehearse(&self) -> Result<(), SendError> {
+    pub async fn dry_run(&self) -> Result<(), SendError> {
         despite_races(|| async {
             let live = if self.needs_reading() { self.fetch().await? } else { None };
             if live.is_some() && self.object.directives.sending == Sending::Once {
@@ -179,7 +179,7 @@ impl Parcel<'_> {
             }
             Ok(seen) => seen,
             Err(error) => match self.diagnose(prepared.whole(), error).await? {
-                Remedy::Mend { live, refusal } => self.mend(&prepared, &live, &refusal).await?,
+                Remedy::Update { live, refusal } => self.update(&prepared, &live, &refusal).await?,
                 Remedy::Recreate { live, fields } => {
                     return self.recreate(&Metadata::of(&live), Some(&live), fields).await;
                 }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Action, ApiError, Delivered, Head, Metadata, Parcel, Propagation, Request, SendError, Shape, escape, list,
-    mend::replacement,
+    Action, ApiError, ApplyRequest, Delivered, Head, Metadata, Propagation, Request, SendError, Shape, escape, list,
+    update::replacement,
 };
 use crate::{
     api::Switch,
@@ -13,7 +13,7 @@ use crate::{
 
 pub(super) enum Remedy {
     /// The manifest is a valid update, and only what a merge leaves behind is in the way.
-    Mend {
+    Update {
         live: Value,
         refusal: Refusal,
     },
@@ -26,7 +26,7 @@ pub(super) enum Remedy {
 /// What a deleted StatefulSet leaves behind, each with its path.
 type Strays = Vec<(String, Metadata)>;
 
-impl Parcel<'_> {
+impl ApplyRequest<'_> {
     /// Finds out, by dry runs alone, what would get the manifest in. Whatever is not evidence leaves `error` standing.
     pub(super) async fn diagnose(&self, body: &Value, error: ApiError) -> Result<Remedy, SendError> {
         let Some(refusal) = error.refusal().filter(|refusal| refusal.blames_a_field()).cloned() else {
@@ -37,7 +37,7 @@ impl Parcel<'_> {
             let Some(live) = self.fetch().await? else { return Err(error.into()) };
             tries += 1;
             match self.cluster.client.call(self.replacing(&replacement(body, &live)).dry_run()).await {
-                Ok(_) => return Ok(Remedy::Mend { live, refusal }),
+                Ok(_) => return Ok(Remedy::Update { live, refusal }),
                 Err(again) if again.refusal().is_some_and(Refusal::blames_a_field) => break live,
                 Err(again) if again.is_conflict() && tries < 5 => {}
                 Err(again) => return Err(if again.is_transient() { again } else { error }.into()),

@@ -1,7 +1,7 @@
 //! Everything that is said to the API server. The decisions are in `plan`; this gathers their facts and acts on them.
 //!
 //! A [`Client`] makes bounded requests, [`Discovery`] finds their paths, and a [`Cluster`] joins the two for one
-//! writer. A [`Parcel`] sends one object. [`Watches`] feed the ledger.
+//! writer. A [`ApplyRequest`] sends one object. [`Watches`] feed the ledger.
 
 mod apply;
 mod client;
@@ -14,15 +14,15 @@ mod force;
 mod inspect;
 mod kind;
 pub mod list;
-mod mend;
 mod metadata;
 mod preview;
 pub mod tally;
+mod update;
 mod watches;
 
 use std::sync::Arc;
 
-pub use apply::{Action, Delivered, Parcel, SendError};
+pub use apply::{Action, ApplyRequest, Delivered, SendError};
 pub use client::{ApiError, Client, Fence, Request, SLOTS_PER_PALLET, Shape, decode};
 pub use delete::{Found, Propagation};
 pub use discovery::{Discovery, Resource};

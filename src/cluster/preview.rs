@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{ApiError, Metadata, Parcel, SendError, Shape, apply::despite_races, force::Remedy};
+use super::{ApiError, ApplyRequest, Metadata, SendError, Shape, apply::despite_races, force::Remedy};
 use crate::{
     api::{Sending, hands_off},
     plan::{Refusal, fields},
@@ -11,7 +11,7 @@ use crate::{
 #[derive(Debug)]
 pub enum Preview {
     /// `after` is the manifest, as for `Recreate`. It is not checked, since it may need something that the same revision
-    /// brings: [`Parcel::rehearse`] does that.
+    /// brings: [`ApplyRequest::dry_run`] does that.
     Create {
         after: Value,
     },
@@ -44,7 +44,7 @@ pub enum Drift {
     Differs,
 }
 
-impl Parcel<'_> {
+impl ApplyRequest<'_> {
     pub async fn preview(&self) -> Result<Preview, SendError> {
         despite_races(|| async {
             match self.fetch().await? {
@@ -101,7 +101,9 @@ impl Parcel<'_> {
             Ok(after) if self.ignores_edits(&Metadata::of(&after)) => Err("spec".into()),
             Ok(after) => Ok(after),
             Err(error) => match self.diagnose(prepared.whole(), error).await? {
-                Remedy::Mend { live, refusal } => Ok(self.mending(prepared.whole(), &live, &refusal).await?.after),
+                Remedy::Update { live, refusal } => {
+                    Ok(self.check_update(prepared.whole(), &live, &refusal).await?.after)
+                }
                 Remedy::Recreate { fields, .. } => Err(fields),
             },
         };

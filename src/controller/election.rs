@@ -66,7 +66,7 @@ impl Election {
     }
 
     /// Finds out by a dry run whether this account could take the Lease.
-    pub async fn rehearse(&self) -> Result<(), ApiError> {
+    pub async fn dry_run(&self) -> Result<(), ApiError> {
         let lease = self.read().await?;
         match self.client.call(self.claiming(lease).dry_run()).await {
             Err(error) if error.code() != Some(409) => Err(error),

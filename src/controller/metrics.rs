@@ -11,7 +11,7 @@ use prometheus_client::{
 
 use super::{Class, Context};
 use crate::{
-    api::{Aspect, Custom, Reason, Spec, Truth},
+    api::{ConditionStatus, ConditionType, Custom, Reason, Spec},
     cluster::tally,
 };
 
@@ -66,7 +66,8 @@ struct Census {
 impl Census {
     fn count<S: Spec>(&self, object: &Custom<S>, suspended: bool) {
         let conditions = object.conditions();
-        let ready = conditions.get(Aspect::Ready).filter(|it| it.observed_generation == Some(object.generation()));
+        let ready =
+            conditions.get(ConditionType::Ready).filter(|it| it.observed_generation == Some(object.generation()));
         let reason = ready.and_then(|ready| Reason::parse(&ready.reason)).unwrap_or(Reason::Progressing);
         let state = match Class::of(reason) {
             Class::Ready => "ready",
@@ -77,7 +78,8 @@ impl Census {
         self.resources.get_or_create(&vec![("kind", S::KIND), ("state", state), ("reason", reason.as_str())]).inc();
         let kind = vec![("kind", S::KIND)];
         self.suspended.get_or_create(&kind).inc_by(suspended.into());
-        let cut_off = conditions.get(Aspect::SourceAvailable).is_some_and(|it| it.status == Truth::False);
+        let cut_off =
+            conditions.get(ConditionType::SourceAvailable).is_some_and(|it| it.status == ConditionStatus::False);
         self.cut_off.get_or_create(&kind).inc_by(cut_off.into());
     }
 }
@@ -89,7 +91,7 @@ fn take_census(context: &Context, registry: &mut Registry) {
     registry.register("resources", "UnpackedPallets and Shipments, by the reason of Ready", census.resources);
     registry.register("suspended", "Those that are suspended", census.suspended);
     registry.register("source_unavailable", "Those whose registry last failed them", census.cut_off);
-    let drifted = pallets.iter().filter(|pallet| pallet.conditions().get(Aspect::Drifted).is_some()).count();
+    let drifted = pallets.iter().filter(|pallet| pallet.conditions().get(ConditionType::Drifted).is_some()).count();
     registry.register("drifted", "Pallets with drift that is only reported", gauge(drifted));
     let objects = pallets.iter().map(|pallet| pallet.status.entries().len()).sum();
     registry.register("inventory_objects", "The objects in all inventories", gauge(objects));

@@ -1,7 +1,7 @@
 //! How a pass ends, and the one place where errors become reasons, and reasons conditions.
 
 use crate::{
-    api::{Aspect, Moment, Reason, Summary, Truth},
+    api::{ConditionStatus, ConditionType, Moment, Reason, Summary},
     cluster::ApiError,
     manifest::{Problem, ProblemKind},
     registry::{self, ErrorKind},
@@ -63,21 +63,23 @@ impl Outcome {
         let (class, message) = (self.class(), shorten(&self.message, LONGEST_MESSAGE));
         let conditions = &mut summary.conditions;
         let ready = match self.reason {
-            Reason::Applied => Truth::True,
-            Reason::Progressing | Reason::Pulling | Reason::PrePulling => Truth::Unknown,
-            _ => Truth::False,
+            Reason::Applied => ConditionStatus::True,
+            Reason::Progressing | Reason::Pulling | Reason::PrePulling => ConditionStatus::Unknown,
+            _ => ConditionStatus::False,
         };
-        conditions.set(Aspect::Ready, ready, self.reason, &message, at);
+        conditions.set(ConditionType::Ready, ready, self.reason, &message, at);
         let working = matches!(class, Class::Waiting | Class::Failed) && self.reason != Reason::Suspended;
-        for (aspect, holds) in [(Aspect::Reconciling, working), (Aspect::Stalled, class == Class::Stalled)] {
+        for (aspect, holds) in
+            [(ConditionType::Reconciling, working), (ConditionType::Stalled, class == Class::Stalled)]
+        {
             if holds {
-                conditions.set(aspect, Truth::True, self.reason, &message, at);
+                conditions.set(aspect, ConditionStatus::True, self.reason, &message, at);
             } else {
                 conditions.remove(aspect);
             }
         }
         conditions.0.iter_mut().for_each(|condition| condition.observed_generation = Some(at.generation));
-        summary.status_age = conditions.get(Aspect::Ready).map(|ready| ready.last_transition_time);
+        summary.status_age = conditions.get(ConditionType::Ready).map(|ready| ready.last_transition_time);
         summary.observed_generation = Some(at.generation);
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Class, Outcome, actor::collection, outcome::shorten};
 use crate::{
-    api::{Aspect, Custom, Moment, Reason, Spec, Status, names},
+    api::{ConditionType, Custom, Moment, Reason, Spec, Status, names},
     cluster::{ApiError, Client, Head, Request, version},
 };
 
@@ -94,7 +94,7 @@ impl<S: Spec> Report<S> {
 
     /// The reason of the Ready condition as it is stored.
     pub fn reason(&self) -> Option<Reason> {
-        Reason::parse(&self.stored.summary().conditions.get(Aspect::Ready)?.reason)
+        Reason::parse(&self.stored.summary().conditions.get(ConditionType::Ready)?.reason)
     }
 
     /// Whether the stored status speaks of this generation and of every request for a pass.
@@ -106,7 +106,7 @@ impl<S: Spec> Report<S> {
     /// Whether an outcome can wait. If so, sets the alarm for when it no longer can.
     pub fn holds_back(&mut self, object: &Custom<S>, outcome: &Outcome, alarm: &mut Alarm) -> bool {
         let same_reason = self.is_current(object) && self.reason() == Some(outcome.reason);
-        let ready = self.stored.summary().conditions.get(Aspect::Ready);
+        let ready = self.stored.summary().conditions.get(ConditionType::Ready);
         let same = same_reason && ready.is_some_and(|ready| ready.message == shorten(&outcome.message, usize::MAX));
         let routine = match outcome.class() {
             Class::Waiting => outcome.reason != Reason::Suspended,
@@ -124,7 +124,7 @@ impl<S: Spec> Report<S> {
 
     /// Puts the outcome in the status, with an event if it is a new kind of failure.
     pub fn conclude(&mut self, object: &Custom<S>, outcome: &Outcome) {
-        let before = self.status.summary().conditions.get(Aspect::Ready);
+        let before = self.status.summary().conditions.get(ConditionType::Ready);
         let known = before.is_some_and(|it| {
             it.reason == outcome.reason.as_str() && it.observed_generation == Some(object.generation())
         });

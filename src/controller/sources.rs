@@ -17,7 +17,7 @@ use super::{
     store::Waker,
 };
 use crate::{
-    api::{Aspect, Custom, Digest, Moment, Reason, Resolution, Spec, Status, Summary, Truth},
+    api::{ConditionStatus, ConditionType, Custom, Digest, Moment, Reason, Resolution, Spec, Status, Summary},
     cluster::Task,
     pallet::{Artifact, Definition, Selection},
     registry::{Reference, Registry, Repository, Version, Wanted},
@@ -253,7 +253,12 @@ pub fn is_outage(reason: Reason) -> bool {
 /// Whether a pass may go on with the stored resolution while the registry is being asked. Not after a refusal; and
 /// someone who changes the spec or asks for a pass expects the tag as it is now.
 pub fn last_answer_stands<S: Spec>(report: &Report<S>, object: &Custom<S>) -> bool {
-    let last = report.status.summary().conditions.get(Aspect::SourceAvailable).filter(|it| it.status == Truth::False);
+    let last = report
+        .status
+        .summary()
+        .conditions
+        .get(ConditionType::SourceAvailable)
+        .filter(|it| it.status == ConditionStatus::False);
     report.is_current(object) && last.is_none_or(|last| Reason::parse(&last.reason).is_some_and(is_outage))
 }
 
@@ -262,14 +267,20 @@ pub fn note_availability(summary: &mut Summary, generation: i64, failure: Option
     let at = Moment::new(generation, jiff::Timestamp::now());
     let conditions = &mut summary.conditions;
     let Some(failure) = failure else {
-        return conditions.set(Aspect::SourceAvailable, Truth::True, Reason::Resolved, "the registry has answered", at);
+        return conditions.set(
+            ConditionType::SourceAvailable,
+            ConditionStatus::True,
+            Reason::Resolved,
+            "the registry has answered",
+            at,
+        );
     };
     // The wording of an outage varies from try to try, and each change would be a write.
-    let known = conditions.get(Aspect::SourceAvailable).is_some_and(|it| it.reason == failure.reason.as_str());
+    let known = conditions.get(ConditionType::SourceAvailable).is_some_and(|it| it.reason == failure.reason.as_str());
     if !(known && is_outage(failure.reason)) {
         conditions.set(
-            Aspect::SourceAvailable,
-            Truth::False,
+            ConditionType::SourceAvailable,
+            ConditionStatus::False,
             failure.reason,
             &super::outcome::shorten(&failure.message, 1000),
             at,

@@ -94,7 +94,8 @@ impl Reader {
             }
         }
         if is_blank {
-            let help = "if an export failed, mend it before the file's objects are pruned; otherwise remove the file";
+            let help =
+                "if an export failed, correct it before the file's objects are pruned; otherwise remove the file";
             self.warnings.push(Problem::manifest("the file is empty").at(file.clone()).help(help));
         }
         Ok(())
@@ -118,7 +119,7 @@ impl Reader {
                 Err(Failure::Other(problem)) => return Err(problem),
                 Err(Failure::Syntax(error)) => error,
             };
-            // kubectl takes `"a"#comment`. Each mend costs another parse, so their total is bounded.
+            // kubectl takes `"a"#comment`. Each correction costs another parse, so their total is bounded.
             parsed += chunk.text.len();
             match unspaced_comment(&chunk.text, &error).filter(|_| parsed <= self.bounds.document_size) {
                 Some(index) => chunk.text.insert(index, ' '),

@@ -41,7 +41,7 @@ pub(super) fn choose(items: &BTreeMap<String, Item>, root: &str, limits: &Limits
         let folders: BTreeSet<_> = items.keys().filter_map(|path| Some(path.split_once('/')?.0)).collect();
         let help = match Vec::from_iter(folders.into_iter().take(10)).join(", ") {
             folders if folders.is_empty() => "remove `path`: the artifact has no folders".to_owned(),
-            folders => format!("mend `path`; the folders at the top are {folders}"),
+            folders => format!("correct `path`; the folders at the top are {folders}"),
         };
         return Err(Problem::artifact(format!("the artifact has no folder {root:?}")).help(help));
     };

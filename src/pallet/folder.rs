@@ -77,7 +77,7 @@ impl Found {
 
     fn unreadable(&self, error: io::Error) -> Problem {
         let help = match error.kind() {
-            io::ErrorKind::NotFound if self.path.is_symlink() => "mend or remove the link",
+            io::ErrorKind::NotFound if self.path.is_symlink() => "correct or remove the link",
             io::ErrorKind::NotADirectory => "give the folder that holds the manifests",
             io::ErrorKind::InvalidData => "save it as UTF-8 text",
             _ => "check the path and its permissions",

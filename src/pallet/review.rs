@@ -124,7 +124,7 @@ impl<'a> Review<'a> {
             if !self.namespaces.contains(&namespace) && !namespace.contains("${") {
                 let cause =
                     format!("this binds an account in the namespace `{namespace}`, which the pallet does not use");
-                let help = "mend the subject, or set `namespace` in pallet.yaml if the pallet belongs there";
+                let help = "correct the subject, or set `namespace` in pallet.yaml if the pallet belongs there";
                 self.warnings.push(Problem::manifest(cause).at(place).help(help));
             }
         }

@@ -24,4 +24,4 @@ pub use ledger::{Conflict, Ledger, PalletName, Successor, Tracked};
 pub use live::{Live, Presence, Sent, mark};
 pub use need::{Need, Wanted, has_job_record, job_record, manager, need, runs_once, standing};
 pub use order::{Rank, Stage, Step, goes_early, is_custom, is_storage, is_webhook, may_hold_data};
-pub use prune::{Contents, Fate, Keep, Occasion, Stale, Terms, fate, is_essential};
+pub use prune::{Contents, Disposal, Keep, Occasion, Stale, Terms, fate, is_essential};

@@ -49,7 +49,7 @@ pub enum Contents {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum Disposal {
     /// It is not ours: it leaves the inventory untouched.
     Forget,
     /// It loses our label, and leaves the inventory.
@@ -104,32 +104,32 @@ pub fn is_essential(id: &ObjectId, markers: &Value, home: &str) -> bool {
         || markers["labels"][label] == value
 }
 
-pub fn fate(stale: &Stale, terms: Terms) -> Fate {
+pub fn fate(stale: &Stale, terms: Terms) -> Disposal {
     if stale.markers["labels"][names::OWNER_LABEL] != names::label_value(terms.pallet) {
-        return Fate::Forget;
+        return Disposal::Forget;
     }
     let leaving = terms.occasion == Occasion::Removal;
     if let Some(Successor { pallet, recorded }) = stale.successor.clone() {
         // A pallet that stays lets the successor take the object by applying it.
         let now = recorded && (leaving || stale.id.is_namespace());
-        return if now { Fate::HandOver(pallet) } else { Fate::AwaitSuccessor(pallet) };
+        return if now { Disposal::HandOver(pallet) } else { Disposal::AwaitSuccessor(pallet) };
     }
     // An annotation that cannot be read may have been meant to protect.
     let directives = Directives::read(stale.markers).ok();
     let Some(directives) = directives.filter(|it| it.prune != Switch::Disabled && it.sending != Sending::Never) else {
-        return Fate::Release(Keep::OptedOut);
+        return Disposal::Release(Keep::OptedOut);
     };
-    let keep = |why| if leaving { Fate::Release(why) } else { Fate::Retain(why) };
+    let keep = |why| if leaving { Disposal::Release(why) } else { Disposal::Retain(why) };
     match &stale.contents {
-        _ if !terms.prune => Fate::Release(Keep::PruneIsOff),
-        _ if is_essential(stale.id, stale.markers, terms.home) => Fate::Release(Keep::Essential),
-        _ if stale.terminating => Fate::AwaitDeletion,
+        _ if !terms.prune => Disposal::Release(Keep::PruneIsOff),
+        _ if is_essential(stale.id, stale.markers, terms.home) => Disposal::Release(Keep::Essential),
+        _ if stale.terminating => Disposal::AwaitDeletion,
         _ if terms.occasion == Occasion::Rollback && (may_hold_data(stale.id) || stale.predates_failure) => {
-            Fate::Retain(Keep::RolledBack)
+            Disposal::Retain(Keep::RolledBack)
         }
-        _ if directives.prune == Switch::Enabled && terms.occasion != Occasion::Rollback => Fate::Delete,
-        None => Fate::LookInside,
-        Some(Contents::Nothing) => Fate::Delete,
+        _ if directives.prune == Switch::Enabled && terms.occasion != Occasion::Rollback => Disposal::Delete,
+        None => Disposal::LookInside,
+        Some(Contents::Nothing) => Disposal::Delete,
         Some(Contents::Holds(example)) => keep(Keep::Holds(example.clone())),
         Some(Contents::Unknown(why)) => keep(Keep::LookFailed(why.clone())),
     }

@@ -160,7 +160,12 @@ impl Remote<'_> {
         let registry = self.url("", place)?;
         let url = Url::parse(realm).ok().filter(|url| self.network.may_follow(&registry, url)).ok_or_else(|| {
             let cause = format!("the registry's token server, `{}`, is not an HTTPS URL", quoted(realm));
-            Error::new(ErrorKind::Denied, place, cause, "mend the registry's set-up, or pass that host to --plain-http")
+            Error::new(
+                ErrorKind::Denied,
+                place,
+                cause,
+                "correct the registry's set-up, or pass that host to --plain-http",
+            )
         })?;
         let actions = if self.access == Access::Push { "pull,push" } else { "pull" };
         let own_scope = format!("repository:{}:{actions}", self.repository.path());

@@ -130,12 +130,12 @@ impl Login {
             (Ok(_), Store::User(_)) => "Docker's credentials were refused".to_owned(),
             (Ok(_), _) => format!("the credentials of Secret {} were refused", self.scope()),
         };
-        let mend = match &self.0.store {
+        let remedy = match &self.0.store {
             Store::Anonymous => "set `creds` to a Secret of type kubernetes.io/dockerconfigjson".to_owned(),
             Store::Secret(_) => format!("give the Secret credentials for {} that may read it", repository.host()),
             Store::User(_) => format!("run `docker login {}` with an account that may use it", repository.host()),
         };
-        let help = format!("check the repository's name, and {mend}");
+        let help = format!("check the repository's name, and {remedy}");
         Error::new(ErrorKind::Denied, place, format!("access is denied ({answer}): {whose}"), help)
     }
 }

@@ -162,7 +162,7 @@ impl Draft {
         let directives = Directives::read(&object["metadata"].to_value()).map_err(|error| {
             Problem::manifest(error.to_string())
                 .at(file.on(object["metadata"]["annotations"].line))
-                .help("mend or remove it")
+                .help("correct or remove it")
         })?;
         if identity.kind.pair() == ("apiextensions.k8s.io", "CustomResourceDefinition") {
             let spec = &object["spec"];

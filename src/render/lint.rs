@@ -145,7 +145,9 @@ impl Lint {
                 .filter(|known| !used.contains(*known) || !known.eq_ignore_ascii_case(&name));
             if let Some(near) = nearest(&name, declared.map(String::as_str)) {
                 let cause = format!("a placeholder is close to `${{{near}}}`, but is not declared and stays as it is");
-                self.warn(Problem::parameter(cause).at(place).help("mend its spelling, or declare it in pallet.yaml"));
+                self.warn(
+                    Problem::parameter(cause).at(place).help("correct its spelling, or declare it in pallet.yaml"),
+                );
             }
         }
         for name in definition.parameters.keys().filter(|name| !used.contains(*name)) {

@@ -4,6 +4,7 @@
 //! (`normalise`) and keeps it as compact JSON in a `Draft`. The caller looks up the scopes of the draft's kinds, and
 //! `Draft::place` then gives each object its namespace and identity.
 
+mod compressed;
 mod draft;
 mod expand;
 mod glob;
@@ -15,15 +16,14 @@ mod parameters;
 mod place;
 mod redact;
 mod scopes;
-mod shelf;
 mod substitute;
 #[cfg(test)]
 mod tests;
 
+pub use compressed::Compressed;
 pub use draft::{Draft, Options, read};
 pub use lint::{Findings, lint};
 pub use object::{Object, Rendered, containers};
 pub use parameters::{Origin, Supplied};
 pub use redact::Redactor;
 pub use scopes::Scopes;
-pub use shelf::Shelf;

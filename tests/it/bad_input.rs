@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use lumper::{
-    api::{Aspect, PalletSpec, Reason},
+    api::{ConditionType, PalletSpec, Reason},
     pallet::{Definition, Layer, Packed},
 };
 use serde_json::{Value, json};
@@ -67,9 +67,9 @@ async fn a_spec_that_cannot_be_read_names_the_field_and_the_mend() {
     ];
     for (change, words) in cases {
         refuses(&shop, &web, change, Reason::InvalidSpec, words).await;
-        assert!(web.condition(Aspect::Stalled).await.is_some());
+        assert!(web.condition(ConditionType::Stalled).await.is_some());
     }
-    assert_eq!(web.set(json!({"creds": null})).await.ready().await.conditions().get(Aspect::Stalled), None);
+    assert_eq!(web.set(json!({"creds": null})).await.ready().await.conditions().get(ConditionType::Stalled), None);
 }
 
 #[tokio::test]

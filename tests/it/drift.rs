@@ -1,6 +1,6 @@
 //! What is put back, what is left alone, and what either costs.
 
-use lumper::api::{Aspect, Custom, PalletSpec, Reason, names};
+use lumper::api::{ConditionType, Custom, PalletSpec, Reason, names};
 use serde_json::{Value, json};
 
 use crate::support::{Handle, Shop, admission::Webhook, eventually, merged, objects::*, shop};
@@ -217,7 +217,7 @@ async fn the_markers_of_flux_are_honoured() {
 /// Waits until the Drifted condition names exactly these of the objects `a`, `b` and `c`.
 async fn drifted(pallet: &Handle<'_, PalletSpec>, names: &str) {
     let check = |pallet: &Custom<PalletSpec>| {
-        let message = pallet.conditions().get(Aspect::Drifted).map_or("", |it| &it.message);
+        let message = pallet.conditions().get(ConditionType::Drifted).map_or("", |it| &it.message);
         "abc".chars().all(|name| message.contains(&format!("/{name}")) == names.contains(name))
     };
     pallet.until(&format!("drifted in {names:?}"), check).await;
@@ -240,7 +240,7 @@ async fn reported_drift_is_named_and_not_repaired_also_across_a_restart() {
     shop.kubectl(&["patch", "configmap/b", r#"--patch={"data":{"added":"1"}}"#]);
     shop.start_controller();
     drifted(&pallet, "ab").await;
-    assert!(pallet.request().await.ready().await.conditions().get(Aspect::Drifted).is_some());
+    assert!(pallet.request().await.ready().await.conditions().get(ConditionType::Drifted).is_some());
     shop.delete("ConfigMap/c").await;
     drifted(&pallet, "abc").await;
     assert_eq!(shop.requests().iter().filter(|it| it.resource == "configmaps" && it.is_write()).count(), 3);

@@ -1,7 +1,7 @@
 //! Re-creating an object only on evidence, and mending in place what needs no more.
 
 use lumper::{
-    api::{Aspect, Reason, names},
+    api::{ConditionType, Reason, names},
     cluster::{Request, list},
 };
 use serde_json::{Value, json};
@@ -344,7 +344,7 @@ async fn an_invalid_revision_stops_its_stage_before_any_write_and_reports_every_
     // A retry must not let the valid ones through either.
     eventually("a retry", async || (requests_for(&shop, "a").len() > 3).then_some(()).ok_or("none".into())).await;
 
-    assert_has(&pallet.condition(Aspect::Ready).await.unwrap().message, &["/b (", "88888", "/c (", "99999"]);
+    assert_has(&pallet.condition(ConditionType::Ready).await.unwrap().message, &["/b (", "88888", "/c (", "99999"]);
     for name in ["web", "a", "b", "c"] {
         assert_eq!(requests_for(&shop, name).iter().filter(|it| it.is_write()).count(), 1, "{name}");
     }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lumper::api::{Aspect, Custom, Reason, Spec, Truth};
+use lumper::api::{ConditionStatus, ConditionType, Custom, Reason, Spec};
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -20,7 +20,7 @@ fn through(link: &Proxy, spec: Value) -> Value {
 }
 
 fn is_cut_off<S: Spec>(object: &Custom<S>) -> bool {
-    object.conditions().get(Aspect::SourceAvailable).is_some_and(|it| it.status == Truth::False)
+    object.conditions().get(ConditionType::SourceAvailable).is_some_and(|it| it.status == ConditionStatus::False)
 }
 
 async fn repairs(shop: &Shop<'_>, value: &str) {
@@ -123,7 +123,8 @@ async fn a_full_cache_keeps_the_running_revision_and_says_so() {
     shop.push("web:latest", &config_map("web", &noise(200_000))).await;
     let full = web.until("cut off", is_cut_off).await;
     assert!(
-        full.is_ready() && full.conditions().get(Aspect::SourceAvailable).unwrap().message.contains("--cache-size")
+        full.is_ready()
+            && full.conditions().get(ConditionType::SourceAvailable).unwrap().message.contains("--cache-size")
     );
     shop.restart_controller();
     repairs(&shop, "1").await;

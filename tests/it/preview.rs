@@ -2,7 +2,7 @@
 
 use lumper::{
     api::names,
-    cluster::{Action, Kind, Parcel, Preview},
+    cluster::{Action, ApplyRequest, Kind, Preview},
     pallet::{self, Limits},
     plan::Leave,
     render::{self, Options, Scopes},
@@ -28,7 +28,7 @@ async fn agreed(shop: &Shop<'_>, manifest: &str, force: bool) -> &'static str {
     let resource = shop.api.discovery.near(&object.id.group_kind(), "v1").await.unwrap().unwrap();
     let name = object.id.to_string();
     let before = shop.find(&name).await.unwrap_or_default();
-    let parcel = Parcel {
+    let request = ApplyRequest {
         cluster: &shop.api,
         kind: Kind::new(&shop.api.client, resource).await.unwrap(),
         object,
@@ -38,18 +38,18 @@ async fn agreed(shop: &Shop<'_>, manifest: &str, force: bool) -> &'static str {
         leave: Leave { force, annotation: object.directives.force, changing: true },
     };
 
-    let preview = match parcel.preview().await {
-        Ok(creation @ Preview::Create { .. }) => parcel.rehearse().await.map(|()| creation),
+    let preview = match request.preview().await {
+        Ok(creation @ Preview::Create { .. }) => request.dry_run().await.map(|()| creation),
         other => other,
     };
     assert_eq!(essence(&shop.find(&name).await.unwrap_or_default()), essence(&before), "the preview wrote");
-    let (preview, delivered) = match (preview, parcel.send().await) {
+    let (preview, delivered) = match (preview, request.send().await) {
         (Ok(preview), Ok(delivered)) => (preview, delivered),
         (Err(predicted), Err(error)) if predicted.to_string() == error.to_string() => return "refused",
         disagreement => panic!("{disagreement:?}"),
     };
     let sent = shop.get(&name).await;
-    let again = parcel.preview().await.unwrap();
+    let again = request.preview().await.unwrap();
     assert!(!again.differs(), "{name} still differs: {again:?}");
     match (preview, delivered.action) {
         (Preview::Create { .. }, _) if before.is_null() => "created",

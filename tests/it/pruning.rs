@@ -1,7 +1,7 @@
 //! What is deleted when it leaves a pallet, and what is not.
 
 use lumper::{
-    api::{Aspect, Reason, UnpackedPallet, names},
+    api::{ConditionType, Reason, UnpackedPallet, names},
     cluster::Request,
     pallet::{Definition, Layer, Packed, Role, archive},
 };
@@ -47,7 +47,7 @@ async fn an_artifact_with_no_objects_prunes_nothing_unless_that_is_allowed() {
         let definition = Definition { name: "web".into(), ..Definition::default() };
         let packed = Packed::new(&definition, [(Layer { provider: None, role: Role::Runtime }, blob)]);
         shop.push_packed(&format!("web:{tag}"), &packed).await;
-        let stalled = |it: &UnpackedPallet| it.conditions().holds(Aspect::Stalled, it.generation());
+        let stalled = |it: &UnpackedPallet| it.conditions().holds(ConditionType::Stalled, it.generation());
         assert!(!web.set(json!({"tag": tag})).await.until("Stalled", stalled).await.is_ready(), "{tag}");
         assert!(shop.has("ConfigMap/a").await, "{tag}");
     }

@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use lumper::{
-    api::{Aspect, PalletSpec, Reason},
+    api::{ConditionType, PalletSpec, Reason},
     cluster::{Request, list},
 };
 use serde_json::{Value, json};
@@ -60,7 +60,7 @@ async fn assert_no_trace(shop: &Shop<'_>, pallet: &Handle<'_, PalletSpec>, secre
 
 /// Waits until the Ready condition's message has this in it, and returns the message.
 async fn saying(pallet: &Handle<'_, PalletSpec>, words: &str) -> String {
-    let message = |it: &lumper::api::UnpackedPallet| it.conditions().get(Aspect::Ready).unwrap().message.clone();
+    let message = |it: &lumper::api::UnpackedPallet| it.conditions().get(ConditionType::Ready).unwrap().message.clone();
     message(&pallet.until(words, |it| message(it).contains(words)).await)
 }
 

@@ -1,12 +1,12 @@
 //! Putting the last good revision back.
 
-use lumper::api::{Aspect, Ending, Reason, UnpackedPallet};
+use lumper::api::{ConditionType, Ending, Reason, UnpackedPallet};
 use serde_json::{Value, json};
 
 use crate::support::{Shop, manifests::*, shop};
 
 fn message(pallet: &UnpackedPallet) -> &str {
-    &pallet.conditions().get(Aspect::Ready).unwrap().message
+    &pallet.conditions().get(ConditionType::Ready).unwrap().message
 }
 
 fn rolled_back(pallet: &UnpackedPallet) -> bool {
@@ -30,7 +30,7 @@ async fn a_crashing_release_is_rolled_back_once_keeps_its_volume_and_holds_its_d
     app.update(&config_map("app", "2")).await;
     shop.until("PersistentVolumeClaim/data", |_| true).await;
     let stalled = web.set(json!({"timeout": "2s"})).await.until("rolled back", rolled_back).await;
-    assert_eq!(stalled.conditions().get(Aspect::Stalled).unwrap().reason, "RolledBack");
+    assert_eq!(stalled.conditions().get(ConditionType::Stalled).unwrap().reason, "RolledBack");
     assert!(
         message(&stalled).contains("Deployment/") && message(&stalled).contains("Kept PersistentVolumeClaim/"),
         "{}",

@@ -1,6 +1,6 @@
 //! A Shipment's promises when a release fails half-way, or its spec changes again before the last change is through.
 
-use lumper::api::{Aspect, Reason, UnpackedPallet, names};
+use lumper::api::{ConditionType, Reason, UnpackedPallet, names};
 use serde_json::{Value, json};
 
 use crate::support::{Shop, manifests::*, shop};
@@ -12,7 +12,7 @@ fn tags(entries: &[(&str, &str)]) -> Value {
 }
 
 fn says(words: &str) -> impl Fn(&UnpackedPallet) -> bool {
-    move |pallet| pallet.conditions().get(Aspect::Ready).unwrap().message.contains(words)
+    move |pallet| pallet.conditions().get(ConditionType::Ready).unwrap().message.contains(words)
 }
 
 fn set_pods(shop: &Shop<'_>, app: &str, behaviour: &str) {

@@ -1,6 +1,6 @@
 //! A Shipment's set of children.
 
-use lumper::api::{Aspect, Digest, Reason, names};
+use lumper::api::{ConditionType, Digest, Reason, names};
 use serde_json::{Value, json};
 
 use crate::support::{Shop, manifests::*, shop};
@@ -96,7 +96,7 @@ async fn a_cycle_a_missing_pallet_and_a_clash_each_name_the_path_and_touch_no_ch
     assert!(store.set(stray).await.fails_with(Reason::DependencyMissing).await.contains("base → ghost"));
     let clash = store.set(entries(&["left:v1", "right:v1"])).await.fails_with(Reason::VersionConflict).await;
     assert!(clash.contains("left → base") && clash.contains("right → base"), "{clash}");
-    assert!(store.condition(Aspect::Stalled).await.is_some());
+    assert!(store.condition(ConditionType::Stalled).await.is_some());
     assert_eq!(written(&shop, "patch"), Vec::<String>::new());
 
     store.set(entries(&["left:v1", "right:v1", "base:v2"])).await.ready().await;

@@ -1,6 +1,6 @@
 //! An UnpackedPallet from creation to deletion.
 
-use lumper::api::{Aspect, Reason, Truth, names};
+use lumper::api::{ConditionStatus, ConditionType, Reason, names};
 use serde_json::json;
 
 use crate::support::{manifests::*, shop};
@@ -17,8 +17,11 @@ async fn a_pallet_is_applied_and_its_status_says_what_and_from_where() {
     assert_eq!(status.short_digest, Some(digest.short()));
     let entries: Vec<_> = status.entries().iter().map(|entry| format!("{} {}", entry.id, entry.v)).collect();
     assert_eq!(entries, [shop.fill("@shop@_web__Service v1"), shop.fill("@shop@_web_apps_Deployment v1")]);
-    assert_eq!(status.summary.status_age, Some(web.conditions().get(Aspect::Ready).unwrap().last_transition_time));
-    assert_eq!(web.conditions().get(Aspect::Reconciling), None);
+    assert_eq!(
+        status.summary.status_age,
+        Some(web.conditions().get(ConditionType::Ready).unwrap().last_transition_time)
+    );
+    assert_eq!(web.conditions().get(ConditionType::Reconciling), None);
 
     let deployment = shop.get("Deployment/web").await;
     assert_eq!(deployment["status"]["availableReplicas"], 1);
@@ -110,11 +113,12 @@ async fn a_missing_tag_is_tried_again_after_the_retry_interval() {
 async fn a_timeout_names_the_pod_and_its_trouble() {
     let shop = shop().await;
     let web = shop.ship("web", &deployment("web", "missing:1"), json!({"timeout": "1s"})).await;
-    let timed_out =
-        web.until("explained", |it| it.conditions().get(Aspect::Ready).unwrap().message.contains("ImagePull")).await;
+    let timed_out = web
+        .until("explained", |it| it.conditions().get(ConditionType::Ready).unwrap().message.contains("ImagePull"))
+        .await;
     web.fails_with(Reason::HealthTimeout).await;
-    let ready = timed_out.conditions().get(Aspect::Ready).unwrap();
+    let ready = timed_out.conditions().get(ConditionType::Ready).unwrap();
     assert!(ready.message.contains(&shop.fill("Deployment/@shop@/web")), "{}", ready.message);
-    assert_eq!(web.condition(Aspect::Ready).await.unwrap().status, Truth::False);
+    assert_eq!(web.condition(ConditionType::Ready).await.unwrap().status, ConditionStatus::False);
     assert_eq!(timed_out.status.last_applied, None);
 }

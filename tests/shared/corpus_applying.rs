@@ -30,7 +30,7 @@ async fn apply_all(push: impl Fn(&Shop, &Path, &str)) {
         let pallet = shop.unpack(name, json!({"tag": "v1", "defaultNamespace": namespace, "timeout": "10m"})).await;
         if name == "kube-prometheus" {
             let message = |it: &lumper::api::UnpackedPallet| {
-                it.conditions().get(lumper::api::Aspect::Ready).unwrap().message.clone()
+                it.conditions().get(lumper::api::ConditionType::Ready).unwrap().message.clone()
             };
             let applied =
                 |it: &lumper::api::UnpackedPallet| it.status.in_progress.as_ref().is_some_and(|it| it.applied);

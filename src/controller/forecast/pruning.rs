@@ -8,7 +8,7 @@ use super::Effect;
 use crate::{
     api::{Directives, ObjectId, names},
     cluster::{ApiError, Cluster, Inspector, Metadata, SLOTS_PER_PALLET},
-    plan::{self, Contents, Fate, Ledger, Occasion, PalletName, Rank, Stale, Terms},
+    plan::{self, Contents, Disposal, Ledger, Occasion, PalletName, Rank, Stale, Terms},
 };
 
 /// Carries what the pallets so far would have done, since none of it has happened.
@@ -47,23 +47,23 @@ impl<'a> Pruner<'a> {
                 self.ledger.let_go(pallet, &id);
             }
             let effect = match fate {
-                Fate::Delete => {
+                Disposal::Delete => {
                     self.doomed.push(id.clone());
                     Effect::Prune
                 }
-                Fate::Retain(why) | Fate::Release(why) => Effect::Keep(why),
-                Fate::HandOver(heir) | Fate::AwaitSuccessor(heir) => {
+                Disposal::Retain(why) | Disposal::Release(why) => Effect::Keep(why),
+                Disposal::HandOver(heir) | Disposal::AwaitSuccessor(heir) => {
                     self.heirs.insert(id.clone(), heir.clone());
                     Effect::Move(heir)
                 }
-                Fate::Forget | Fate::AwaitDeletion | Fate::LookInside => continue,
+                Disposal::Forget | Disposal::AwaitDeletion | Disposal::LookInside => continue,
             };
             effects.push((id, effect));
         }
         Ok(effects)
     }
 
-    async fn fate(&self, id: &ObjectId, live: &Metadata, terms: Terms<'_>) -> Result<Fate, ApiError> {
+    async fn fate(&self, id: &ObjectId, live: &Metadata, terms: Terms<'_>) -> Result<Disposal, ApiError> {
         let mut markers = live.markers();
         if let Some(heir) = self.heirs.get(id) {
             markers["labels"][names::OWNER_LABEL] = names::label_value(heir).into();
@@ -77,7 +77,7 @@ impl<'a> Pruner<'a> {
             successor,
             contents: None,
         };
-        if plan::fate(&stale, terms) == Fate::LookInside {
+        if plan::fate(&stale, terms) == Disposal::LookInside {
             stale.contents = Some(match self.ledger.wanted_in(id.name()).filter(|_| id.is_namespace()) {
                 Some(example) => Contents::Holds(example.clone()),
                 None => self.inspector.contents(id, live, &self.doomed).await?,

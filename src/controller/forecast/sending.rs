@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Effect, Forecaster, subjects::Subject};
 use crate::{
     api::{GroupKind, ObjectId},
-    cluster::{ApiError, Cluster, Kind, Parcel, Preview, Request, SLOTS_PER_PALLET, Seen, SendError},
+    cluster::{ApiError, ApplyRequest, Cluster, Kind, Preview, Request, SLOTS_PER_PALLET, Seen, SendError},
     controller::{Outcome, spec},
     plan::{self, Leave, Ledger, Need, Presence, Wanted},
     render::Redactor,
@@ -122,7 +122,7 @@ async fn effect(
         (_, Ok(kind)) => kind.clone(),
     };
     let changing = need == Need::Change;
-    let parcel = Parcel {
+    let parcel = ApplyRequest {
         cluster,
         kind,
         object,
@@ -135,7 +135,7 @@ async fn effect(
         Ok(preview) if !preview.differs() => return Ok(None),
         Ok(Preview::Update { before, after }) => return Ok(Some(Effect::Update { before, after })),
         Ok(Preview::Recreate { before, after, fields }) => return Ok(Some(Effect::Recreate { before, after, fields })),
-        Ok(Preview::Create { after }) => match parcel.rehearse().await {
+        Ok(Preview::Create { after }) => match parcel.dry_run().await {
             Err(error) if !redefined && !earlier.would_have_made(id, &error) => error,
             _ => return Ok(Some(Effect::Create { after })),
         },

@@ -11,7 +11,7 @@ use super::{
     target::{Target, crd_group},
 };
 use crate::{
-    api::{Aspect, DriftPolicy, JobRecord, Moment, ObjectId, Reason, Truth},
+    api::{ConditionStatus, ConditionType, DriftPolicy, JobRecord, Moment, ObjectId, Reason},
     cluster::{ApiError, Kind, Resource},
     controller::{Outcome, outcome::list, revision::Revision},
     plan::{self, Need, Occasion, Stage, Wanted},
@@ -269,13 +269,13 @@ impl Pass<'_> {
         let drifted: Vec<_> = target.wanted.iter().filter(|it| self.actor.setbacks.is_drifted(&it.id)).collect();
         let conditions = &mut self.actor.report.status.summary.conditions;
         if drifted.is_empty() || self.pallet.spec.drift != DriftPolicy::Report {
-            return conditions.remove(Aspect::Drifted);
+            return conditions.remove(ConditionType::Drifted);
         }
         let objects = list(drifted.iter().map(|wanted| wanted.id.to_string()));
         let message = format!("changed in the cluster: {objects}. See `lumper diff`, or set spec.drift to Correct");
-        let known = conditions.get(Aspect::Drifted).is_some_and(|condition| condition.message == message);
+        let known = conditions.get(ConditionType::Drifted).is_some_and(|condition| condition.message == message);
         let at = Moment::new(self.pallet.generation(), jiff::Timestamp::now());
-        conditions.set(Aspect::Drifted, Truth::True, Reason::DriftDetected, &message, at);
+        conditions.set(ConditionType::Drifted, ConditionStatus::True, Reason::DriftDetected, &message, at);
         if !known {
             self.event(Reason::DriftDetected, &message);
         }

@@ -5,7 +5,7 @@ use crate::{
     api::{Directives, ObjectId, Switch},
     cluster::{ApiError, Found, Inspector, Propagation},
     controller::spec,
-    plan::{self, Contents, Fate, Keep, Occasion, Stale, Terms},
+    plan::{self, Contents, Disposal, Keep, Occasion, Stale, Terms},
 };
 
 /// A busy object's resourceVersion can change between the look and the delete.
@@ -21,7 +21,7 @@ pub struct Candidate {
 pub enum Ending {
     Gone,
     Deleted { gone: bool },
-    Decided(Fate),
+    Decided(Disposal),
 }
 
 impl Ending {
@@ -30,7 +30,7 @@ impl Ending {
             self,
             Self::Gone
                 | Self::Deleted { gone: true }
-                | Self::Decided(Fate::Forget | Fate::Release(_) | Fate::HandOver(_))
+                | Self::Decided(Disposal::Forget | Disposal::Release(_) | Disposal::HandOver(_))
         )
     }
 }
@@ -56,7 +56,7 @@ impl Pass<'_> {
                 Ok(None) => break Ending::Gone,
                 // It was to stay in any case, so a broken API need not hold the pallet up.
                 Err(error) if !self.may_prune() && !error.is_outage() => {
-                    break Ending::Decided(Fate::Release(Keep::PruneIsOff));
+                    break Ending::Decided(Disposal::Release(Keep::PruneIsOff));
                 }
                 Err(error) => return Err(error.clone()),
             };
@@ -100,7 +100,7 @@ impl Pass<'_> {
             // Asked anew after the look inside, during which another pallet may have claimed it.
             stale.successor = books.with(|ledger| ledger.successor(name, id));
             match plan::fate(&stale, terms) {
-                Fate::LookInside => {
+                Disposal::LookInside => {
                     let intended =
                         books.with(|ledger| id.is_namespace().then(|| ledger.wanted_in(id.name()).cloned())).flatten();
                     stale.contents = Some(match intended {
@@ -112,13 +112,13 @@ impl Pass<'_> {
             }
         };
         match &fate {
-            Fate::Delete => {
+            Disposal::Delete => {
                 let gone = self.cluster.delete(found.path.clone(), &found.metadata, Propagation::Background).await?;
                 return Ok(Ending::Deleted { gone });
             }
             // A label that cannot be taken off does no harm: only an inventory makes an object ours.
-            Fate::Release(_) => tolerate_refusal(self.cluster.relabel(found, None).await)?,
-            Fate::HandOver(heir) => {
+            Disposal::Release(_) => tolerate_refusal(self.cluster.relabel(found, None).await)?,
+            Disposal::HandOver(heir) => {
                 // The heir gets only what its own account could have taken.
                 let account =
                     self.context.pallets.get(heir).and_then(|heir| spec::writer(&heir.spec, &self.cluster.home));
@@ -127,7 +127,7 @@ impl Pass<'_> {
             _ => {}
         }
         let leaves_to_others =
-            id.is_namespace() && stale.successor.is_some() && matches!(fate, Fate::Forget | Fate::HandOver(_));
+            id.is_namespace() && stale.successor.is_some() && matches!(fate, Disposal::Forget | Disposal::HandOver(_));
         // The annotation that protects it may be among this pallet's fields.
         let unprotected = || Directives::read(&markers).is_ok_and(|it| it.prune != Switch::Disabled);
         if leaves_to_others && terms.prune && unprotected() {

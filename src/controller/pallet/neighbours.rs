@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use super::Pass;
 use crate::{
-    api::{Aspect, Reason, UnpackedPallet},
+    api::{ConditionType, Reason, UnpackedPallet},
     controller::{Outcome, outcome::list},
     plan::graph,
 };
@@ -61,8 +61,10 @@ impl Pass<'_> {
             if dependency.is_terminating() {
                 waits.push(format!("{name} is being deleted"));
             } else if standing.ready != Some(dependency.generation()) {
-                let ready =
-                    dependency.conditions().get(Aspect::Ready).filter(|it| it.reason != Reason::Applied.as_str());
+                let ready = dependency
+                    .conditions()
+                    .get(ConditionType::Ready)
+                    .filter(|it| it.reason != Reason::Applied.as_str());
                 waits.push(format!(
                     "{name} is not Ready{}",
                     ready.map(|it| format!(" ({})", it.reason)).unwrap_or_default()
@@ -112,7 +114,7 @@ impl Pass<'_> {
             let state = match self.context.pallets.watch(sibling, waker).filter(|(it, _)| !it.is_terminating()) {
                 Some((it, standing)) if standing.claimed == Some(it.generation()) => continue,
                 // One that is Ready has all that it wants in its inventory, also if it is suspended.
-                Some((it, _)) if it.conditions().holds(Aspect::Ready, it.generation()) => continue,
+                Some((it, _)) if it.conditions().holds(ConditionType::Ready, it.generation()) => continue,
                 Some((it, _)) if it.spec.suspend => "is resumed",
                 Some(_) => "has rendered",
                 None => "is made again",

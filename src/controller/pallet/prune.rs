@@ -15,13 +15,13 @@ use super::{
     target::{Target, crd_group},
 };
 use crate::{
-    api::{Aspect, Directives, ObjectId, Reason, UnpackedPallet, names},
+    api::{ConditionType, Directives, ObjectId, Reason, UnpackedPallet, names},
     cluster::{ApiError, SLOTS_PER_PALLET},
     controller::{
         Outcome,
         outcome::{count, list, shorten},
     },
-    plan::{Fate, Keep, Occasion, Rank, inventory, mark},
+    plan::{Disposal, Keep, Occasion, Rank, inventory, mark},
 };
 
 #[derive(Default)]
@@ -116,7 +116,7 @@ impl Pass<'_> {
     fn await_claimants(&self, reason: Reason) -> Result<(), Outcome> {
         let pallets = &self.context.pallets;
         let was_refused = |it: &UnpackedPallet| {
-            let ready = it.conditions().get(Aspect::Ready);
+            let ready = it.conditions().get(ConditionType::Ready);
             ready.is_some_and(|ready| ready.reason == Reason::OwnershipConflict.as_str())
                 && !it.is_terminating()
                 && it.name() != self.pallet.name()
@@ -225,17 +225,19 @@ impl Pass<'_> {
             }
             match ending {
                 Ok(Ending::Gone | Ending::Deleted { gone: true }) => dropped.push(id),
-                Ok(Ending::Deleted { gone: false } | Ending::Decided(Fate::AwaitDeletion)) => deleting.push(candidate),
-                Ok(Ending::Decided(Fate::AwaitSuccessor(pallet))) => {
+                Ok(Ending::Deleted { gone: false } | Ending::Decided(Disposal::AwaitDeletion)) => {
+                    deleting.push(candidate)
+                }
+                Ok(Ending::Decided(Disposal::AwaitSuccessor(pallet))) => {
                     unclaimed = Some(format!("waiting for pallet {pallet} to take {id}"))
                 }
-                Ok(Ending::Decided(Fate::Retain(why))) => {
+                Ok(Ending::Decided(Disposal::Retain(why))) => {
                     kept.push(format!("{id}, since {why}"));
                     self.watch(candidate).await;
                     self.actor.pruning.retained.insert(id, why);
                 }
                 Ok(Ending::Decided(fate)) => {
-                    if let Fate::Release(why) = fate
+                    if let Disposal::Release(why) = fate
                         && why != Keep::PruneIsOff
                     {
                         kept.push(format!("{id}, since {why}"));

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{ObjectId, Reason},
-    cluster::{Action, ApiError, Cluster, Delivered, Drift, Kind, Parcel, SLOTS_PER_PALLET, Seen, SendError},
+    cluster::{Action, ApiError, ApplyRequest, Cluster, Delivered, Drift, Kind, SLOTS_PER_PALLET, Seen, SendError},
     controller::{
         Outcome,
         outcome::{count, list, shorten},
@@ -133,7 +133,7 @@ enum Done {
     Failed(SendError, Redactor),
 }
 
-async fn run(errand: &Errand<'_>, parcel: &Parcel<'_>, begins_fight: bool, secrets: &Redactor) -> Done {
+async fn run(errand: &Errand<'_>, parcel: &ApplyRequest<'_>, begins_fight: bool, secrets: &Redactor) -> Done {
     let mut before = None;
     if begins_fight {
         // The repair takes the rival's fields, and its name goes with the last of them.
@@ -247,9 +247,9 @@ impl Pass<'_> {
         })
     }
 
-    fn parcel<'a>(&self, cluster: &'a Cluster, errand: &Errand, object: &'a Object) -> Parcel<'a> {
+    fn parcel<'a>(&self, cluster: &'a Cluster, errand: &Errand, object: &'a Object) -> ApplyRequest<'a> {
         let name = &self.actor.name;
-        Parcel {
+        ApplyRequest {
             cluster,
             kind: errand.kind.clone(),
             object,
@@ -283,14 +283,14 @@ impl Pass<'_> {
 
     /// Dry-runs an update's changes, so that an invalid revision stops before this step writes. A single change is its
     /// own rehearsal, and a first install has nothing to spoil.
-    async fn rehearse(&mut self, parcels: &[(&Errand<'_>, Parcel<'_>)], secrets: &Redactor) -> bool {
+    async fn rehearse(&mut self, parcels: &[(&Errand<'_>, ApplyRequest<'_>)], secrets: &Redactor) -> bool {
         let changes: Vec<_> = parcels.iter().filter(|(errand, _)| errand.purpose == Purpose::Change).collect();
         if changes.len() < 2 || self.status().last_good.is_none() {
             return true;
         }
         let rehearsals = changes.iter().map(|(errand, parcel)| {
             Box::pin(async move {
-                let Err(error) = parcel.rehearse().await else { return (errand.wanted, parcel, Ok(())) };
+                let Err(error) = parcel.dry_run().await else { return (errand.wanted, parcel, Ok(())) };
                 (errand.wanted, parcel, Err(parcel.secrets_in(error, secrets).await))
             })
         });

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::Pass;
 use crate::{
-    api::{Aspect, Reason, Recipe, Resolution},
+    api::{ConditionType, Reason, Recipe, Resolution},
     controller::{
         Outcome,
         revision::{self, Revision},
@@ -80,7 +80,7 @@ impl Pass<'_> {
             let asked = revision::recipe(spec, &reference.repository, spec::stored_digest(&resolved.digest)?);
             Some(Recipe { revision: good.revision.clone(), ..asked } == revision::restore(good, spec))
         };
-        match status.summary.conditions.get(Aspect::Ready) {
+        match status.summary.conditions.get(ConditionType::Ready) {
             Some(ready) if ready.reason == Reason::Applied.as_str() && unchanged() == Some(true) => {
                 Outcome::new(Reason::Applied, &ready.message)
             }

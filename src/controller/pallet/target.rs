@@ -14,7 +14,7 @@ use crate::{
     controller::{Class, Outcome, revision::Revision},
     pallet::Blobs,
     plan::Wanted,
-    render::{Object, Redactor, Rendered, Shelf},
+    render::{Compressed, Object, Redactor, Rendered},
 };
 
 /// In KiB of compressed layers, of which a render takes some twenty times.
@@ -42,7 +42,7 @@ pub struct Target {
     pub default_namespace: Option<String>,
     pub redactor: Redactor,
     pub warnings: Vec<String>,
-    shelf: Option<Shelf>,
+    shelf: Option<Compressed>,
 }
 
 impl Target {
@@ -118,7 +118,7 @@ impl Pass<'_> {
             return memo.result.clone();
         }
         let result = self.render(revision).await.map(|(mut rendered, share)| {
-            let (wanted, shelf) = (Wanted::list(&rendered.objects), Shelf::of(&rendered.objects));
+            let (wanted, shelf) = (Wanted::list(&rendered.objects), Compressed::of(&rendered.objects));
             self.keep(revision, std::mem::take(&mut rendered.objects), share);
             Arc::new(Target {
                 revision: revision.id().into(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Pass;
 use crate::{
-    api::{Aspect, Reason, UnpackedPallet},
+    api::{ConditionType, Reason, UnpackedPallet},
     controller::{
         Class, Outcome,
         outcome::{count, list, shorten},
@@ -16,8 +16,10 @@ const READY: &str = "Ready";
 /// What a child says about its current generation.
 fn state(child: Option<&UnpackedPallet>) -> Outcome {
     let current = child.filter(|child| child.open_request(&child.status).is_none()).and_then(|child| {
-        let ready =
-            child.conditions().get(Aspect::Ready).filter(|it| it.observed_generation == Some(child.generation()))?;
+        let ready = child
+            .conditions()
+            .get(ConditionType::Ready)
+            .filter(|it| it.observed_generation == Some(child.generation()))?;
         Some(Outcome::new(Reason::parse(&ready.reason)?, &ready.message))
     });
     current.unwrap_or_else(|| Outcome::new(Reason::Progressing, "starting"))

@@ -33,7 +33,7 @@ struct Stored {
 }
 
 /// The revisions as the API server has them, oldest first.
-pub struct Shelf(Vec<Stored>);
+pub struct StoredRevisions(Vec<Stored>);
 
 /// What is remembered of them until the spec changes.
 pub struct History {
@@ -46,7 +46,7 @@ pub struct History {
     kept: Vec<(String, String)>,
 }
 
-impl Shelf {
+impl StoredRevisions {
     /// Adopts those that a deletion with `--cascade=orphan` left behind.
     pub async fn read(server: &Server, set: &Owner, wanted: &Wanted) -> Result<Self, Error> {
         let mut stored = Vec::new();

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{
     cache::{Cache, Floor},
     execute::{Done, Executor},
-    history::{History, Shelf},
+    history::{History, StoredRevisions},
     plan::plan,
     pod::{INSTANCE, Pod, Wire},
     server::{Error, Kind, Server},
@@ -107,13 +107,13 @@ impl Pass<'_> {
             return Ok((wanted, history));
         }
         let failed = |error| Problem::failed(Aspect::FailedUpdate, "cannot record the revision", &error);
-        let shelf = Shelf::read(&self.server, &self.set, &wanted).await.map_err(failed)?;
+        let revisions = StoredRevisions::read(&self.server, &self.set, &wanted).await.map_err(failed)?;
         self.try_claims(&wanted).await?;
         // The claim templates shape the pod too, and no revision records them. Scaling to nothing needs no new pod.
-        if !shelf.ends_with(&wanted.template) || (wanted.replicas > 0 && in_doubt(before, generation)) {
+        if !revisions.ends_with(&wanted.template) || (wanted.replicas > 0 && in_doubt(before, generation)) {
             self.try_pod(&wanted).await?;
         }
-        let history = shelf.record(&self.server, &self.set, &wanted, before).await.map_err(failed)?;
+        let history = revisions.record(&self.server, &self.set, &wanted, before).await.map_err(failed)?;
         Ok((wanted, history))
     }
 

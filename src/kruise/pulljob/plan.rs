@@ -65,7 +65,7 @@ pub fn plan(facts: &Facts) -> Plan {
         Pulls { facts, start: Vec::new(), keep: BTreeSet::new(), load: vec![0; nodes.len()], due: deadline };
     for (image, row) in &mut record.images {
         if edited {
-            // The edit may be the mend, such as a pull secret.
+            // The edit may be the fix, such as a pull secret.
             reopen(row, false, Cell::NEW);
         }
         pulls.settle(image, row, deadline.is_some_and(|deadline| deadline <= now));
@@ -230,7 +230,7 @@ fn status(facts: &Facts, record: &Record, active: usize, started: Timestamp) -> 
     }
 }
 
-/// The status of a job whose spec is invalid. It does not end, so that an edit can mend it.
+/// The status of a job whose spec is invalid. It does not end, so that an edit can correct it.
 pub fn invalid(job: &ImageListPullJob, problem: &str, now: Timestamp) -> Status {
     let name = job.spec.images.first().cloned().unwrap_or_default();
     Status {

@@ -42,7 +42,7 @@ fn links_are_followed_but_not_in_circles() {
     symlink(dir.path(), shared.path().join("back")).unwrap();
     assert!(packed(&dir).unwrap_err().starts_with("shared/back: this link leads back"));
     drop(shared);
-    assert!(packed(&dir).unwrap_err().contains("mend or remove the link"));
+    assert!(packed(&dir).unwrap_err().contains("correct or remove the link"));
 }
 
 #[test]

@@ -21,7 +21,7 @@ use crate::api::names;
 /// Holds the fields that are sent at creation only, which the server would delete if nobody owned them.
 pub const IGNORED_MANAGER: &str = "lumper-ignored";
 /// Makes the plain updates that clear the leftovers of a merge.
-pub const MENDING_MANAGER: &str = "lumper-mend";
+pub const UPDATE_MANAGER: &str = "lumper-mend";
 /// Names the signature that stands for all other writers together. No manager has this name.
 pub const OTHERS: &str = "";
 
@@ -66,7 +66,7 @@ impl Manager {
     fn is_predecessor(&self, terms: Takeover) -> bool {
         self.subresource.is_empty()
             && match self.manager.as_str() {
-                "helm" | "helm-controller" | "kustomize-controller" | MENDING_MANAGER => true,
+                "helm" | "helm-controller" | "kustomize-controller" | UPDATE_MANAGER => true,
                 // Of a shared Namespace, it may hold what another pallet ignores.
                 IGNORED_MANAGER => terms.ours == names::FIELD_MANAGER,
                 "kubectl" | "kubectl-client-side-apply" | "kubectl-last-applied" | "kubectl-create" => {

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::config_map;
 use crate::{
     api::{ObjectId, names},
-    plan::{Contents, Fate, Keep, Occasion, Stale, Successor, Terms, fate},
+    plan::{Contents, Disposal, Keep, Occasion, Stale, Successor, Terms, fate},
 };
 
 const UPDATE: Terms = Terms { pallet: "a", prune: true, occasion: Occasion::Update, home: "home" };
@@ -27,21 +27,21 @@ fn empty<'a>(id: &'a ObjectId, markers: &'a Value) -> Stale<'a> {
 
 #[test]
 fn markers_decide_before_anything_is_looked_into() {
-    let opted_out = Fate::Release(Keep::OptedOut);
+    let opted_out = Disposal::Release(Keep::OptedOut);
     for (markers, expected) in [
-        (ours(json!({})), Fate::LookInside),
-        (json!({}), Fate::Forget),
-        (json!({"labels": {names::OWNER_LABEL: "b"}, "annotations": {names::PRUNE: "enabled"}}), Fate::Forget),
-        (ours(json!({names::PRUNE: "Enabled"})), Fate::Delete),
+        (ours(json!({})), Disposal::LookInside),
+        (json!({}), Disposal::Forget),
+        (json!({"labels": {names::OWNER_LABEL: "b"}, "annotations": {names::PRUNE: "enabled"}}), Disposal::Forget),
+        (ours(json!({names::PRUNE: "Enabled"})), Disposal::Delete),
         (ours(json!({names::PRUNE: "DISABLED"})), opted_out.clone()),
         (ours(json!({names::PRUNE: "disable"})), opted_out.clone()),
         (ours(json!({"kustomize.toolkit.fluxcd.io/prune": "disabled"})), opted_out.clone()),
-        (ours(json!({"kustomize.toolkit.fluxcd.io/prune": "enabled"})), Fate::LookInside),
+        (ours(json!({"kustomize.toolkit.fluxcd.io/prune": "enabled"})), Disposal::LookInside),
         (ours(json!({"kustomize.toolkit.fluxcd.io/reconcile": "disabled"})), opted_out.clone()),
         (ours(json!({"kustomize.toolkit.fluxcd.io/ssa": "Ignore"})), opted_out),
         (
             json!({"labels": {names::OWNER_LABEL: "a", "app.kubernetes.io/name": "lumper"}}),
-            Fate::Release(Keep::Essential),
+            Disposal::Release(Keep::Essential),
         ),
     ] {
         assert_eq!(fate(&Stale { contents: None, ..empty(&config_map("x"), &markers) }, UPDATE), expected, "{markers}");
@@ -52,13 +52,13 @@ fn markers_decide_before_anything_is_looked_into() {
 fn no_annotation_overrides_the_pallet_or_frees_an_essential() {
     let enabled = ours(json!({names::PRUNE: "enabled"}));
     let off = Terms { prune: false, ..REMOVAL };
-    assert_eq!(fate(&empty(&config_map("x"), &enabled), off), Fate::Release(Keep::PruneIsOff));
+    assert_eq!(fate(&empty(&config_map("x"), &enabled), off), Disposal::Release(Keep::PruneIsOff));
     let crd = |name| ObjectId::new("", name, "apiextensions.k8s.io", "CustomResourceDefinition");
     let crds = ["shipments.warehouse.edge.ncr.com", "unpackedpallets.warehouse.edge.ncr.com"].map(crd);
     for id in ["default", "kube-system", "kube-anything", "home"].map(ObjectId::of_namespace).iter().chain(&crds) {
-        assert_eq!(fate(&empty(id, &enabled), REMOVAL), Fate::Release(Keep::Essential), "{id}");
+        assert_eq!(fate(&empty(id, &enabled), REMOVAL), Disposal::Release(Keep::Essential), "{id}");
     }
-    assert_eq!(fate(&empty(&ObjectId::of_namespace("kubeflow"), &enabled), REMOVAL), Fate::Delete);
+    assert_eq!(fate(&empty(&ObjectId::of_namespace("kubeflow"), &enabled), REMOVAL), Disposal::Delete);
 }
 
 #[test]
@@ -66,22 +66,22 @@ fn contents_keep_an_object_in_the_inventory_for_as_long_as_there_is_one() {
     let (id, markers) = (ObjectId::of_namespace("shop"), ours(json!({})));
     let judge =
         |contents: &Contents, terms| fate(&Stale { contents: Some(contents.clone()), ..empty(&id, &markers) }, terms);
-    assert_eq!(judge(&Contents::Nothing, UPDATE), Fate::Delete);
+    assert_eq!(judge(&Contents::Nothing, UPDATE), Disposal::Delete);
     for (contents, why) in [
         (Contents::Holds(config_map("x")), Keep::Holds(config_map("x"))),
         (Contents::Unknown("503".into()), Keep::LookFailed("503".into())),
     ] {
-        assert_eq!(judge(&contents, UPDATE), Fate::Retain(why.clone()));
-        assert_eq!(judge(&contents, REMOVAL), Fate::Release(why));
+        assert_eq!(judge(&contents, UPDATE), Disposal::Retain(why.clone()));
+        assert_eq!(judge(&contents, REMOVAL), Disposal::Release(why));
     }
-    assert_eq!(fate(&Stale { terminating: true, ..empty(&id, &markers) }, UPDATE), Fate::AwaitDeletion);
+    assert_eq!(fate(&Stale { terminating: true, ..empty(&id, &markers) }, UPDATE), Disposal::AwaitDeletion);
 }
 
 #[test]
 fn what_another_pallet_wants_is_never_deleted() {
     let (map, namespace, markers) =
         (config_map("x"), ObjectId::of_namespace("shop"), ours(json!({names::PRUNE: "enabled"})));
-    let (wait, give) = (Fate::AwaitSuccessor("b".into()), Fate::HandOver("b".into()));
+    let (wait, give) = (Disposal::AwaitSuccessor("b".into()), Disposal::HandOver("b".into()));
     for (id, recorded, terms, expected) in [
         (&map, false, UPDATE, &wait),
         (&map, true, UPDATE, &wait),
@@ -99,7 +99,7 @@ fn what_another_pallet_wants_is_never_deleted() {
 fn a_rollback_deletes_nothing_that_may_hold_data() {
     let markers = ours(json!({names::PRUNE: "enabled"}));
     for id in ["shop_data__PersistentVolumeClaim", "_shop__Namespace", "shop_db_example.com_Database"] {
-        assert_eq!(fate(&empty(&id.parse().unwrap(), &markers), ROLLBACK), Fate::Retain(Keep::RolledBack), "{id}");
+        assert_eq!(fate(&empty(&id.parse().unwrap(), &markers), ROLLBACK), Disposal::Retain(Keep::RolledBack), "{id}");
     }
-    assert_eq!(fate(&empty(&config_map("x"), &markers), ROLLBACK), Fate::Delete);
+    assert_eq!(fate(&empty(&config_map("x"), &markers), ROLLBACK), Disposal::Delete);
 }

@@ -11,7 +11,7 @@ use super::{live, pallets, wanted};
 use crate::{
     api::{InventoryEntry, ObjectId, names},
     plan::{
-        Contents, Fate, Ledger, Live, Need, Occasion, PalletName, Presence, Rank, Sent, Stale, Terms, Wanted, fate,
+        Contents, Disposal, Ledger, Live, Need, Occasion, PalletName, Presence, Rank, Sent, Stale, Terms, Wanted, fate,
         inventory, manager, need,
     },
 };
@@ -222,13 +222,13 @@ impl World {
         }
         if let Some(object) = self.objects.get(id).cloned() {
             let after = match self.judge(index, id, &object) {
-                Fate::Forget => Some(object.clone()),
-                Fate::Release(_) => Some(Object { label: None, ..object }),
-                Fate::HandOver(heir) => Some(Object { label: Some(heir.to_string()), ..object }),
-                Fate::Delete => None,
-                Fate::AwaitSuccessor(_) => return !self.pallets[index].deleted,
-                Fate::Retain(_) => return true,
-                fate @ (Fate::AwaitDeletion | Fate::LookInside) => panic!("{id} cannot end with {fate:?}"),
+                Disposal::Forget => Some(object.clone()),
+                Disposal::Release(_) => Some(Object { label: None, ..object }),
+                Disposal::HandOver(heir) => Some(Object { label: Some(heir.to_string()), ..object }),
+                Disposal::Delete => None,
+                Disposal::AwaitSuccessor(_) => return !self.pallets[index].deleted,
+                Disposal::Retain(_) => return true,
+                fate @ (Disposal::AwaitDeletion | Disposal::LookInside) => panic!("{id} cannot end with {fate:?}"),
             };
             if after.is_none() {
                 self.check_deletion(index, id);
@@ -246,7 +246,7 @@ impl World {
         luck == Luck::Good
     }
 
-    fn judge(&self, index: usize, id: &ObjectId, object: &Object) -> Fate {
+    fn judge(&self, index: usize, id: &ObjectId, object: &Object) -> Disposal {
         let pallet = &self.pallets[index];
         let protection = object.protected.then_some("disabled");
         let markers = json!({"labels": {names::OWNER_LABEL: object.label}, "annotations": {names::PRUNE: protection}});
@@ -256,7 +256,7 @@ impl World {
         let stale =
             Stale { id, markers: &markers, terminating: false, predates_failure: false, successor, contents: None };
         match fate(&stale, terms) {
-            Fate::LookInside => {
+            Disposal::LookInside => {
                 let intended = self.ledger.wanted_in(id.name()).filter(|_| id.is_namespace());
                 let inside = intended.or_else(|| self.inside(id).next()).cloned();
                 fate(&Stale { contents: Some(inside.map_or(Contents::Nothing, Contents::Holds)), ..stale }, terms)

@@ -1,7 +1,7 @@
 //! A custom kind of each shop's own, and the other manifests that pruning and ordering are tried on.
 
 use lumper::{
-    api::{Aspect, PalletSpec, UnpackedPallet, names},
+    api::{ConditionType, PalletSpec, UnpackedPallet, names},
     manifest::read_values,
 };
 use serde_json::{Value, json};
@@ -111,7 +111,7 @@ impl Handle<'_, PalletSpec> {
 
     /// Waits until the Ready condition's message has this text, and returns the message.
     pub async fn says(&self, text: &str) -> String {
-        let message = |it: &UnpackedPallet| it.conditions().get(Aspect::Ready).unwrap().message.clone();
+        let message = |it: &UnpackedPallet| it.conditions().get(ConditionType::Ready).unwrap().message.clone();
         message(&self.until(&format!("saying {text:?}"), |it| message(it).contains(text)).await)
     }
 }

@@ -11,7 +11,8 @@ use std::{
 
 use lumper::{
     api::{
-        self, Aspect, Condition, Custom, Digest, GroupKind, ObjectId, PalletSpec, Reason, ShipmentSpec, Spec, names,
+        self, Condition, ConditionType, Custom, Digest, GroupKind, ObjectId, PalletSpec, Reason, ShipmentSpec, Spec,
+        names,
     },
     cluster::{self, Client, Request, Resource},
     controller::collection,
@@ -326,7 +327,7 @@ impl<S: Spec> Handle<'_, S> {
             let object = self.find().await.ok_or("it does not exist")?;
             let current = object
                 .conditions()
-                .get(Aspect::Ready)
+                .get(ConditionType::Ready)
                 .is_some_and(|it| it.observed_generation == Some(object.generation()));
             if current && object.open_request(&object.status).is_none() && check(&object) {
                 return Ok(object);
@@ -342,12 +343,12 @@ impl<S: Spec> Handle<'_, S> {
 
     /// Waits for this reason on the Ready condition, and returns its message.
     pub async fn fails_with(&self, reason: Reason) -> String {
-        let ready = |object: &Custom<S>| object.conditions().get(Aspect::Ready).cloned().unwrap();
+        let ready = |object: &Custom<S>| object.conditions().get(ConditionType::Ready).cloned().unwrap();
         ready(&self.until(reason.as_str(), |object| ready(object).reason == reason.as_str()).await).message
     }
 
-    pub async fn condition(&self, aspect: Aspect) -> Option<Condition> {
-        self.get().await.conditions().get(aspect).cloned()
+    pub async fn condition(&self, kind: ConditionType) -> Option<Condition> {
+        self.get().await.conditions().get(kind).cloned()
     }
 
     /// A merge patch of the spec.

@@ -2,26 +2,31 @@
 
 use serde_json::Value;
 
-use super::{ApiError, Parcel, Request, Seen, Shape, apply::Prepared};
-use crate::plan::{Refusal, fields::MENDING_MANAGER};
+use super::{ApiError, ApplyRequest, Request, Seen, Shape, apply::Prepared};
+use crate::plan::{Refusal, fields::UPDATE_MANAGER};
 
 /// An update that the server has accepted in a dry run.
-pub(super) struct Mending {
+pub(super) struct CheckedUpdate {
     update: Value,
     /// The object as the update would leave it. It has `managedFields` as after an apply, or none.
     pub after: Value,
 }
 
-impl Parcel<'_> {
+impl ApplyRequest<'_> {
     /// The first try replaces only the parts at fault and merges the rest, which spares what others have set.
-    pub(super) async fn mending(&self, whole: &Value, live: &Value, refusal: &Refusal) -> Result<Mending, ApiError> {
+    pub(super) async fn check_update(
+        &self,
+        whole: &Value,
+        live: &Value,
+        refusal: &Refusal,
+    ) -> Result<CheckedUpdate, ApiError> {
         let client = &self.cluster.client;
         let parts: Vec<_> = refusal.fields().map(part_around).collect();
         let attempt = async |mut update: Value| {
             let managers = update["metadata"].as_object_mut().and_then(|metadata| metadata.remove("managedFields"));
             let mut after: Value = client.read(self.replacing(&update).dry_run().shape(Shape::Whole)).await?;
             after["metadata"]["managedFields"] = managers.unwrap_or_default();
-            Ok::<_, ApiError>(Mending { update, after })
+            Ok::<_, ApiError>(CheckedUpdate { update, after })
         };
         let narrow = async {
             let mut cautious = whole.clone();
@@ -40,14 +45,14 @@ impl Parcel<'_> {
         }
     }
 
-    pub(super) async fn mend(&self, prepared: &Prepared, live: &Value, refusal: &Refusal) -> Result<Seen, ApiError> {
-        let Mending { update, .. } = self.mending(prepared.whole(), live, refusal).await?;
+    pub(super) async fn update(&self, prepared: &Prepared, live: &Value, refusal: &Refusal) -> Result<Seen, ApiError> {
+        let CheckedUpdate { update, .. } = self.check_update(prepared.whole(), live, refusal).await?;
         let updated = self.write(self.replacing(&update)).await?;
         self.apply_at(prepared, &updated.metadata).await
     }
 
     pub(super) fn replacing(&self, body: &Value) -> Request {
-        Request::replace(self.path(), body).by(MENDING_MANAGER)
+        Request::replace(self.path(), body).by(UPDATE_MANAGER)
     }
 }
 

@@ -12,13 +12,13 @@ const FEWEST_OBJECTS: usize = 100;
 /// More JSON than this would take too much memory, even compressed.
 const MOST_BYTES: usize = 2 << 20;
 
-pub struct Shelf {
+pub struct Compressed {
     /// Each object without its body, and the body's length.
     labels: Box<[(Object, u64)]>,
     bodies: Box<[u8]>,
 }
 
-impl Shelf {
+impl Compressed {
     /// `None` where it would not be worth its memory.
     pub fn of(objects: &[Object]) -> Option<Self> {
         if objects.len() < FEWEST_OBJECTS || objects.iter().map(|it| it.json().len()).sum::<usize>() > MOST_BYTES {
@@ -50,16 +50,17 @@ mod tests {
     use crate::manifest::Place;
 
     #[test]
-    fn an_object_comes_off_the_shelf_as_it_went_on() {
+    fn an_object_is_taken_out_as_it_was_put_in() {
         let object = |n: usize| {
             let (id, json) =
                 (ObjectId::new("shop", &format!("c{n}"), "", "ConfigMap"), format!("\"{}\"", "é".repeat(n)));
             Object::new(id, "v1".into(), Place::file("a.yaml"), <_>::default(), json.into())
         };
         let objects: Vec<_> = (0..FEWEST_OBJECTS).map(object).collect();
-        let taken = Shelf::of(&objects).unwrap().take(|id| id.name().ends_with("99") || id.name() == "c7").unwrap();
+        let taken =
+            Compressed::of(&objects).unwrap().take(|id| id.name().ends_with("99") || id.name() == "c7").unwrap();
         let contents = |it: &Object| (it.id.clone(), it.hash, it.json().to_vec());
         assert_eq!(taken.iter().map(contents).collect::<Vec<_>>(), [&objects[7], &objects[99]].map(contents));
-        assert!(Shelf::of(&objects[1..]).is_none());
+        assert!(Compressed::of(&objects[1..]).is_none());
     }
 }
