@@ -1,6 +1,6 @@
 //! Tests that read recorded cases and real manifests, which are not in the repository: `cargo test --test shared`.
 
-#[path = "../it/cloneset_rig.rs"]
+#[path = "../it/kruise/cloneset_rig.rs"]
 pub mod cloneset_rig;
 #[path = "../it/support/mod.rs"]
 pub mod support;

@@ -1,10 +1,12 @@
 //! What an operator does: install, observe, compare, steer and uninstall.
 
 mod commands;
+mod crds;
 mod diff;
 mod election;
 mod install;
 mod manual;
+mod sandbox;
 
 fn in_repository(path: &str) -> std::path::PathBuf {
     std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path)

@@ -1,5 +1,11 @@
 //! Resolving, pulling and pushing against a real registry, and the rig that the other registry tests share.
 
+mod cache;
+mod environment;
+mod link;
+mod login;
+mod signatures;
+
 use std::{fmt::Debug, io::Read, sync::LazyLock};
 
 use lumper::{

@@ -4,7 +4,7 @@ use lumper::api::Reason;
 use serde_json::{Value, json};
 
 use crate::{
-    cloneset_rig::{containers, manifest, our_definition},
+    kruise::cloneset_rig::{containers, manifest, our_definition},
     support::{Shop, kruise::with_definitions},
 };
 

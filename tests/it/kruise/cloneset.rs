@@ -5,7 +5,7 @@ use lumper::health::Health;
 use serde_json::{Value, json};
 
 use crate::{
-    cloneset_rig::{Rig, STATE, condition, containers, health, is_available, manifest, name, served, uids},
+    kruise::cloneset_rig::{Rig, STATE, condition, containers, health, is_available, manifest, name, served, uids},
     support::kubectl,
 };
 

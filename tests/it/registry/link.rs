@@ -10,10 +10,10 @@ use lumper::{
 use tempfile::TempDir;
 
 use crate::{
+    registry::cache::client_in,
     registry::{
         LAYER, Rig, assert_fails, assert_holds_runtime_layer, client, client_with, pull, runtime_layer, tagged,
     },
-    registry_cache::client_in,
     support::{
         eventually,
         proxy::{Fault, Proxy, Reply},

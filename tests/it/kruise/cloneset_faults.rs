@@ -12,8 +12,10 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::{
-    cloneset::with_claims,
-    cloneset_rig::{Rig, USER, connect, containers, health, is_available, manifest, our_definition, served, uids},
+    kruise::cloneset::with_claims,
+    kruise::cloneset_rig::{
+        Rig, USER, connect, containers, health, is_available, manifest, our_definition, served, uids,
+    },
     support::{Cluster, kruise::with_definitions},
 };
 

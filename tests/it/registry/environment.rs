@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::{
     registry::Rig,
-    registry_login::stock,
+    registry::login::stock,
     support::{
         distribution::{Distribution, PASSWORD, PROXIED_NAME, USERNAME},
         lumper_offline,

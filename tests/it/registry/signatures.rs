@@ -9,8 +9,8 @@ use lumper::{
 use tempfile::TempDir;
 
 use crate::{
+    registry::cache::{client_in, pull_another, room_for},
     registry::{Rig, assert_fails, client, client_with, pallet},
-    registry_cache::{client_in, pull_another, room_for},
     support::{
         cosign::{Format, Signer},
         proxy::{Fault, Reply},

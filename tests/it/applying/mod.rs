@@ -1,0 +1,14 @@
+//! Turning a pallet into objects, and keeping them as the pallet says.
+
+mod adoption;
+mod bad_input;
+mod drift;
+mod economy;
+mod force;
+mod layers;
+mod ordering;
+mod ownership;
+mod permissions;
+mod preview;
+mod redaction;
+mod unpacking;

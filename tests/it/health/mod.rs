@@ -1,0 +1,5 @@
+//! When a pallet is Ready, and what waits for that.
+
+mod dependencies;
+mod readiness;
+mod rules;

@@ -1,0 +1,5 @@
+//! Several pallets that are sent, changed and removed together.
+
+mod children;
+mod moves;
+mod setbacks;
