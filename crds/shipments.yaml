@@ -72,7 +72,7 @@ spec:
                     type: string
                 type: object
               defaultNamespace:
-                description: The namespace of namespaced objects that name none.
+                description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
                 type: string
               drift:
                 description: "What to do when an object is changed in the cluster: Correct it (the default), or only Report it."
@@ -105,7 +105,7 @@ spec:
                           type: string
                       type: object
                     defaultNamespace:
-                      description: The namespace of namespaced objects that name none.
+                      description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
                       type: string
                     dependsOn:
                       description: Other pallets of this Shipment to wait for, besides those that the pallet itself names.

@@ -354,7 +354,7 @@ spec:
                         type: string
                     type: object
                   defaultNamespace:
-                    description: The default namespace that was asked for.
+                    description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
                     type: string
                   digest:
                     description: The artifact's digest.
@@ -389,7 +389,7 @@ spec:
                       type: object
                     type: array
                   path:
-                    description: The folder that was read.
+                    description: The folder to read inside a plain artifact.
                     type: string
                   repository:
                     description: The repository that the artifact came from.
@@ -402,7 +402,7 @@ spec:
                     format: date-time
                     type: string
                   unpack:
-                    description: The layers that were chosen.
+                    description: Which layers to apply. Without this block, the base runtime layer.
                     properties:
                       capabilities:
                         description: Optional runtime layers to apply as well. They need runtime, and one that the pallet lacks is skipped.
@@ -501,7 +501,7 @@ spec:
                         type: string
                     type: object
                   defaultNamespace:
-                    description: The default namespace that was asked for.
+                    description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
                     type: string
                   digest:
                     description: The artifact's digest.
@@ -536,7 +536,7 @@ spec:
                       type: object
                     type: array
                   path:
-                    description: The folder that was read.
+                    description: The folder to read inside a plain artifact.
                     type: string
                   repository:
                     description: The repository that the artifact came from.
@@ -545,7 +545,7 @@ spec:
                     description: A hash of the digest, the parameters and the render options.
                     type: string
                   unpack:
-                    description: The layers that were chosen.
+                    description: Which layers to apply. Without this block, the base runtime layer.
                     properties:
                       capabilities:
                         description: Optional runtime layers to apply as well. They need runtime, and one that the pallet lacks is skipped.

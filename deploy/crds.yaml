@@ -75,7 +75,7 @@ spec:
                     type: string
                 type: object
               defaultNamespace:
-                description: The namespace of namespaced objects that name none.
+                description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
                 type: string
               drift:
                 description: "What to do when an object is changed in the cluster: Correct it (the default), or only Report it."
@@ -108,7 +108,7 @@ spec:
                           type: string
                       type: object
                     defaultNamespace:
-                      description: The namespace of namespaced objects that name none.
+                      description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
                       type: string
                     dependsOn:
                       description: Other pallets of this Shipment to wait for, besides those that the pallet itself names.
@@ -840,7 +840,7 @@ spec:
                         type: string
                     type: object
                   defaultNamespace:
-                    description: The default namespace that was asked for.
+                    description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
                     type: string
                   digest:
                     description: The artifact's digest.
@@ -875,7 +875,7 @@ spec:
                       type: object
                     type: array
                   path:
-                    description: The folder that was read.
+                    description: The folder to read inside a plain artifact.
                     type: string
                   repository:
                     description: The repository that the artifact came from.
@@ -888,7 +888,7 @@ spec:
                     format: date-time
                     type: string
                   unpack:
-                    description: The layers that were chosen.
+                    description: Which layers to apply. Without this block, the base runtime layer.
                     properties:
                       capabilities:
                         description: Optional runtime layers to apply as well. They need runtime, and one that the pallet lacks is skipped.
@@ -987,7 +987,7 @@ spec:
                         type: string
                     type: object
                   defaultNamespace:
-                    description: The default namespace that was asked for.
+                    description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
                     type: string
                   digest:
                     description: The artifact's digest.
@@ -1022,7 +1022,7 @@ spec:
                       type: object
                     type: array
                   path:
-                    description: The folder that was read.
+                    description: The folder to read inside a plain artifact.
                     type: string
                   repository:
                     description: The repository that the artifact came from.
@@ -1031,7 +1031,7 @@ spec:
                     description: A hash of the digest, the parameters and the render options.
                     type: string
                   unpack:
-                    description: The layers that were chosen.
+                    description: Which layers to apply. Without this block, the base runtime layer.
                     properties:
                       capabilities:
                         description: Optional runtime layers to apply as well. They need runtime, and one that the pallet lacks is skipped.

@@ -1,6 +1,7 @@
 //! The vocabulary that every other module shares: the two custom resources, their conditions, and the names and ids
 //! that appear in a cluster.
 
+mod access;
 mod condition;
 mod crd;
 mod digest;
@@ -10,23 +11,24 @@ mod id;
 pub mod names;
 mod pallet;
 mod pallet_status;
+mod render;
 mod resource;
 mod selector;
 mod shipment;
 
+pub use access::{AccessSpec, Verify};
 pub use condition::{Condition, ConditionStatus, ConditionType, Conditions, Moment, Reason};
 pub use crd::{definitions, tidy_schema};
 pub use digest::{Digest, InvalidDigest};
 pub use directives::{Directives, InvalidDirective, Sending, Switch, hands_off};
 pub use duration::{InvalidDuration, parse_duration};
 pub use id::{GroupKind, InvalidId, ObjectId, split_api_version};
-pub use pallet::{
-    Dependency, DriftPolicy, NamespacedName, PalletSpec, ParameterSource, SourceKind, Unpack, UnpackedPallet, Verify,
-};
+pub use pallet::{Dependency, DriftPolicy, NamespacedName, PalletSpec, ParameterSource, SourceKind, UnpackedPallet};
 pub use pallet_status::{
     Attempt, Ending, FailedRevision, Inventory, InventoryEntry, JobRecord, JobState, PalletStatus, PastRevision,
     Recipe, Resolution,
 };
+pub use render::{RenderSpec, Unpack};
 pub use resource::{Custom, Spec, Status, Summary};
 pub(crate) use selector::Labels;
 pub use shipment::{Child, Entry, Settings, Shipment, ShipmentSpec, ShipmentStatus};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Custom, PalletStatus, ShipmentSpec, Spec, resource::unset};
+use super::{AccessSpec, Custom, PalletStatus, RenderSpec, ShipmentSpec, Spec, resource::unset};
 
 pub type UnpackedPallet = Custom<PalletSpec>;
 
@@ -46,21 +46,10 @@ pub struct PalletSpec {
     /// The sha256 digest to apply. It wins over semver and tag.
     #[serde(default, skip_serializing_if = "unset")]
     pub digest: Option<String>,
-    /// A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub creds: Option<NamespacedName>,
-    /// Refuse an artifact that none of these keys has signed.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub verify: Option<Verify>,
-    /// Which layers to apply. Without this block, the base runtime layer.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub unpack: Option<Unpack>,
-    /// The folder to read inside a plain artifact.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub path: Option<String>,
-    /// The namespace of namespaced objects that name none. It is created if missing, and never pruned.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub default_namespace: Option<String>,
+    #[serde(flatten)]
+    pub access: AccessSpec,
+    #[serde(flatten)]
+    pub render: RenderSpec,
     /// Values for the pallet's parameters. They win over parametersFrom.
     #[serde(default, skip_serializing_if = "unset")]
     pub parameters: BTreeMap<String, String>,
@@ -134,33 +123,6 @@ pub struct NamespacedName {
     /// The object's namespace; the controller's own if left out.
     #[serde(default, skip_serializing_if = "unset")]
     pub namespace: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Verify {
-    /// A Secret whose values are cosign public keys.
-    pub secret_ref: NamespacedName,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Unpack {
-    /// Apply the base runtime layer.
-    #[serde(default)]
-    pub runtime: bool,
-    /// Optional runtime layers to apply as well. They need runtime, and one that the pallet lacks is skipped.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub capabilities: Vec<String>,
-    /// Apply the infrastructure layer.
-    #[serde(default)]
-    pub infra: bool,
-    /// The namespace to put the infrastructure layer's namespaced objects in.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub infra_namespace: Option<String>,
-    /// Whose provider layers to use; the controller's own if left out. With runtime, it cannot be any other.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub provider: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

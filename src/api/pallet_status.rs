@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{NamespacedName, ObjectId, ParameterSource, Status, Summary, Unpack, resource::unset};
+use super::{NamespacedName, ObjectId, ParameterSource, RenderSpec, Status, Summary, resource::unset};
 
 /// How far the pallet has come, and which objects it has applied.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -127,15 +127,8 @@ pub struct Recipe {
     /// The credentials that it was pulled with.
     #[serde(default, skip_serializing_if = "unset")]
     pub creds: Option<NamespacedName>,
-    /// The layers that were chosen.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub unpack: Option<Unpack>,
-    /// The folder that was read.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub path: Option<String>,
-    /// The default namespace that was asked for.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub default_namespace: Option<String>,
+    #[serde(flatten)]
+    pub render: RenderSpec,
     /// The inline parameters, except secret ones.
     #[serde(default, skip_serializing_if = "unset")]
     pub parameters: BTreeMap<String, String>,

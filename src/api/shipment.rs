@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Custom, Dependency, DriftPolicy, NamespacedName, ParameterSource, Spec, Status, Summary, Unpack, Verify,
+    AccessSpec, Custom, Dependency, DriftPolicy, NamespacedName, ParameterSource, RenderSpec, Spec, Status, Summary,
     resource::unset,
 };
 
@@ -89,21 +89,10 @@ pub struct Settings {
     /// The registry and path under which the pallets are published, such as registry.example.com/warehouse.
     #[serde(default, skip_serializing_if = "unset")]
     pub repo: Option<String>,
-    /// A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub creds: Option<NamespacedName>,
-    /// Refuse an artifact that none of these keys has signed.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub verify: Option<Verify>,
-    /// Which layers to apply. Without this block, the base runtime layer.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub unpack: Option<Unpack>,
-    /// The folder to read inside a plain artifact.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub path: Option<String>,
-    /// The namespace of namespaced objects that name none.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub default_namespace: Option<String>,
+    #[serde(flatten)]
+    pub access: AccessSpec,
+    #[serde(flatten)]
+    pub render: RenderSpec,
     /// The ServiceAccount to impersonate for every write.
     #[serde(default, skip_serializing_if = "unset")]
     pub service_account: Option<NamespacedName>,

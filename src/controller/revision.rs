@@ -31,10 +31,8 @@ pub fn recipe(spec: &PalletSpec, repository: &Repository, digest: Digest) -> Rec
         revision: String::new(),
         repository: repository.to_string(),
         digest: digest.to_string(),
-        creds: spec.creds.clone(),
-        unpack: spec.unpack.clone(),
-        path: spec.path.clone(),
-        default_namespace: spec.default_namespace.clone(),
+        creds: spec.access.creds.clone(),
+        render: spec.render.clone(),
         parameters: spec.parameters.clone(),
         withheld: Vec::new(),
         parameters_from: spec.parameters_from.clone(),
@@ -61,10 +59,10 @@ impl Revision {
         let values = referred.values(&recipe.parameters_from, &recipe.parameters, pulled.definition.as_deref()).await?;
         let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
         let options = render::Options {
-            selection: spec::selection(recipe.unpack.as_ref(), provider)?,
-            infra_namespace: recipe.unpack.as_ref().and_then(|unpack| given(&unpack.infra_namespace)),
-            default_namespace: given(&recipe.default_namespace),
-            path: given(&recipe.path),
+            selection: spec::selection(recipe.render.unpack.as_ref(), provider)?,
+            infra_namespace: recipe.render.unpack.as_ref().and_then(|unpack| given(&unpack.infra_namespace)),
+            default_namespace: given(&recipe.render.default_namespace),
+            path: given(&recipe.render.path),
             parameters: values.parameters,
         };
         let (selection, parameters) =

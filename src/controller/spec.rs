@@ -79,8 +79,8 @@ pub fn writer(spec: &PalletSpec, home: &str) -> Option<Arc<str>> {
 /// Refuses names that cannot be an object's.
 pub fn check_names(spec: &PalletSpec) -> Result<(), Outcome> {
     let named = [
-        ("creds", spec.creds.as_ref().filter(|creds| !creds.name.is_empty())),
-        ("verify.secretRef", spec.verify.as_ref().map(|verify| &verify.secret_ref)),
+        ("creds", spec.access.creds.as_ref().filter(|creds| !creds.name.is_empty())),
+        ("verify.secretRef", spec.access.verify.as_ref().map(|verify| &verify.secret_ref)),
         ("serviceAccount", spec.service_account.as_ref()),
     ];
     let named = named.into_iter().filter_map(|(field, it)| Some((field, &it?.namespace, &it?.name)));

@@ -107,12 +107,12 @@ pub fn resolve<E>(
 
 /// A pallet's dependency lives in the same repository, and is fetched on the same terms.
 fn implied(dependency: &pallet::Dependency, by: &Entry) -> Entry {
-    let Settings { repo, creds, verify, .. } = by.settings.clone();
+    let Settings { repo, access, .. } = by.settings.clone();
     Entry {
         name: dependency.name.clone(),
         tag: dependency.tag.clone(),
         digest: dependency.digest.map(|digest| digest.to_string()),
-        settings: Settings { repo, creds, verify, ..Settings::default() },
+        settings: Settings { repo, access, ..Settings::default() },
         ..Entry::default()
     }
 }

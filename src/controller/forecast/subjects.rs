@@ -77,9 +77,10 @@ impl Forecaster {
             return Ok(Pulled { digest: packed.digest(), artifact: Arc::new(artifact), definition });
         }
         spec::check_names(spec)?;
-        let (reference, selection) = (spec::reference(spec)?, spec::selection(spec.unpack.as_ref(), &self.provider)?);
+        let (reference, selection) =
+            (spec::reference(spec)?, spec::selection(spec.render.unpack.as_ref(), &self.provider)?);
         let (registry, repository) = (&self.registry, &reference.repository);
-        let keys = spec.verify.as_ref().map(|verify| &verify.secret_ref);
+        let keys = spec.access.verify.as_ref().map(|verify| &verify.secret_ref);
         let keys = self.referred(reader).access(None, keys).await?.keys;
         let pull = async |login: Login| {
             let digest = registry.resolve(&reference, &login).await?.digest;
@@ -91,8 +92,10 @@ impl Forecaster {
         };
         // Someone who may not read the cluster's Secret can still have credentials of their own.
         let (digest, artifact) = match pull(Login::from_user()).await {
-            Err(error) if spec.creds.is_some() && matches!(error.kind(), ErrorKind::Denied | ErrorKind::NotFound) => {
-                pull(self.referred(reader).access(spec.creds.as_ref(), None).await?.login).await?
+            Err(error)
+                if spec.access.creds.is_some() && matches!(error.kind(), ErrorKind::Denied | ErrorKind::NotFound) =>
+            {
+                pull(self.referred(reader).access(spec.access.creds.as_ref(), None).await?.login).await?
             }
             pulled => pulled?,
         };

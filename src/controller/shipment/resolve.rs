@@ -23,7 +23,7 @@ type Terms = (Option<NamespacedName>, Option<NamespacedName>);
 type Set = (Vec<Vec<Member>>, Vec<Resolution>);
 
 fn terms(spec: &PalletSpec) -> Terms {
-    (spec.creds.clone(), spec.verify.as_ref().map(|verify| verify.secret_ref.clone()))
+    (spec.access.creds.clone(), spec.access.verify.as_ref().map(|verify| verify.secret_ref.clone()))
 }
 
 impl Pass<'_> {
@@ -91,7 +91,7 @@ impl Pass<'_> {
             Ok(Query {
                 reference: spec::reference(spec)?,
                 access,
-                selection: spec::selection(spec.unpack.as_ref(), provider)?,
+                selection: spec::selection(spec.render.unpack.as_ref(), provider)?,
             })
         };
         let members = shipment::resolve(&self.shipment.spec, |spec| {

@@ -190,7 +190,7 @@ async fn an_edited_child_is_put_back_and_a_stranger_of_its_name_is_left_alone() 
     store.ready().await;
     let child = shop.pallet("store-app");
     child.set(json!({"force": true, "path": "elsewhere"})).await;
-    child.until("as shipped", |it| !it.spec.force && it.spec.path.is_none() && it.is_ready()).await;
+    child.until("as shipped", |it| !it.spec.force && it.spec.render.path.is_none() && it.is_ready()).await;
 }
 
 #[tokio::test]
