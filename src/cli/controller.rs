@@ -177,7 +177,7 @@ async fn patiently<T, F: Future<Output = Result<T, ApiError>>>(ask: impl Fn() ->
 
 /// Opening the cache changes nothing that a leader uses, but reads its pins once: a new leader opens it afresh.
 fn registry(args: &Args, cache_dir: &Path) -> Result<Registry, registry::Error> {
-    Registry::new(&args.registry, Cache::open(cache_dir, args.cache_size.0)?, args.limits.clone())
+    Registry::new(&args.registry, Cache::open(cache_dir, args.cache_size.0), args.limits.clone())
 }
 
 async fn reconcile(

@@ -6,7 +6,6 @@ use reqwest::{StatusCode, header};
 
 use super::{
     Cache, Error,
-    cache::is_full,
     network::{Broken, text_of},
     partial::Partial,
     remote::{Remote, corrupt},
@@ -61,19 +60,14 @@ impl Download<'_> {
     async fn run(&self) -> Result<(), Error> {
         let place = self.remote.blob(&self.digest).place;
         let (mut furthest, mut fruitless) = (self.partial.received().await, 0);
-        let (mut may_resume, mut may_evict) = (true, true);
+        let (mut may_resume, mut may_recover) = (true, true);
         loop {
             let offset = self.partial.received().await;
-            match self.transfer(offset).await {
-                Ok(()) => {
-                    match self.partial.finish(self.digest).await {
-                        Ok(true) => return Ok(()),
-                        // The fault may lie in what an earlier try left, so a whole new copy gets a chance.
-                        Ok(false) if offset > 0 && may_resume => (may_resume, furthest) = (false, 0),
-                        Ok(false) => return Err(corrupt(&place, "it does not match its digest")),
-                        Err(error) => return Err(self.cache.failure(&error)),
-                    }
-                }
+            match self.complete(offset).await {
+                Ok(true) => return Ok(()),
+                // The fault may lie in what an earlier try left, so a whole new copy gets a chance.
+                Ok(false) if offset > 0 && may_resume => (may_resume, furthest) = (false, 0),
+                Ok(false) => return Err(corrupt(&place, "it does not match its digest")),
                 Err(Stop::Link(broken)) => {
                     let received = self.partial.received().await;
                     fruitless = if received > furthest { 0 } else { fruitless + 1 };
@@ -96,10 +90,11 @@ impl Download<'_> {
                 Err(Stop::Disk(error)) => {
                     // Left there, the part would keep the disk too full to record a pin.
                     self.discard().await?;
-                    if !(is_full(&error) && may_evict && self.cache.run(Cache::evict_all).await) {
-                        return Err(self.cache.failure(&error));
-                    }
-                    (may_evict, furthest) = (false, 0);
+                    let recover = move |cache: &Cache| {
+                        if may_recover && cache.recover_from(&error) { Ok(()) } else { Err(cache.failure(&error)) }
+                    };
+                    self.cache.run(recover).await?;
+                    (may_recover, furthest) = (false, 0);
                 }
                 Err(Stop::Refused(error)) => return Err(error),
             }
@@ -110,10 +105,16 @@ impl Download<'_> {
         self.partial.discard().await.map_err(|error| self.cache.failure(&error))
     }
 
-    /// Appends to the partial file, which has `offset` bytes, until the server has no more to send.
-    async fn transfer(&self, mut offset: u64) -> Result<(), Stop> {
+    /// Tells whether the whole matched its digest, and so is in the cache.
+    async fn complete(&self, offset: u64) -> Result<bool, Stop> {
+        let length = self.transfer(offset).await?;
+        Ok(self.partial.finish(length, self.digest).await?)
+    }
+
+    /// Appends to the partial file, which has `offset` bytes, until the server has no more to send. Returns its length.
+    async fn transfer(&self, mut offset: u64) -> Result<u64, Stop> {
         if offset >= self.size {
-            return Ok(());
+            return Ok(offset);
         }
         let call = self.remote.blob(&self.digest).resuming(offset, self.size);
         let response = self.remote.send(&call).await.map_err(Stop::Refused)?;
@@ -136,13 +137,14 @@ impl Download<'_> {
             match response.chunk().await {
                 Ok(Some(chunk)) if offset + chunk.len() as u64 > self.size => break Err(Stop::Overlong),
                 Ok(Some(chunk)) => {
-                    offset += chunk.len() as u64;
-                    self.partial.append(chunk).await?;
+                    let length = chunk.len() as u64;
+                    self.partial.append(offset, chunk).await?;
+                    offset += length;
                 }
                 Ok(None) if offset < self.size && !is_whole => {
                     break Err(Stop::Link(Broken::Cut("the blob ended early".to_owned())));
                 }
-                Ok(None) => break Ok(()),
+                Ok(None) => break Ok(offset),
                 Err(error) => break Err(Stop::Link(error.into())),
             }
         }

@@ -49,14 +49,28 @@ impl Registry {
         wanted: Wanted<'_>,
     ) -> Result<Artifact, Error> {
         let _kept = self.cache().lease(digest);
-        if let Some(artifact) = self.cached(repository, digest, login, wanted) {
-            let blobs = wanted.of(&artifact);
-            if self.cache().run(move |cache| blobs.iter().all(|(blob, _)| cache.is_intact(blob))).await {
-                return Ok(artifact);
+        let artifact = match self.intact(repository, digest, login, wanted).await {
+            Some(artifact) => artifact,
+            None => {
+                let pull = |remote| async move { self.pull(&remote, repository, digest, wanted).await };
+                self.ask_each(repository, login, pull).await?
             }
-        }
-        self.ask_each(repository, login, |remote| async move { self.pull(&remote, repository, digest, wanted).await })
-            .await
+        };
+        let (digest, blobs) = (*digest, Vec::from_iter(wanted.of(&artifact).into_iter().map(|(blob, _)| blob)));
+        self.cache().run(move |cache| cache.expect_fetched(&digest, &blobs)).await;
+        Ok(artifact)
+    }
+
+    async fn intact(
+        &self,
+        repository: &Repository,
+        digest: &Digest,
+        login: &Login,
+        wanted: Wanted<'_>,
+    ) -> Option<Artifact> {
+        let artifact = self.cached(repository, digest, login, wanted)?;
+        let blobs = wanted.of(&artifact);
+        self.cache().run(move |cache| blobs.iter().all(|(blob, _)| cache.is_intact(blob))).await.then_some(artifact)
     }
 
     /// The artifact, if this repository and login have pulled it and the wanted blobs are there. Layers are not hashed
@@ -98,8 +112,7 @@ impl Registry {
         let artifact = self.parse(&manifest, &place)?;
         let blobs = wanted.of(&artifact);
         let (digest, origin, login) = (*digest, origin.clone(), remote.login.clone());
-        let noted = cache.run(move |cache| cache.note_pull(&digest, &origin, &login)).await;
-        noted.map_err(|error| cache.failure(&error))?;
+        cache.run(move |cache| cache.note_pull(&digest, &origin, &login)).await;
 
         let downloads = blobs.into_iter().map(|(blob, size)| remote.download(cache, blob, size));
         let mut downloads = stream::iter(downloads.collect::<Vec<_>>()).buffer_unordered(CONCURRENT_BLOBS);

@@ -26,7 +26,7 @@ mod verify;
 
 use std::{collections::HashMap, sync::Arc};
 
-pub use cache::Cache;
+pub use cache::{Audit, Cache};
 pub use error::{Error, ErrorKind};
 pub use fetch::Wanted;
 pub use login::Login;

@@ -45,15 +45,12 @@ impl Registry {
         };
         if self.cache().resolution(reference, login).as_ref() != Some(&resolved) {
             let (name, login, to) = (reference.clone(), login.clone(), resolved.clone());
-            // The answer is good without the note, and a full disk is reported by the pull that follows.
-            if let Err(error) = self.cache().run(move |cache| cache.note_resolution(&name, &login, &to)).await {
-                tracing::debug!(%reference, %error, "cannot record the resolution");
-            }
+            self.cache().run(move |cache| cache.note_resolution(&name, &login, &to)).await;
         }
         Ok(resolved)
     }
 
-    /// What [`Self::resolve`] last answered, from the disk alone.
+    /// What [`Self::resolve`] last answered, from the cache alone.
     pub fn last_resolved(&self, reference: &Reference, login: &Login) -> Option<Resolved> {
         match &reference.version {
             Version::Digest(digest) => Some(Resolved { digest: *digest, tag: None }),

@@ -35,7 +35,8 @@ impl Registry {
         }
         let search = |remote| Search { remote, digest, keys, rejection: None, failure: None }.run();
         let signature = self.ask_each(repository, login, search).await?;
-        cache.run(move |cache| cache.note_signature(&digest, signature)).await.map_err(|error| cache.failure(&error))
+        cache.run(move |cache| cache.note_signature(&digest, signature)).await;
+        Ok(())
     }
 }
 

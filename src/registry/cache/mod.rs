@@ -8,8 +8,13 @@
 //! | `tags/` | What each reference last resolved to |
 //! | `pins/` | For each holder, the manifests that must stay |
 //!
+//! The folder may be read-only, or be deleted, replaced or spoilt at any time. So reading needs no write, each write
+//! first makes the folders, and pins and notes are kept in memory too.
+//!
 //! All of it blocks, so async callers do whatever syncs, or hashes a layer, through `Cache::run`.
 
+mod audit;
+mod folders;
 mod notes;
 mod pins;
 mod space;
@@ -17,17 +22,22 @@ mod turns;
 
 use std::{
     fs::{self, File},
-    io::{self, Read, Seek, Write},
+    io::{self, Read, Seek},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use parking_lot::Mutex;
 use sha2::{Digest as _, Sha256};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 use tokio::sync::Semaphore;
 
-pub(super) use self::{space::Room, turns::Turn};
+pub use self::audit::Audit;
+use self::folders::file_metadata;
+pub(super) use self::{folders::remove_folder_at, space::Room, turns::Turn};
 use super::{Error, ErrorKind};
 use crate::{api::Digest, pallet::Blobs};
 
@@ -45,17 +55,25 @@ pub struct Cache(Arc<Inner>);
 struct Inner {
     dir: PathBuf,
     max_bytes: u64,
-    /// Taken before `pins` by whoever needs both.
+    /// Empty until they have all been there.
+    folders: Mutex<Vec<folders::Identity>>,
+    /// Held while new folders are given what is remembered. Nobody waits for it.
+    restoring: Mutex<()>,
+    write_failed: AtomicBool,
+    /// Taken before `pins` or `notes` by whoever needs both.
     space: Mutex<space::Space>,
     pins: Mutex<pins::Pins>,
+    notes: Mutex<notes::Notes>,
+    expected: Mutex<audit::Expected>,
     turns: Mutex<turns::Turns>,
     workers: Arc<Semaphore>,
     _removed_on_drop: Option<TempDir>,
 }
 
 impl Cache {
-    /// Opens or creates the cache in `dir`, for at most `max_bytes` of manifests and blobs.
-    pub fn open(dir: impl AsRef<Path>, max_bytes: u64) -> Result<Self, Error> {
+    /// Opens or creates the cache in `dir`, for at most `max_bytes` of manifests and blobs. What cannot be read
+    /// counts as missing, and a folder that cannot be written fails only what needs to write.
+    pub fn open(dir: impl AsRef<Path>, max_bytes: u64) -> Self {
         Self::open_in(dir.as_ref().to_owned(), max_bytes, None)
     }
 
@@ -65,28 +83,27 @@ impl Cache {
             let help = "set TMPDIR to a folder that can be written";
             Error::new(ErrorKind::Cache, "the temporary folder", error.to_string(), help)
         })?;
-        Self::open_in(dir.path().to_owned(), u64::MAX, Some(dir))
+        Ok(Self::open_in(dir.path().to_owned(), u64::MAX, Some(dir)))
     }
 
-    fn open_in(dir: PathBuf, max_bytes: u64, temporary: Option<TempDir>) -> Result<Self, Error> {
-        let mut private = fs::DirBuilder::new();
-        // Pallets may hold Secrets.
-        std::os::unix::fs::DirBuilderExt::mode(private.recursive(true), 0o700);
-        let pins = [BLOBS, PARTIAL, NOTES, TAGS, PINS]
-            .into_iter()
-            .try_for_each(|folder| private.create(dir.join(folder)))
-            .and_then(|()| pins::Pins::load(&dir.join(PINS)))
-            .map_err(|error| failure(&dir, &error))?;
-        let (space, pins) = (Mutex::default(), Mutex::new(pins));
-        Ok(Self(Arc::new(Inner {
+    fn open_in(dir: PathBuf, max_bytes: u64, temporary: Option<TempDir>) -> Self {
+        let cache = Self(Arc::new(Inner {
+            pins: Mutex::new(pins::Pins::load(&dir.join(PINS))),
             dir,
             max_bytes,
-            space,
-            pins,
+            folders: Mutex::default(),
+            restoring: Mutex::default(),
+            write_failed: AtomicBool::new(false),
+            space: Mutex::default(),
+            notes: Mutex::default(),
+            expected: Mutex::default(),
             turns: Mutex::default(),
             workers: Arc::new(Semaphore::new(WORKERS)),
             _removed_on_drop: temporary,
-        })))
+        }));
+        // Each write tries again, and reports the failure.
+        let _ = cache.make_folders();
+        cache
     }
 
     /// Where the manifest or blob with this digest is, or would be.
@@ -119,12 +136,21 @@ impl Cache {
         self.0.dir.join(name)
     }
 
+    /// The error for a write that failed.
     pub(super) fn failure(&self, error: &io::Error) -> Error {
-        failure(&self.0.dir, error)
+        let is_over_bound = error.kind() == io::ErrorKind::FileTooLarge;
+        self.0.write_failed.fetch_or(!is_over_bound, Ordering::Relaxed);
+        let help = match error.kind() {
+            _ if is_over_bound => "raise --cache-size",
+            _ if is_full(error) => "free or enlarge its volume; what is in use has been kept",
+            io::ErrorKind::ReadOnlyFilesystem => "check its disk and mount it for writing, or give --cache-dir another",
+            _ => "give --cache-dir a folder that can be written",
+        };
+        Error::new(ErrorKind::Cache, format_args!("the cache in {}", self.0.dir.display()), error.to_string(), help)
     }
 
     pub(super) fn contains(&self, digest: &Digest) -> bool {
-        self.path(digest).exists()
+        self.path(digest).is_file()
     }
 
     pub(super) fn is_intact(&self, digest: &Digest) -> bool {
@@ -153,21 +179,10 @@ impl Cache {
             Err(error) if error.kind() == io::ErrorKind::InvalidData => return Ok(false),
             Err(error) => return Err(error),
         }
+        remove_folder_at(&self.path(digest))?;
         fs::rename(partial, self.path(digest))?;
         File::open(self.folder(BLOBS))?.sync_all()?;
         Ok(true)
-    }
-
-    /// Replaces a file whole or not at all, also across a power cut. A full disk is relieved of all that is not pinned.
-    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let write = || {
-            let mut file = NamedTempFile::new_in(self.folder(PARTIAL))?;
-            file.write_all(bytes)?;
-            file.as_file().sync_all()?;
-            file.persist(path)?;
-            File::open(path.parent().unwrap_or(path))?.sync_all()
-        };
-        write().or_else(|error| if is_full(&error) && self.evict_all() { write() } else { Err(error) })
     }
 }
 
@@ -179,6 +194,7 @@ impl Blobs for Cache {
 
 /// Hashes the whole file before any of it is used. A corrupt file is deleted, so that it is pulled again.
 fn open_verified(path: &Path, digest: &Digest) -> io::Result<File> {
+    file_metadata(path)?;
     let mut file = File::open(path)?;
     let (mut hasher, mut buffer) = (Sha256::new(), [0; 16 << 10]);
     loop {
@@ -198,15 +214,6 @@ fn open_verified(path: &Path, digest: &Digest) -> io::Result<File> {
     Ok(file)
 }
 
-pub(super) fn is_full(error: &io::Error) -> bool {
+fn is_full(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
-}
-
-fn failure(dir: &Path, error: &io::Error) -> Error {
-    let help = match error.kind() {
-        io::ErrorKind::FileTooLarge => "raise --cache-size",
-        _ if is_full(error) => "free or enlarge its volume; what is in use has been kept",
-        _ => "give --cache-dir a folder that can be written",
-    };
-    Error::new(ErrorKind::Cache, format_args!("the cache in {}", dir.display()), error.to_string(), help)
 }

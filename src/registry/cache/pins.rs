@@ -9,17 +9,12 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{Cache, PINS, notes::read_json};
-use crate::api::Digest;
+use crate::{api::Digest, registry::Error};
 
 #[derive(Default)]
 pub(super) struct Pins {
-    held: BTreeMap<String, Held>,
+    held: BTreeMap<String, Vec<Digest>>,
     leased: Vec<Digest>,
-}
-
-struct Held {
-    digests: Vec<Digest>,
-    is_on_disk: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,48 +30,70 @@ pub(in crate::registry) struct Lease<'a> {
 }
 
 impl Pins {
-    pub fn load(folder: &Path) -> io::Result<Self> {
+    /// A folder that cannot be read holds no pins.
+    pub fn load(folder: &Path) -> Self {
         let mut pins = Self::default();
-        for entry in fs::read_dir(folder)? {
-            let path = entry?.path();
+        for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
             match read_json(&path) {
-                Some(PinFile { holder, digests }) => drop(pins.held.insert(holder, Held { digests, is_on_disk: true })),
+                Some(PinFile { holder, digests }) => drop(pins.held.insert(holder, digests)),
                 None => tracing::warn!(file = %path.display(), "ignoring an unreadable pin in the cache"),
             }
         }
-        Ok(pins)
+        pins
     }
 
+    pub fn pinned(&self) -> BTreeSet<Digest> {
+        self.held.values().flatten().copied().collect()
+    }
+
+    pub fn is_leased(&self, digest: &Digest) -> bool {
+        self.leased.contains(digest)
+    }
+
+    /// All that are pinned or leased.
     pub fn manifests(&self) -> HashSet<Digest> {
-        self.held.values().flat_map(|held| &held.digests).chain(&self.leased).copied().collect()
+        self.held.values().flatten().chain(&self.leased).copied().collect()
     }
 }
 
 impl Cache {
     /// Keeps these manifests, with their blobs, resolutions and signatures, in place of what `holder` kept before.
-    /// They need not be in the cache yet. After an error they are still kept, but not across a restart.
-    pub fn pin(&self, holder: &str, digests: &[Digest]) -> io::Result<()> {
-        let digests: Vec<_> = digests.iter().copied().collect::<BTreeSet<_>>().into_iter().collect();
-        {
-            let pins = &mut self.0.pins.lock().held;
-            if pins.get(holder).is_some_and(|held| held.is_on_disk && held.digests == digests) {
-                return Ok(());
-            }
-            pins.insert(holder.to_owned(), Held { digests: digests.clone(), is_on_disk: false });
-        }
-        let file = PinFile { holder: holder.to_owned(), digests };
-        self.write(&self.pin_path(holder), &serde_json::to_vec(&file)?)?;
-        if let Some(held) = self.0.pins.lock().held.get_mut(holder) {
-            held.is_on_disk = held.digests == file.digests;
-        }
-        Ok(())
+    /// They need not be in the cache yet. After an error they are still kept, and [`Self::audit`] writes the pin once
+    /// it can.
+    pub fn pin(&self, holder: &str, digests: &[Digest]) -> Result<(), Error> {
+        let sorted = digests.iter().copied().collect::<BTreeSet<_>>().into_iter().collect();
+        self.0.pins.lock().held.insert(holder.to_owned(), sorted);
+        digests.iter().for_each(|digest| self.expect_present(digest));
+        self.save_pin(holder).map_err(|error| self.failure(&error))
     }
 
     pub fn unpin(&self, holder: &str) {
         if self.0.pins.lock().held.remove(holder).is_some() {
-            // A file that stays only makes its holder appear again after a restart.
-            let _ = fs::remove_file(self.pin_path(holder));
+            self.remove_pin_file(holder);
         }
+    }
+
+    pub(super) fn save_pins(&self) -> io::Result<()> {
+        self.holders().iter().try_for_each(|holder| self.save_pin(holder))
+    }
+
+    fn save_pin(&self, holder: &str) -> io::Result<()> {
+        let held = || self.0.pins.lock().held.get(holder).cloned();
+        while let Some(digests) = held() {
+            let file = PinFile { holder: holder.to_owned(), digests };
+            self.write_if_different(&self.pin_path(holder), &serde_json::to_vec(&file)?)?;
+            // Another thread may have changed it meanwhile, and have written first.
+            if held() == Some(file.digests) {
+                return Ok(());
+            }
+        }
+        self.remove_pin_file(holder);
+        Ok(())
+    }
+
+    fn remove_pin_file(&self, holder: &str) {
+        // A file that stays only makes its holder appear again after a restart.
+        let _ = fs::remove_file(self.pin_path(holder));
     }
 
     pub fn holders(&self) -> Vec<String> {

@@ -13,7 +13,7 @@ use crate::{
     registry::{Resolved, index::Links},
 };
 
-/// A file with no digest for a name is being written, unless it is this old: then a crash left it.
+/// A file in `partial/` with no digest for a name is being written, unless it is this old: then a crash left it.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
@@ -51,14 +51,15 @@ impl Cache {
     /// Makes room for a blob. If no eviction would be enough, there is none.
     pub(in crate::registry) fn reserve(&self, host: &str, digest: &Digest, size: u64) -> io::Result<Room> {
         let (partial, max) = (self.partial_path(host, digest), self.0.max_bytes);
+        self.prepare().or_else(|error| if self.recover_from(&error) { self.prepare() } else { Err(error) })?;
         let mut space = self.0.space.lock();
         let estimate = match space.estimate.and_then(|used| used.checked_add(size)).filter(|used| *used <= max) {
             Some(estimate) => estimate,
             None => {
-                let survey = self.survey(&space, Some(&partial))?;
+                let survey = self.survey(&space, Some(&partial));
                 let needed = survey.needed;
                 let allowance = max.checked_sub(needed.saturating_add(size)).ok_or_else(|| {
-                    let cause = format!("{size} more bytes do not fit: {needed} of its {max} hold what is in use");
+                    let cause = format!("the artifact's files do not fit in its {max} bytes, beside what is in use");
                     io::Error::new(io::ErrorKind::FileTooLarge, cause)
                 })?;
                 (needed + size).saturating_add(self.evict(&survey, allowance))
@@ -70,25 +71,37 @@ impl Cache {
     }
 
     /// Frees all that may go, for when the disk fills before the bound is reached. Tells whether that was anything.
-    pub(in crate::registry) fn evict_all(&self) -> bool {
+    pub(super) fn evict_all(&self) -> bool {
         let space = self.0.space.lock();
-        self.survey(&space, None).is_ok_and(|survey| self.evict(&survey, 0) < total(&survey.spare))
+        let survey = self.survey(&space, None);
+        self.evict(&survey, 0) < total(&survey.spare)
+    }
+
+    pub(super) fn forget_usage(&self) {
+        self.0.space.lock().estimate = None;
+    }
+
+    /// Takes in the files that others have added or removed.
+    pub(super) fn measure_usage(&self) {
+        let mut space = self.0.space.lock();
+        // A download under way counts twice, which errs on the safe side.
+        let files = [BLOBS, PARTIAL].into_iter().flat_map(|name| list(&self.folder(name))).map(|file| file.size);
+        space.estimate = Some(files.chain(space.reserved.iter().map(|(_, size)| *size)).fold(0, u64::saturating_add));
     }
 
     /// `resumed` is the partial file that the caller is about to complete, and accounts for itself.
-    fn survey(&self, space: &Space, resumed: Option<&Path>) -> io::Result<Survey> {
-        let mut files = list(&self.folder(BLOBS))?;
-        files.extend(list(&self.folder(PARTIAL))?);
+    fn survey(&self, space: &Space, resumed: Option<&Path>) -> Survey {
+        let mut files: Vec<_> = list(&self.folder(BLOBS)).chain(list(&self.folder(PARTIAL))).collect();
         files.retain(|file| Some(&*file.path) != resumed && space.reserved.iter().all(|(path, _)| *path != file.path));
         files.sort_by_key(|file| file.written);
         let kept = self.kept();
         let blobs = self.folder(BLOBS);
         let (needed, spare): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| match &file.digest {
             Some(digest) => kept.contains(digest) && file.path.starts_with(&blobs),
-            None => file.written.elapsed().is_ok_and(|age| age < ABANDONED_AFTER),
+            None => !file.path.starts_with(&blobs) && file.written.elapsed().is_ok_and(|age| age < ABANDONED_AFTER),
         });
         let needed = space.reserved.iter().fold(total(&needed), |sum, (_, size)| sum.saturating_add(*size));
-        Ok(Survey { kept, needed, spare })
+        Survey { kept, needed, spare }
     }
 
     fn kept(&self) -> HashSet<Digest> {
@@ -121,8 +134,9 @@ impl Cache {
     }
 
     fn drop_orphaned_notes(&self, kept: &HashSet<Digest>) {
-        let notes = list(&self.folder(NOTES)).unwrap_or_default().into_iter().map(|note| (note.digest, note.path));
-        let tags = list(&self.folder(TAGS)).unwrap_or_default().into_iter();
+        self.forget_orphaned_notes();
+        let notes = list(&self.folder(NOTES)).map(|note| (note.digest, note.path));
+        let tags = list(&self.folder(TAGS));
         let tags = tags.map(|tag| (read_json::<Resolved>(&tag.path).map(|resolved| resolved.digest), tag.path));
         for (subject, path) in notes.chain(tags) {
             if !subject.is_some_and(|digest| kept.contains(&digest) || self.contains(&digest)) {
@@ -152,13 +166,13 @@ fn total(files: &[Stored]) -> u64 {
     files.iter().map(|file| file.size).sum()
 }
 
-/// A file that goes while the folder is being listed is left out.
-fn list(folder: &Path) -> io::Result<Vec<Stored>> {
+/// A folder that cannot be read is empty, and a file that goes while it is being listed is left out.
+fn list(folder: &Path) -> impl Iterator<Item = Stored> + use<> {
     let stored = |entry: io::Result<fs::DirEntry>| {
         let entry = entry.ok()?;
-        let (metadata, path) = (entry.metadata().ok()?, entry.path());
+        let (metadata, path) = (entry.metadata().ok().filter(|found| !found.is_dir())?, entry.path());
         let digest = format!("sha256:{}", path.file_stem()?.display()).parse().ok();
         Some(Stored { digest, size: metadata.len(), written: metadata.modified().ok()?, path })
     };
-    Ok(fs::read_dir(folder)?.filter_map(stored).collect())
+    fs::read_dir(folder).into_iter().flatten().filter_map(stored)
 }

@@ -120,11 +120,9 @@ async fn a_sole_leader_stops_writing_while_the_api_server_is_away_and_then_goes_
 #[tokio::test]
 async fn a_candidate_that_could_not_lead_fails_without_standing_by() {
     let (shop, _leader, _standby) = leader_and_standby("1h").await;
-    for (flag, cause) in [
-        ("--cache-dir=/dev/null/cache", "the cache in"),
-        ("--ca-file=/dev/null/ca.pem", "ca.pem"),
-        ("--namespace=nowhere", "cannot take a Lease in nowhere"),
-    ] {
+    for (flag, cause) in
+        [("--ca-file=/dev/null/ca.pem", "ca.pem"), ("--namespace=nowhere", "cannot take a Lease in nowhere")]
+    {
         let mut broken = Candidate::start(&shop, &[flag]);
         assert!(ending(&mut broken.process).await.contains("exit status: 1"));
         let log = broken.process.log();

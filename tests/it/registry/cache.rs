@@ -19,8 +19,8 @@ pub const fn room_for(pallets: u64) -> u64 {
 }
 
 /// A client as after a restart.
-pub fn client_in(dir: &TempDir, max_bytes: u64) -> Registry {
-    Registry::new(&Options::default(), Cache::open(dir, max_bytes).unwrap(), Limits::default()).unwrap()
+pub fn client_in(dir: impl AsRef<Path>, max_bytes: u64) -> Registry {
+    Registry::new(&Options::default(), Cache::open(dir, max_bytes), Limits::default()).unwrap()
 }
 
 /// Pushes a new pallet, and pulls it.
@@ -31,7 +31,7 @@ pub async fn pull_another(rig: &Rig, client: &Registry) -> Digest {
 }
 
 /// The inode and size of every file. A file that is rewritten gets another inode.
-fn files(dir: &Path) -> Vec<(u64, u64)> {
+pub fn files(dir: &Path) -> Vec<(u64, u64)> {
     let entries = fs::read_dir(dir).unwrap().flat_map(|folder| fs::read_dir(folder.unwrap().path()).unwrap());
     let mut files: Vec<_> =
         entries.map(|file| file.unwrap().metadata().unwrap()).map(|it| (it.ino(), it.len())).collect();
@@ -175,10 +175,4 @@ async fn a_full_disk_gives_up_what_is_spare_and_then_fails_and_loses_nothing() {
     assert_fails(rig.fetch(&client, next.digest()).await, ErrorKind::Cache, &["No space left", "enlarge its volume"]);
     assert!(rig.is_cached(&client, pinned) && rig.is_cached(&client, packed.digest()));
     rig.fetch(&client, next.digest()).await.unwrap();
-}
-
-#[test]
-fn a_folder_that_cannot_be_made_is_named() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    assert_fails(Cache::open(&file, 0).map(drop), ErrorKind::Cache, &[file.path().to_str().unwrap(), "--cache-dir"]);
 }

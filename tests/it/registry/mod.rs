@@ -4,6 +4,7 @@ mod cache;
 mod environment;
 mod link;
 mod login;
+mod recovery;
 mod signatures;
 
 use std::{fmt::Debug, io::Read, sync::LazyLock};
