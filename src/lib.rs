@@ -16,10 +16,13 @@ pub mod manifest;
 pub mod pallet;
 
 #[doc(hidden)]
-pub mod render;
+pub mod health;
 
 #[doc(hidden)]
-pub mod health;
+pub mod kinds;
+
+#[doc(hidden)]
+pub mod render;
 
 #[doc(hidden)]
 pub mod plan;

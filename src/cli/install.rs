@@ -16,8 +16,8 @@ use crate::{
     api::{ObjectId, names},
     cluster::{ApiError, Cluster, Head, Request, Shape, list},
     controller::shorten,
-    health::{self, Health},
-    kruise,
+    health::Health,
+    kinds, kruise,
 };
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -112,7 +112,7 @@ async fn await_rollout(cluster: &Cluster, patience: Duration) -> Result<(), Fail
     steps.begin("Waiting for the controller's pod");
     let result = loop {
         let deployment = cluster.fetch(&id, "v1").await?.ok_or_else(|| format!("{id} has been deleted"))?;
-        match health::assess(&id.group_kind(), &deployment, false) {
+        match kinds::assess(&id.group_kind(), &deployment, false) {
             Health::Ready => break Ok(()),
             Health::InProgress(why) if began.elapsed() < patience => steps.detail(&why),
             Health::InProgress(why) | Health::Failed(why) => break Err(stuck(cluster, &id, &why).await.into()),

@@ -4,9 +4,10 @@ use serde_json::{Value, json};
 
 use super::{ApiError, Cluster, Kind, Metadata, Request, Seen, force::Remedy};
 use crate::{
-    api::{Directives, Sending, Switch, names},
+    api::{Directives, ObjectId, Sending, Switch, names},
+    kinds::{Recreation, Secret},
     plan::{
-        self, Leave, Refusal, Withheld,
+        ForcePolicy, Refusal, Withheld,
         fields::{self, Ignoring, Manager, Path, Takeover},
     },
     render::{Object, Redactor},
@@ -27,7 +28,7 @@ pub struct ApplyRequest<'a> {
     pub manager: String,
     /// The object is not known to have been ours.
     pub adopting: bool,
-    pub leave: Leave,
+    pub force: ForcePolicy,
 }
 
 #[derive(Debug)]
@@ -57,6 +58,8 @@ pub enum SendError {
     Api(#[from] ApiError),
     #[error("{fields} cannot be changed in place: {why}. The API server said: {}", refusal.message)]
     Immutable { fields: String, why: Withheld, refusal: Box<Refusal> },
+    #[error("spec cannot be changed in place, since its controller ignores edits: {0}")]
+    IgnoresEdits(Withheld),
     #[error("it is deleted, since {fields} cannot be changed in place, and not re-created yet: {error}")]
     Halfway { fields: String, error: ApiError },
 }
@@ -65,7 +68,7 @@ impl SendError {
     pub fn api(&self) -> Option<&ApiError> {
         match self {
             Self::Api(error) | Self::Halfway { error, .. } => Some(error),
-            Self::Immutable { .. } => None,
+            Self::Immutable { .. } | Self::IgnoresEdits(_) => None,
         }
     }
 }
@@ -119,6 +122,11 @@ impl ApplyRequest<'_> {
                 return Ok(());
             }
             let prepared = self.prepare(live.as_ref()).await?;
+            if let Some(live) = &live
+                && self.edit_needs_recreation(prepared.whole(), live).await?
+            {
+                return Ok(());
+            }
             match self.cluster.client.call(self.applying(prepared.whole()).dry_run()).await {
                 // Another object of the same step may be about to give the port up.
                 Err(error) if error.refusal().is_some_and(Refusal::is_only_allocation) => Ok(()),
@@ -132,7 +140,7 @@ impl ApplyRequest<'_> {
     /// A refusal can quote the object as it is, with the secrets of an earlier revision, which `known` lacks. Returns
     /// the error with all that must be masked in it; or, if the object cannot be read, that error in its place.
     pub async fn secrets_in(&self, error: SendError, known: &Redactor) -> (SendError, Redactor) {
-        let (is_secret, json) = (self.object.id.pair() == ("", "Secret"), String::from_utf8_lossy(self.object.json()));
+        let (is_secret, json) = (self.kind.row.secret == Secret::Itself, String::from_utf8_lossy(self.object.json()));
         let mut secrets = Redactor::default();
         if error.api().is_some_and(ApiError::is_transient) || (!is_secret && known.redact(&json) == json) {
             return (error, secrets);
@@ -149,7 +157,9 @@ impl ApplyRequest<'_> {
 
     /// What is to be sent depends on what is there.
     fn needs_reading(&self) -> bool {
-        self.object.directives.sending == Sending::Once || !self.object.directives.ignore.is_empty()
+        self.object.directives.sending == Sending::Once
+            || !self.object.directives.ignore.is_empty()
+            || self.ignores_edits()
     }
 
     async fn try_send(&self) -> Result<Delivered, SendError> {
@@ -162,11 +172,14 @@ impl ApplyRequest<'_> {
             if let Some(patch) = self.marking(&before).filter(|_| once) {
                 return Ok(Delivered { seen: self.write(patch).await?, action: Action::Applied });
             }
-            if once || (!self.leave.changing && self.is_intact(&prepared, live)) {
+            if once || (!self.force.changing && self.is_intact(&prepared, live)) {
                 return Ok(Delivered {
                     seen: self.kind.reduce(live.to_string().as_bytes())?,
                     action: Action::Unchanged,
                 });
+            }
+            if self.edit_needs_recreation(prepared.whole(), live).await? {
+                return self.recreate(live, "spec".into()).await;
             }
             // The server deletes a field that only we own when we stop sending it.
             if let Some(managers) = fields::hand_off(&before.managed_fields, &self.manager, &prepared.ignored) {
@@ -174,15 +187,10 @@ impl ApplyRequest<'_> {
             }
         }
         let seen = match self.apply_at(&prepared, &before).await {
-            Ok(seen) if self.ignores_edits(&seen.metadata) => {
-                return self.recreate(&seen.metadata, None, "spec".into()).await;
-            }
             Ok(seen) => seen,
             Err(error) => match self.diagnose(prepared.whole(), error).await? {
                 Remedy::Update { live, refusal } => self.update(&prepared, &live, &refusal).await?,
-                Remedy::Recreate { live, fields } => {
-                    return self.recreate(&Metadata::of(&live), Some(&live), fields).await;
-                }
+                Remedy::Recreate { live, fields } => return self.recreate(&live, fields).await,
             },
         };
         let seen = self.settle(seen, &prepared).await?;
@@ -197,10 +205,9 @@ impl ApplyRequest<'_> {
         self.write(self.applying(&self.prepare(None).await?.body)).await
     }
 
-    /// A pull job that has finished accepts edits and does nothing about them.
-    pub(super) fn ignores_edits(&self, applied: &Metadata) -> bool {
-        let edited = self.leave.changing && applied.generation > 1;
-        edited && self.object.id.pair() == ("apps.kruise.io", "ImageListPullJob")
+    /// The manifest is new, and the object's controller would do nothing about a change to it.
+    pub(super) fn ignores_edits(&self) -> bool {
+        self.force.changing && self.kind.row.recreation == Recreation::OnEveryEdit
     }
 
     /// The manifest with the owner label.
@@ -278,19 +285,19 @@ impl ApplyRequest<'_> {
         fields::is_intact(&Metadata::of(live).managed_fields, self.takeover(&prepared.ignored), &prepared.body, live)
     }
 
-    /// OpenKruise clears `podsToDelete` when it has acted on it, and refuses a name that no longer exists.
+    /// The controller clears the list when it has acted on it, and refuses a name that no longer exists.
     async fn forget_deleted_pods(&self, body: &mut Value) -> Result<(), ApiError> {
-        let id = &self.object.id;
-        let strategy = body.pointer_mut("/spec/scaleStrategy").filter(|_| id.pair() == ("apps.kruise.io", "CloneSet"));
-        let Some(Value::Object(strategy)) = strategy else { return Ok(()) };
-        let Some(Value::Array(names)) = strategy.remove("podsToDelete") else { return Ok(()) };
+        let Some([parents @ .., list]) = self.kind.row.pods_to_delete else { return Ok(()) };
+        let holder = parents.iter().try_fold(body, |value, key| value.get_mut(key));
+        let Some(Value::Object(holder)) = holder else { return Ok(()) };
+        let Some(Value::Array(names)) = holder.remove(*list) else { return Ok(()) };
         let mut left = Vec::new();
-        for name in names.iter().filter_map(Value::as_str).filter(|_| self.leave.changing) {
-            let pod = crate::api::ObjectId::new(id.namespace().unwrap_or_default(), name, "", "Pod");
+        for name in names.iter().filter_map(Value::as_str).filter(|_| self.force.changing) {
+            let pod = ObjectId::new(self.object.id.namespace().unwrap_or_default(), name, "", "Pod");
             left.extend(self.cluster.look_up(&pod, "v1").await?.map(|_| name));
         }
         if !left.is_empty() {
-            strategy.insert("podsToDelete".into(), left.into());
+            holder.insert((*list).into(), left.into());
         }
         Ok(())
     }
@@ -328,9 +335,5 @@ impl ApplyRequest<'_> {
     async fn reassign(&self, at: &Metadata, managers: &[Manager]) -> Result<Seen, ApiError> {
         let patch = json!({"metadata": {"resourceVersion": at.resource_version, "managedFields": managers}});
         self.write(Request::merge(self.path(), &patch)).await
-    }
-
-    pub(super) fn is_essential(&self, live: &Metadata) -> bool {
-        plan::is_essential(&self.object.id, &live.markers(), &self.cluster.home)
     }
 }

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::{ApiError, Cluster, Request, escape};
 use crate::{
     api::ObjectId,
-    health::{self, Trouble},
+    health::{self, Pods, Trouble},
+    kinds,
 };
 
 impl Cluster {
@@ -29,10 +30,11 @@ impl Cluster {
         let (Some(namespace), Some(object)) = (id.namespace(), self.fetch(id, version).await?) else {
             return Ok(Vec::new());
         };
-        if id.pair() == ("", "Pod") {
+        let pods = kinds::of(id.pair()).pods;
+        if pods == Pods::Itself {
             return Ok(health::pod_trouble(&object).into_iter().collect());
         }
-        let Some(selector) = health::pod_selector(&id.group_kind(), &object) else { return Ok(Vec::new()) };
+        let Some(selector) = pods.selector(&object) else { return Ok(Vec::new()) };
         let request = Request::get(format!("/api/v1/namespaces/{}/pods", escape(namespace)));
         let mut pages = super::list::Pages::new(&self.client, request.with("labelSelector", &selector));
         let mut troubles = Vec::new();

@@ -1,4 +1,4 @@
-//! Answering a refused apply: gathering the evidence, and re-creating the object if it suffices.
+//! Changes that cannot be made in place: gathering the evidence, and re-creating the object if it suffices.
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,8 @@ use super::{
 };
 use crate::{
     api::Switch,
-    plan::{self, Contents, Refusal, Withheld},
+    kinds::{Recreation, ReplacementCheck},
+    plan::{self, Contents, Obstacle, Refusal, Withheld},
 };
 
 pub(super) enum Remedy {
@@ -29,7 +30,7 @@ type Strays = Vec<(String, Metadata)>;
 impl ApplyRequest<'_> {
     /// Finds out, by dry runs alone, what would get the manifest in. Whatever is not evidence leaves `error` standing.
     pub(super) async fn diagnose(&self, body: &Value, error: ApiError) -> Result<Remedy, SendError> {
-        let Some(refusal) = error.refusal().filter(|refusal| refusal.blames_a_field()).cloned() else {
+        let Some(refusal) = self.blame(&error).cloned() else {
             return Err(error.into());
         };
         let mut tries = 0;
@@ -38,7 +39,7 @@ impl ApplyRequest<'_> {
             tries += 1;
             match self.cluster.client.call(self.replacing(&replacement(body, &live)).dry_run()).await {
                 Ok(_) => return Ok(Remedy::Update { live, refusal }),
-                Err(again) if again.refusal().is_some_and(Refusal::blames_a_field) => break live,
+                Err(again) if self.blame(&again).is_some() => break live,
                 Err(again) if again.is_conflict() && tries < 5 => {}
                 Err(again) => return Err(if again.is_transient() { again } else { error }.into()),
             }
@@ -50,33 +51,67 @@ impl ApplyRequest<'_> {
         fields.sort_unstable();
         fields.dedup();
         let fields = if fields.is_empty() { "spec".into() } else { fields.join(", ") };
-        let metadata = Metadata::of(&live);
-        let mut withheld = plan::withhold(&self.object.id, &refusal, self.leave, self.is_essential(&metadata));
-        if withheld.is_none() && self.leave.annotation != Switch::Enabled && !self.is_stateful_set() {
-            let claims = self.cluster.inspector().owned_claims(&self.object.id, &metadata).await?;
-            if let Contents::Holds(claim) = claims {
-                withheld = Some(Withheld::WouldTake(claim));
-            }
-        }
-        match withheld {
+        match self.withheld(Obstacle::Refused(&refusal), &Metadata::of(&live)).await? {
             Some(why) => Err(SendError::Immutable { fields, why, refusal: Box::new(refusal) }),
             None => Ok(Remedy::Recreate { live, fields }),
         }
+    }
+
+    /// Whether the manifest takes a new object, because the present one's controller would ignore the edit. It is found
+    /// out by dry runs alone: once written, an edit would pass as applied, also if the re-creation were then withheld.
+    pub(super) async fn edit_needs_recreation(&self, body: &Value, live: &Value) -> Result<bool, SendError> {
+        if !self.ignores_edits() {
+            return Ok(false);
+        }
+        let live = Metadata::of(live);
+        let generation = match self.write(self.applying(body).dry_run()).await {
+            Ok(after) => after.metadata.generation,
+            Err(error) => self.diagnose(body, error).await.map(|_| live.generation + 1)?,
+        };
+        // An earlier edit was ignored too, so an object that has had one is replaced where that is allowed.
+        if generation <= 1 {
+            return Ok(false);
+        }
+        match self.withheld(Obstacle::IgnoresEdits, &live).await? {
+            None => Ok(true),
+            Some(_) if generation == live.generation => Ok(false),
+            Some(why) => Err(SendError::IgnoresEdits(why)),
+        }
+    }
+
+    /// The refusal, if it blames a field.
+    fn blame<'e>(&self, error: &'e ApiError) -> Option<&'e Refusal> {
+        error.refusal().filter(|refusal| refusal.blames_a_field(self.kind.row))
+    }
+
+    /// Why the object may not be re-created. Every re-creation is preceded by this question.
+    async fn withheld(&self, obstacle: Obstacle<'_>, live: &Metadata) -> Result<Option<Withheld>, ApiError> {
+        let id = &self.object.id;
+        let essential = plan::is_essential(id, &live.markers(), &self.cluster.home);
+        let withheld = plan::withhold(id, obstacle, self.force, essential);
+        if withheld.is_none()
+            && self.force.annotation != Switch::Enabled
+            && self.kind.row.recreation != Recreation::LeavingPods
+            && let Contents::Holds(claim) = self.cluster.inspector().owned_claims(id, live).await?
+        {
+            return Ok(Some(Withheld::WouldTake(claim)));
+        }
+        Ok(withheld)
     }
 
     /// The server validates before it asks policies and webhooks, so an immutable field hides a freeze on updates, which
     /// a delete and a create would get round. An update that changes nothing shows it.
     async fn check_for_freeze(&self, live: &Value) -> Result<(), ApiError> {
         match self.cluster.client.call(self.replacing(live).dry_run()).await {
-            Err(error) if !error.refusal().is_some_and(Refusal::blames_a_field) => Err(error),
+            Err(error) if self.blame(&error).is_none() => Err(error),
             _ => Ok(()),
         }
     }
 
     /// Passes only if the manifest could be created, were the name free.
     async fn check_replacement(&self, live: &Value) -> Result<(), ApiError> {
-        let mut body = self.manifest();
-        if self.object.id.pair() == ("", "Service") {
+        let (mut body, check) = (self.manifest(), self.kind.row.replacement_check);
+        if check == ReplacementCheck::WithoutAllocations {
             leave_out_allocations(&mut body, live);
         }
         let collection = self.kind.resource.collection(self.object.id.namespace());
@@ -88,19 +123,19 @@ impl ApplyRequest<'_> {
             Err(error) if error.refusal().is_none_or(|refusal| refusal.reason != "AlreadyExists") => return Err(error),
             _ => {}
         }
-        // A webhook may wave through the creation of what exists. Some kinds' names are not free to choose.
-        if !self.object.id.is_crd() && self.object.id.kind() != "APIService" && self.has_webhook().await? {
+        // A webhook may wave through the creation of what exists.
+        if check != ReplacementCheck::OwnNameOnly && self.has_webhook().await? {
             let stem: String = self.object.id.name().chars().take(40).collect();
             body["metadata"]["name"] = format!("{stem}{:05x}", fastrand::u32(..1 << 20)).into();
             create(&body).await?;
         }
-        if self.object.id.pair() == ("apps.kruise.io", "CloneSet") {
+        if check == ReplacementCheck::WithPodTemplate {
             self.check_pod_template(&body["spec"]).await?;
         }
         Ok(())
     }
 
-    /// A CloneSet that has no webhook is accepted with any template, so the server judges it as a ReplicaSet's.
+    /// Has the server judge the template as a ReplicaSet's.
     async fn check_pod_template(&self, spec: &Value) -> Result<(), ApiError> {
         let mut template = spec["template"].clone();
         if let Some(pod) = template.get_mut("spec").and_then(Value::as_object_mut) {
@@ -110,7 +145,8 @@ impl ApplyRequest<'_> {
             pod.insert("volumes".into(), own.chain(claimed).collect());
         }
         let spec = json!({"replicas": 0, "selector": spec["selector"], "template": template});
-        let stand_in = json!({"metadata": {"generateName": "cloneset-template-"}, "spec": spec});
+        let prefix = format!("{}-template-", self.object.id.kind().to_lowercase());
+        let stand_in = json!({"metadata": {"generateName": prefix}, "spec": spec});
         let namespace = escape(self.object.id.namespace().unwrap_or_default());
         let request = Request::create(format!("/apis/apps/v1/namespaces/{namespace}/replicasets"), &stand_in);
         self.cluster.client.call(request.dry_run()).await.map(drop)
@@ -135,16 +171,13 @@ impl ApplyRequest<'_> {
         Ok(false)
     }
 
-    fn is_stateful_set(&self) -> bool {
-        self.object.id.pair() == ("apps", "StatefulSet")
-    }
-
     /// A StatefulSet leaves its pods to its successor, and must not take its PersistentVolumeClaims with it. Under a new
     /// selector the pods have to go: with it if no claim is at stake, which no crash can interrupt, or else one by one.
-    async fn manner(&self, old: &Metadata, live: Option<&Value>) -> Result<(Propagation, Strays), ApiError> {
-        let Some(spec) = live.filter(|_| self.is_stateful_set()).map(|live| &live["spec"]) else {
+    async fn manner(&self, old: &Metadata, live: &Value) -> Result<(Propagation, Strays), ApiError> {
+        if self.kind.row.recreation != Recreation::LeavingPods {
             return Ok((Propagation::Background, Vec::new()));
-        };
+        }
+        let spec = &live["spec"];
         if spec["selector"] == self.manifest()["spec"]["selector"] {
             return Ok((Propagation::Orphan, Vec::new()));
         }
@@ -156,12 +189,8 @@ impl ApplyRequest<'_> {
         Ok((Propagation::Orphan, self.pods_and_revisions(old).await?))
     }
 
-    pub(super) async fn recreate(
-        &self,
-        old: &Metadata,
-        live: Option<&Value>,
-        fields: String,
-    ) -> Result<Delivered, SendError> {
+    pub(super) async fn recreate(&self, live: &Value, fields: String) -> Result<Delivered, SendError> {
+        let old = &Metadata::of(live);
         let (propagation, strays) = self.manner(old, live).await?;
         self.cluster.delete(self.path(), old, propagation).await?;
         match self.succeed(old, strays, fields.clone()).await {

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     api::{GroupKind, ObjectId, split_api_version},
+    kinds::{self, Generated},
     plan::Contents,
 };
 
@@ -103,7 +104,7 @@ impl Inspector<'_> {
 
     async fn in_namespace(&self, namespace: &str, doomed: &[ObjectId]) -> Result<Option<ObjectId>, ApiError> {
         let mut kinds = self.cluster.discovery.namespaced().await?;
-        kinds.retain(|resource| !matches!(resource.kind.pair(), ("" | "events.k8s.io", "Event")));
+        kinds.retain(|resource| kinds::of(resource.kind.pair()).generated != Generated::All);
         let looks: Vec<_> = kinds.iter().map(|resource| self.survivor(resource, Some(namespace), doomed)).collect();
         let mut looks = stream::iter(looks).buffered(SLOTS_PER_PALLET);
         while let Some(found) = looks.next().await {
@@ -192,11 +193,12 @@ impl Inspector<'_> {
 
 /// What every Namespace gets, and what Kubernetes derives from other objects without naming them as owners.
 fn is_made_by_kubernetes(id: &ObjectId, metadata: &Metadata) -> bool {
-    match (id.pair(), id.name()) {
-        (("", "ServiceAccount"), "default") | (("", "ConfigMap"), "kube-root-ca.crt") => true,
-        (("", "Endpoints"), _) => {
+    match kinds::of(id.pair()).generated {
+        Generated::None => false,
+        Generated::Named(name) => id.name() == name,
+        Generated::Derived => {
             metadata.managed_fields.iter().all(|it| it.manager == "kube-controller-manager" || it.manager == "k3s")
         }
-        _ => false,
+        Generated::All => true,
     }
 }

@@ -7,13 +7,15 @@ use serde_json::Value;
 use super::{ApiError, Client, Head, Metadata, Request, Resource, Shape, decode, discovery::CRDS};
 use crate::{
     api::{Directives, Switch, hands_off},
-    health::{self, Health},
-    plan::{self, Live, fields, mark},
+    health::{self, Health, Rule},
+    kinds::{self, Row},
+    plan::{Live, fields, mark},
 };
 
 #[derive(Clone, Debug)]
 pub struct Kind {
     pub resource: Arc<Resource>,
+    pub row: &'static Row,
     promises_status: bool,
 }
 
@@ -26,13 +28,13 @@ pub struct Seen {
 
 impl Kind {
     pub async fn new(client: &Client, resource: Arc<Resource>) -> Result<Self, ApiError> {
-        let mut promises_status = false;
-        if !health::is_built_in(&resource.kind) {
+        let (row, mut promises_status) = (kinds::of(resource.kind.pair()), false);
+        if row.is_custom {
             let name = format!("{}.{}", resource.plural, resource.kind.group);
             let crd: Option<Value> = client.find(Request::get(format!("{CRDS}/{name}")), &name).await?;
             promises_status = crd.is_some_and(|crd| health::promises_status(&crd, &resource.version));
         }
-        Ok(Self { resource, promises_status })
+        Ok(Self { resource, row, promises_status })
     }
 
     /// The same kind, to be written at another of its versions.
@@ -42,7 +44,7 @@ impl Kind {
 
     /// As much of an object as judging its health takes.
     pub fn shape(&self) -> Shape {
-        if health::has_rule(&self.resource.kind) { Shape::Whole } else { Shape::Metadata }
+        if matches!(self.row.health, Rule::Exists) { Shape::Metadata } else { Shape::Whole }
     }
 
     pub fn reduce(&self, json: &[u8]) -> Result<Seen, ApiError> {
@@ -51,12 +53,12 @@ impl Kind {
 
     pub(super) fn reduce_with(&self, metadata: Metadata, json: &[u8]) -> Seen {
         let (health, finished) = match self.shape() {
-            Shape::Whole => self.judge(&metadata, json),
+            Shape::Whole => self.judge(json),
             _ => (Health::Ready, false),
         };
         let markers = metadata.markers();
         let directives = Directives::read(&markers).unwrap_or_default();
-        let signatures = fields::signatures(&metadata.managed_fields, &directives.ignore, directives.merge);
+        let signatures = fields::signatures(self.row, &metadata.managed_fields, &directives.ignore, directives.merge);
         // Where a kind counts generations, writes of its status are left out.
         let version = (metadata.generation == 0).then_some(&metadata.resource_version);
         let others = fields::signature_of_others(&metadata.managed_fields, &(metadata.generation, &markers, version));
@@ -75,15 +77,15 @@ impl Kind {
 
     /// The health that the object would have if it were not being deleted, which is a removed Job's verdict, and
     /// whether it has finished.
-    fn judge(&self, metadata: &Metadata, json: &[u8]) -> (Health, bool) {
+    fn judge(&self, json: &[u8]) -> (Health, bool) {
         let Ok(mut object) = decode::<Value>(json) else {
             return (Health::InProgress("it is nested too deeply to be read".into()), false);
         };
         if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.remove("deletionTimestamp");
         }
-        let health = health::assess(&self.resource.kind, &object, self.promises_status);
+        let health = self.row.health.assess(&object, self.promises_status);
         let ended = object["status"]["completionTime"].is_string() || matches!(health, Health::Failed(_));
-        (health, ended && plan::runs_once(&metadata.id(&self.resource.kind)))
+        (health, ended && self.row.ttl_field.is_some())
     }
 }

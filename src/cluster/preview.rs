@@ -97,20 +97,18 @@ impl ApplyRequest<'_> {
             };
         }
         let prepared = self.prepare(Some(&live)).await?;
+        let recreate = |fields| Ok(Preview::Recreate { before: content(live.clone()), after: self.manifest(), fields });
+        if self.edit_needs_recreation(prepared.whole(), &live).await? {
+            return recreate("spec".into());
+        }
         let after = match client.read(self.applying(prepared.whole()).dry_run().shape(Shape::Whole)).await {
-            Ok(after) if self.ignores_edits(&Metadata::of(&after)) => Err("spec".into()),
-            Ok(after) => Ok(after),
+            Ok(after) => after,
             Err(error) => match self.diagnose(prepared.whole(), error).await? {
-                Remedy::Update { live, refusal } => {
-                    Ok(self.check_update(prepared.whole(), &live, &refusal).await?.after)
-                }
-                Remedy::Recreate { fields, .. } => Err(fields),
+                Remedy::Update { live, refusal } => self.check_update(prepared.whole(), &live, &refusal).await?.after,
+                Remedy::Recreate { fields, .. } => return recreate(fields),
             },
         };
-        match after {
-            Ok(after) => update(self.settled(after, &prepared.ignored).await?),
-            Err(fields) => Ok(Preview::Recreate { before: content(live.clone()), after: self.manifest(), fields }),
-        }
+        update(self.settled(after, &prepared.ignored).await?)
     }
 
     /// An object after an apply, less what an earlier tool or a person put there.

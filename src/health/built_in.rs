@@ -6,37 +6,6 @@ use super::{
     Health,
     status::{Condition, condition, explained, no_status, raised, text, unobserved},
 };
-use crate::api::GroupKind;
-
-/// Whether kube-apiserver serves this kind itself. A name is no guide: many groups under `k8s.io` are CRDs.
-pub fn is_built_in(kind: &GroupKind) -> bool {
-    matches!(
-        kind.group.as_str(),
-        "" | "admissionregistration.k8s.io"
-            | "apiextensions.k8s.io"
-            | "apiregistration.k8s.io"
-            | "apps"
-            | "authentication.k8s.io"
-            | "authorization.k8s.io"
-            | "autoscaling"
-            | "batch"
-            | "certificates.k8s.io"
-            | "coordination.k8s.io"
-            | "discovery.k8s.io"
-            | "events.k8s.io"
-            | "extensions"
-            | "flowcontrol.apiserver.k8s.io"
-            | "internal.apiserver.k8s.io"
-            | "networking.k8s.io"
-            | "node.k8s.io"
-            | "policy"
-            | "rbac.authorization.k8s.io"
-            | "resource.k8s.io"
-            | "scheduling.k8s.io"
-            | "storage.k8s.io"
-            | "storagemigration.k8s.io"
-    )
-}
 
 /// Whether a Pending claim only waits for a pod, which makes it ready. Once a pod has chosen a node, or the claim names
 /// a volume, it waits for storage instead.
@@ -57,7 +26,7 @@ pub(super) fn needs(object: &Value, kind: &str) -> Health {
     }
 }
 
-pub(super) fn claim(object: &Value) -> Health {
+pub fn claim(object: &Value) -> Health {
     let (volume, class) = (text(&object["spec"]["volumeName"]), text(&object["spec"]["storageClassName"]));
     match (text(&object["status"]["phase"]), volume, class) {
         ("Bound", ..) => Health::Ready,
@@ -68,7 +37,7 @@ pub(super) fn claim(object: &Value) -> Health {
     }
 }
 
-pub(super) fn volume(object: &Value) -> Health {
+pub fn volume(object: &Value) -> Health {
     match text(&object["status"]["phase"]) {
         "Available" | "Bound" | "Released" => Health::Ready,
         "Failed" => Health::Failed(explained("it cannot be reclaimed", [text(&object["status"]["message"])])),
@@ -76,7 +45,7 @@ pub(super) fn volume(object: &Value) -> Health {
     }
 }
 
-pub(super) fn definition(object: &Value) -> Health {
+pub fn definition(object: &Value) -> Health {
     // An established CRD stays so when an update brings a name that is taken.
     match condition(object, "NamesAccepted").filter(Condition::is_false) {
         Some(conflict) => Health::Failed(conflict.to_string()),
@@ -85,7 +54,7 @@ pub(super) fn definition(object: &Value) -> Health {
 }
 
 /// A budget that allows no disruption is doing its job, so it only has to be computed.
-pub(super) fn disruption_budget(object: &Value) -> Health {
+pub fn disruption_budget(object: &Value) -> Health {
     let failure = condition(object, "DisruptionAllowed").filter(|allowed| allowed.reason() == "SyncFailed");
     match (unobserved(object), failure) {
         (None, _) => Health::Ready,
@@ -94,7 +63,7 @@ pub(super) fn disruption_budget(object: &Value) -> Health {
     }
 }
 
-pub(super) fn signing_request(object: &Value) -> Health {
+pub fn signing_request(object: &Value) -> Health {
     if let Some(refusal) = raised(object, "Denied").or_else(|| raised(object, "Failed")) {
         Health::Failed(refusal.to_string())
     } else if !text(&object["status"]["certificate"]).is_empty() {
@@ -106,18 +75,18 @@ pub(super) fn signing_request(object: &Value) -> Health {
     }
 }
 
-pub(super) fn flow_schema(object: &Value) -> Health {
+pub fn flow_schema(object: &Value) -> Health {
     raised(object, "Dangling").map_or(Health::Ready, |dangling| Health::InProgress(dangling.to_string()))
 }
 
-pub(super) fn attachment(object: &Value) -> Health {
+pub fn attachment(object: &Value) -> Health {
     if object["status"]["attached"] == true {
         return Health::Ready;
     }
     Health::InProgress(explained("not attached", [text(&object["status"]["attachError"]["message"])]))
 }
 
-pub(super) fn migration(object: &Value) -> Health {
+pub fn migration(object: &Value) -> Health {
     match (raised(object, "Succeeded"), raised(object, "Failed")) {
         (Some(_), _) => Health::Ready,
         (None, Some(failure)) => Health::Failed(failure.to_string()),

@@ -11,8 +11,6 @@ use super::{
     workload::{Rollout, paused},
 };
 
-pub const GROUP: &str = "apps.kruise.io";
-
 pub fn clone_set(object: &Value) -> Health {
     let strategy = &object["spec"]["updateStrategy"];
     // v1beta1 moved `partition` and `paused` one level down.

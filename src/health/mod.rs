@@ -1,24 +1,22 @@
 //! Is this object ready, and if not, why. Every answer is a function of the object alone.
 //!
-//! [`assess`] finds the kind's rule: `workload` and `pod` for what runs, `built_in` for the rest of Kubernetes, `kruise`
-//! for three OpenKruise kinds, and `custom` for all others. The rules read objects through `status`.
+//! A kind's row in [`kinds`](crate::kinds) names its [`Rule`]: from `workload` and `pod` for what runs, `built_in` for the
+//! rest of Kubernetes, `kruise` for three OpenKruise kinds, and `custom` for all others. They read objects through `status`.
 
-mod built_in;
+pub(crate) mod built_in;
 mod custom;
-mod kruise;
-mod pod;
+pub(crate) mod kruise;
+pub(crate) mod pod;
 mod status;
 #[cfg(test)]
 mod tests;
-mod workload;
+pub(crate) mod workload;
 
-pub use built_in::{is_built_in, waits_for_consumer};
+pub use built_in::waits_for_consumer;
 pub use custom::promises_status;
 pub use kruise::{percentage, pods_kept_old};
-pub use pod::{Cause, Trouble, pod_selector, pod_trouble};
+pub use pod::{Cause, Pods, Trouble, pod_trouble};
 use serde_json::Value;
-
-use crate::api::GroupKind;
 
 /// A message does not repeat the object's name, and is at most about a kilobyte long.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,50 +28,32 @@ pub enum Health {
     Failed(String),
 }
 
-type Rule = fn(&Value) -> Health;
-
-fn rule(kind: &GroupKind) -> Option<Rule> {
-    Some(match kind.pair() {
-        ("apps", "Deployment") => workload::deployment,
-        ("apps", "StatefulSet") => workload::stateful_set,
-        ("apps", "DaemonSet") => workload::daemon_set,
-        ("apps", "ReplicaSet") | ("", "ReplicationController") => workload::replica_set,
-        ("batch", "Job") => workload::job,
-        ("", "Pod") => pod::pod,
-        ("", "PersistentVolumeClaim") => built_in::claim,
-        ("", "PersistentVolume") => built_in::volume,
-        ("", "Node") | ("networking.k8s.io", "ServiceCIDR") => |object| built_in::needs(object, "Ready"),
-        ("apiregistration.k8s.io", "APIService") => |object| built_in::needs(object, "Available"),
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => built_in::definition,
-        ("policy", "PodDisruptionBudget") => built_in::disruption_budget,
-        ("certificates.k8s.io", "CertificateSigningRequest") => built_in::signing_request,
-        ("flowcontrol.apiserver.k8s.io", "FlowSchema") => built_in::flow_schema,
-        ("storage.k8s.io", "VolumeAttachment") => built_in::attachment,
-        ("storagemigration.k8s.io", "StorageVersionMigration") => built_in::migration,
-        (kruise::GROUP, "CloneSet") => kruise::clone_set,
-        (kruise::GROUP, "ImageListPullJob") => kruise::pull_job,
-        (kruise::GROUP, "ResourceDistribution") => kruise::distribution,
-        _ => return None,
-    })
+#[derive(Clone, Copy, Debug)]
+pub enum Rule {
+    /// Ready once it exists. This is the only rule that reads no more than the metadata.
+    Exists,
+    /// Ready when this condition is True.
+    Condition(&'static str),
+    /// What custom resources have in common.
+    Conventions,
+    Own(fn(&Value) -> Health),
 }
 
-/// Whether [`assess`] reads more of this kind than its metadata.
-pub fn has_rule(kind: &GroupKind) -> bool {
-    rule(kind).is_some() || !is_built_in(kind)
-}
-
-/// `promises_status` is what [`promises_status`] says of a custom kind's CRD; other kinds ignore it.
-pub fn assess(kind: &GroupKind, object: &Value, promises_status: bool) -> Health {
-    let health = match (terminating(&object["metadata"]), rule(kind)) {
-        (Some(message), _) => Health::InProgress(message),
-        (None, Some(rule)) => rule(object),
-        (None, None) if is_built_in(kind) => Health::Ready,
-        (None, None) => custom::assess(object, promises_status),
-    };
-    match health {
-        Health::Ready => Health::Ready,
-        Health::InProgress(message) => Health::InProgress(bounded(message)),
-        Health::Failed(message) => Health::Failed(bounded(message)),
+impl Rule {
+    /// `promises_status` is what [`promises_status`] says of the kind's CRD. Only `Conventions` asks.
+    pub fn assess(self, object: &Value, promises_status: bool) -> Health {
+        let health = match (terminating(&object["metadata"]), self) {
+            (Some(message), _) => Health::InProgress(message),
+            (None, Self::Exists) => Health::Ready,
+            (None, Self::Condition(kind)) => built_in::needs(object, kind),
+            (None, Self::Conventions) => custom::assess(object, promises_status),
+            (None, Self::Own(rule)) => rule(object),
+        };
+        match health {
+            Health::Ready => Health::Ready,
+            Health::InProgress(message) => Health::InProgress(bounded(message)),
+            Health::Failed(message) => Health::Failed(bounded(message)),
+        }
     }
 }
 

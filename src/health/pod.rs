@@ -3,10 +3,9 @@
 use serde_json::Value;
 
 use super::{
-    Health, bounded, kruise,
+    Health, bounded,
     status::{Condition, behind, condition, explained, items, observed_generation, raised, strings, text},
 };
-use crate::api::GroupKind;
 
 /// Why a pod is not ready. The order is by how much it tells, so the greatest is the one to show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,22 +27,31 @@ pub struct Trouble {
     pub message: String,
 }
 
-/// The label selector of a workload's pods. It is never the empty one, which would select them all.
-pub fn pod_selector(kind: &GroupKind, object: &Value) -> Option<String> {
-    let selector = &object["spec"]["selector"];
-    let (labels, expressions) = match kind.pair() {
-        ("", "ReplicationController") => (selector, &Value::Null),
-        ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
-        | ("batch", "Job")
-        | (kruise::GROUP, "CloneSet" | "StatefulSet" | "DaemonSet") => {
-            (&selector["matchLabels"], &selector["matchExpressions"])
-        }
-        _ => return None,
-    };
-    let labels =
-        labels.as_object().into_iter().flatten().map(|(key, value)| Some(format!("{key}={}", value.as_str()?)));
-    let terms: Vec<_> = labels.chain(items(expressions).iter().map(selector_term)).collect::<Option<_>>()?;
-    (!terms.is_empty()).then(|| terms.join(","))
+/// How the pods of an object are found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pods {
+    None,
+    Itself,
+    /// `spec.selector` is a label selector.
+    BySelector,
+    /// `spec.selector` is a plain map of labels.
+    ByLabels,
+}
+
+impl Pods {
+    /// The label selector of a workload's pods. It is never the empty one, which would select them all.
+    pub fn selector(self, object: &Value) -> Option<String> {
+        let selector = &object["spec"]["selector"];
+        let (labels, expressions) = match self {
+            Self::ByLabels => (selector, &Value::Null),
+            Self::BySelector => (&selector["matchLabels"], &selector["matchExpressions"]),
+            Self::None | Self::Itself => return None,
+        };
+        let labels =
+            labels.as_object().into_iter().flatten().map(|(key, value)| Some(format!("{key}={}", value.as_str()?)));
+        let terms: Vec<_> = labels.chain(items(expressions).iter().map(selector_term)).collect::<Option<_>>()?;
+        (!terms.is_empty()).then(|| terms.join(","))
+    }
 }
 
 fn selector_term(expression: &Value) -> Option<String> {
@@ -67,7 +75,7 @@ pub fn pod_trouble(pod: &Value) -> Option<Trouble> {
 }
 
 /// Only the Failed phase is final: a crash loop often ends by itself, once what the pod needs is up.
-pub(super) fn pod(object: &Value) -> Health {
+pub fn pod(object: &Value) -> Health {
     match (text(&object["status"]["phase"]), diagnose(object)) {
         ("Succeeded", _) => Health::Ready,
         ("Failed", Some((_, message))) => Health::Failed(message),

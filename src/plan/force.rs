@@ -1,12 +1,14 @@
-//! Whether a refused apply may be answered by deleting the object and creating it anew.
+//! Whether an object that cannot be changed in place may be deleted and created anew.
 //!
 //! The server words immutability differently for nearly every kind, so for built-in kinds its text decides nothing:
 //! the evidence is which of three dry runs it refuses.
 
 use std::fmt;
 
-use super::{is_custom, is_storage};
-use crate::api::{ObjectId, Switch, names};
+use crate::{
+    api::{ObjectId, Switch, names},
+    kinds::{self, Data, Row},
+};
 
 /// The API server's answer to a write that it would not make.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -37,20 +39,20 @@ impl Refusal {
     }
 
     /// Every cause must say so: with `cannot shrink` beside it, a re-creation would get round that rule too.
-    fn says_immutable(&self) -> bool {
+    fn says_immutable(&self, kind: &Row) -> bool {
         // Only as a word of the sentence: a webhook's name, a field's name or a quoted value may have it too.
         let says = |text: &str| {
             let prose = text.replace("\\\\", "").replace("\\\"", "").to_lowercase();
             let mut words = prose.split('"').step_by(2).flat_map(str::split_whitespace);
             words.any(|word| word.trim_matches(['.', ',', ';', ':', '!', '(', ')']) == "immutable")
-                || text.contains("updates to cloneset spec")
+                || kind.immutable_wording.is_some_and(|wording| text.contains(wording))
         };
         if self.causes.is_empty() { says(&self.message) } else { self.causes.iter().all(|(_, why)| says(why)) }
     }
 
     /// The first piece of evidence. A policy's denial names no field; RBAC, quota and timeouts have other codes.
-    pub fn blames_a_field(&self) -> bool {
-        (self.code == 422 && self.fields().next().is_some()) || (self.is_by_webhook() && self.says_immutable())
+    pub fn blames_a_field(&self, kind: &Row) -> bool {
+        (self.code == 422 && self.fields().next().is_some()) || (self.is_by_webhook() && self.says_immutable(kind))
     }
 
     /// Whether the same manifest would be refused again. The server answers a schema error with 500.
@@ -65,9 +67,17 @@ impl Refusal {
     }
 }
 
+/// Why an object cannot be changed in place.
+#[derive(Clone, Copy, Debug)]
+pub enum Obstacle<'a> {
+    Refused(&'a Refusal),
+    /// The server would accept the edit, and the object's controller would ignore it.
+    IgnoresEdits,
+}
+
 /// What the pallet and the object allow.
 #[derive(Clone, Copy, Debug)]
-pub struct Leave {
+pub struct ForcePolicy {
     pub force: bool,
     pub annotation: Switch,
     /// The manifest is new, as opposed to being sent again to undo drift.
@@ -109,21 +119,29 @@ impl fmt::Display for Withheld {
 }
 
 /// The last piece of evidence: that someone has allowed this kind of loss.
-pub fn withhold(id: &ObjectId, refusal: &Refusal, leave: Leave, essential: bool) -> Option<Withheld> {
-    let guarded = is_storage(id) || ((is_custom(id) || refusal.is_by_webhook()) && !refusal.says_immutable());
-    match leave.annotation {
+pub fn withhold(id: &ObjectId, obstacle: Obstacle, policy: ForcePolicy, essential: bool) -> Option<Withheld> {
+    let kind = kinds::of(id.pair());
+    // An operator or a webhook may refuse a change for a reason that a re-creation would get round.
+    let unclear = |refusal: &Refusal| (kind.is_custom || refusal.is_by_webhook()) && !refusal.says_immutable(kind);
+    match (policy.annotation, obstacle) {
         _ if essential => Some(Withheld::Essential),
-        _ if !leave.changing => Some(Withheld::Repairing),
-        Switch::Disabled => Some(Withheld::OptedOut),
-        Switch::Enabled => None,
-        Switch::Unset if guarded => Some(Withheld::NeedsAnnotation),
-        Switch::Unset => (!leave.force).then_some(Withheld::ForceIsOff),
+        _ if !policy.changing => Some(Withheld::Repairing),
+        (Switch::Disabled, _) => Some(Withheld::OptedOut),
+        (Switch::Enabled, _) => None,
+        (Switch::Unset, _) if kind.data == Data::Stored => Some(Withheld::NeedsAnnotation),
+        (Switch::Unset, Obstacle::Refused(refusal)) if unclear(refusal) => Some(Withheld::NeedsAnnotation),
+        (Switch::Unset, Obstacle::Refused(_)) => (!policy.force).then_some(Withheld::ForceIsOff),
+        (Switch::Unset, Obstacle::IgnoresEdits) => None,
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn disk() -> &'static Row {
+        kinds::of(("example.com", "Disk"))
+    }
 
     fn invalid(causes: &[(&str, &str)]) -> Refusal {
         let causes = causes.iter().map(|(field, why)| (field.to_string(), why.to_string())).collect();
@@ -140,47 +158,66 @@ mod tests {
 
     #[test]
     fn only_a_named_field_or_a_webhooks_own_word_is_evidence() {
-        assert!(invalid(&[("spec.selector", "may not change")]).blames_a_field());
-        assert!(denied("spec.zone is immutable").blames_a_field());
-        assert!(!invalid(&[("", "ValidatingAdmissionPolicy denied request: immutable on Fridays")]).blames_a_field());
-        assert!(!denied("change freeze").blames_a_field());
-        assert!(!Refusal { code: 403, ..invalid(&[("spec", "exceeded quota")]) }.blames_a_field());
+        assert!(invalid(&[("spec.selector", "may not change")]).blames_a_field(disk()));
+        assert!(denied("spec.zone is immutable").blames_a_field(disk()));
+        assert!(
+            !invalid(&[("", "ValidatingAdmissionPolicy denied request: immutable on Fridays")]).blames_a_field(disk())
+        );
+        assert!(!denied("change freeze").blames_a_field(disk()));
+        assert!(!Refusal { code: 403, ..invalid(&[("spec", "exceeded quota")]) }.blames_a_field(disk()));
     }
 
     #[test]
     fn a_name_or_a_value_that_has_the_word_does_not_say_immutable() {
         let named = r#"admission webhook "immutable.example.com" denied the request: change freeze"#;
-        assert!(!Refusal { message: named.into(), ..denied("") }.says_immutable());
+        assert!(!Refusal { message: named.into(), ..denied("") }.says_immutable(disk()));
         for why in [r#"Invalid value: "a \" immutable b": cannot shrink"#, "spec.immutable may not be unset"] {
-            assert!(!invalid(&[("spec.size", why)]).says_immutable(), "{why}");
+            assert!(!invalid(&[("spec.size", why)]).says_immutable(disk()), "{why}");
         }
         for why in [r#"Invalid value: "a\\": Value is immutable."#, "Immutable: zone", "(immutable)"] {
-            assert!(invalid(&[("spec.zone", why)]).says_immutable(), "{why}");
+            assert!(invalid(&[("spec.zone", why)]).says_immutable(disk()), "{why}");
         }
     }
 
     #[test]
     fn data_needs_more_than_the_pallets_force() {
-        let force = Leave { force: true, annotation: Switch::Unset, changing: true };
+        let force = ForcePolicy { force: true, annotation: Switch::Unset, changing: true };
         let immutable = invalid(&[("spec.zone", "zone is immutable")]);
         let both = invalid(&[("spec.zone", "zone is immutable"), ("spec.size", "cannot shrink")]);
         let cases = [
             ("a_b_apps_Deployment", &both, force, None),
-            ("a_b_apps_Deployment", &immutable, Leave { force: false, ..force }, Some(Withheld::ForceIsOff)),
-            ("a_b_apps_Deployment", &immutable, Leave { changing: false, ..force }, Some(Withheld::Repairing)),
+            ("a_b_apps_Deployment", &immutable, ForcePolicy { force: false, ..force }, Some(Withheld::ForceIsOff)),
+            ("a_b_apps_Deployment", &immutable, ForcePolicy { changing: false, ..force }, Some(Withheld::Repairing)),
             (
                 "a_b_apps_Deployment",
                 &immutable,
-                Leave { annotation: Switch::Disabled, ..force },
+                ForcePolicy { annotation: Switch::Disabled, ..force },
                 Some(Withheld::OptedOut),
             ),
             ("a_b__PersistentVolumeClaim", &immutable, force, Some(Withheld::NeedsAnnotation)),
-            ("a_b__PersistentVolumeClaim", &immutable, Leave { annotation: Switch::Enabled, ..force }, None),
+            ("a_b__PersistentVolumeClaim", &immutable, ForcePolicy { annotation: Switch::Enabled, ..force }, None),
             ("a_b_example.com_Disk", &immutable, force, None),
             ("a_b_example.com_Disk", &both, force, Some(Withheld::NeedsAnnotation)),
         ];
-        for (id, refusal, leave, expected) in cases {
-            assert_eq!(withhold(&id.parse().unwrap(), refusal, leave, false), expected, "{id} {leave:?}");
+        for (id, refusal, policy, expected) in cases {
+            assert_eq!(
+                withhold(&id.parse().unwrap(), Obstacle::Refused(refusal), policy, false),
+                expected,
+                "{id} {policy:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn what_ignores_edits_needs_no_force_and_can_still_be_protected() {
+        let id = "a_b_apps.kruise.io_ImageListPullJob".parse().unwrap();
+        for (annotation, essential, expected) in [
+            (Switch::Unset, false, None),
+            (Switch::Disabled, false, Some(Withheld::OptedOut)),
+            (Switch::Enabled, true, Some(Withheld::Essential)),
+        ] {
+            let policy = ForcePolicy { force: false, annotation, changing: true };
+            assert_eq!(withhold(&id, Obstacle::IgnoresEdits, policy, essential), expected);
         }
     }
 }

@@ -19,9 +19,11 @@ pub mod shipment;
 mod tests;
 
 pub use fight::Fight;
-pub use force::{Leave, Refusal, Withheld, withhold};
+pub use force::{ForcePolicy, Obstacle, Refusal, Withheld, withhold};
 pub use ledger::{Conflict, Ledger, PalletName, Successor, Tracked};
 pub use live::{Live, Presence, Sent, mark};
-pub use need::{Need, Wanted, has_job_record, job_record, manager, need, runs_once, standing};
-pub use order::{Rank, Stage, Step, goes_early, is_custom, is_storage, is_webhook, may_hold_data};
+pub use need::{Need, Wanted, has_job_record, job_record, manager, need, standing};
+pub use order::{Rank, Step, goes_early, is_webhook, may_hold_data};
 pub use prune::{Contents, Disposal, Keep, Occasion, Stale, Terms, fate, is_essential};
+
+pub use crate::kinds::Stage;

@@ -6,6 +6,7 @@ use super::{Presence, Sent, Step, Tracked};
 use crate::{
     api::{JobRecord, JobState, ObjectId, Sending, names},
     health::Health,
+    kinds,
     render::Object,
 };
 
@@ -33,7 +34,9 @@ impl Wanted {
             step: Step::of(&object.id, object.directives.wave, first_wave),
             sending: object.directives.sending,
             skip_health: object.directives.skip_health,
-            expires: ttl_field(&object.id).is_some_and(|ttl| object.value().pointer(ttl).is_some_and(Value::is_number)),
+            expires: kinds::of(object.id.pair())
+                .ttl_field
+                .is_some_and(|ttl| object.value().pointer(ttl).is_some_and(Value::is_number)),
         });
         let mut wanted: Vec<_> = wanted.collect();
         wanted.sort_by_key(|wanted| wanted.step);
@@ -47,19 +50,6 @@ impl Wanted {
     fn stored_hash(&self) -> String {
         format!("{:016x}", self.hash)
     }
-}
-
-fn ttl_field(id: &ObjectId) -> Option<&'static str> {
-    match id.pair() {
-        ("batch", "Job") => Some("/spec/ttlSecondsAfterFinished"),
-        ("apps.kruise.io", "ImageListPullJob") => Some("/spec/completionPolicy/ttlSecondsAfterFinished"),
-        _ => None,
-    }
-}
-
-/// Whether objects of this kind run to an end, and may then remove themselves.
-pub fn runs_once(id: &ObjectId) -> bool {
-    ttl_field(id).is_some()
 }
 
 /// The field manager that a pallet applies an object under. With one manager for all who share a Namespace, each

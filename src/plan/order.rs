@@ -2,35 +2,10 @@
 
 use std::cmp::Reverse;
 
-use crate::{api::ObjectId, health};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
-    /// CRDs and Namespaces.
-    Foundations,
-    /// Accounts, roles and classes.
-    Identities,
-    /// Bindings and configuration.
-    Configuration,
-    Workloads,
-    /// Webhooks and APIServices, which can block every request while their backends start.
-    Extensions,
-}
-
-impl Stage {
-    pub fn of(id: &ObjectId) -> Self {
-        match id.pair() {
-            _ if id.is_crd() || id.is_namespace() => Self::Foundations,
-            ("", "ServiceAccount") | ("rbac.authorization.k8s.io", "Role" | "ClusterRole") => Self::Identities,
-            (_, kind) if kind.ends_with("Class") && !is_custom(id) => Self::Identities,
-            ("rbac.authorization.k8s.io", _) | ("", "ConfigMap" | "Secret" | "LimitRange" | "ResourceQuota") => {
-                Self::Configuration
-            }
-            ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Extensions,
-            _ => Self::Workloads,
-        }
-    }
-}
+use crate::{
+    api::ObjectId,
+    kinds::{self, Data, Stage, Teardown},
+};
 
 /// Objects of one step are sent together. Steps sort in the order of applying.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +17,7 @@ pub struct Step {
 impl Step {
     /// A CRD or Namespace with no wave of its own joins the first, whose objects may need it.
     pub fn of(id: &ObjectId, wave: i32, first_wave: i32) -> Self {
-        let stage = Stage::of(id);
+        let stage = kinds::of(id.pair()).stage;
         Self { wave: if stage == Stage::Foundations && wave == 0 { wave.min(first_wave) } else { wave }, stage }
     }
 }
@@ -51,55 +26,33 @@ impl Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     wave: Reverse<i64>,
-    position: u8,
+    teardown: Teardown,
 }
 
 impl Rank {
     pub fn of(id: &ObjectId, wave: i32) -> Self {
-        let stage = Stage::of(id);
-        let position = match stage {
-            Stage::Extensions if id.kind() != "APIService" => 0,
-            // Their finalizers need the operator, and the APIService that may serve them.
-            Stage::Workloads if is_custom(id) => 1,
-            Stage::Extensions => 2,
-            Stage::Workloads => 3,
-            Stage::Configuration => 4,
-            Stage::Identities => 5,
-            Stage::Foundations => 6,
-        };
-        let wave = match stage {
-            // Whatever its wave, a webhook that outlives its backend refuses the deletion of all that is left.
-            Stage::Extensions if id.kind() != "APIService" => i64::MAX,
-            // Namespaces and CRDs can only be judged once all else is gone.
-            Stage::Foundations => i64::MIN,
+        let teardown = kinds::of(id.pair()).teardown;
+        let wave = match teardown {
+            Teardown::Admission => i64::MAX,
+            Teardown::Foundations => i64::MIN,
             _ => wave.into(),
         };
-        Self { wave: Reverse(wave), position }
+        Self { wave: Reverse(wave), teardown }
     }
 }
 
-pub fn is_custom(id: &ObjectId) -> bool {
-    !health::is_built_in(&id.group_kind())
-}
-
 pub fn is_webhook(id: &ObjectId) -> bool {
-    let (group, kind) = id.pair();
-    group == "admissionregistration.k8s.io" && kind.ends_with("WebhookConfiguration")
+    kinds::of(id.pair()).is_webhook
 }
 
-/// The built-in kinds whose deletion destroys stored data.
-pub fn is_storage(id: &ObjectId) -> bool {
-    id.is_crd() || matches!(id.pair(), ("", "Namespace" | "PersistentVolumeClaim" | "PersistentVolume"))
-}
-
-/// Whether `pruneEarly` takes this. Pods that are still running need their configuration.
+/// Whether `pruneEarly` takes this.
 pub fn goes_early(id: &ObjectId) -> bool {
-    !may_hold_data(id) && !matches!(id.pair(), ("", "Secret" | "ConfigMap"))
+    kinds::of(id.pair()).goes_early
 }
 
 /// Whether deleting this may lose something that no manifest can bring back.
 pub fn may_hold_data(id: &ObjectId) -> bool {
-    is_storage(id) || is_custom(id)
+    kinds::of(id.pair()).data != Data::None
 }
 
 #[cfg(test)]
@@ -122,7 +75,7 @@ mod tests {
     #[test]
     fn kinds_fall_into_their_stages() {
         use Stage::*;
-        let stages: Vec<_> = ids().iter().map(Stage::of).collect();
+        let stages: Vec<_> = ids().iter().map(|id| Step::of(id, 0, 0).stage).collect();
         assert_eq!(stages, [Foundations, Identities, Configuration, Workloads, Extensions, Workloads, Extensions]);
     }
 

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     api::{Directives, GroupKind, split_api_version},
+    kinds,
     manifest::{self, Node, Place, Problem, Reader, Warnings},
     pallet::{self, Artifact, Blobs, DEFINITION_FILE, Definition, Layer, Limits, Selection, is_dns_label},
 };
@@ -145,7 +146,8 @@ impl Draft {
         let is_builtin = BUILTIN.is_namespaced(&kind).is_some() && kind.kind != "CustomResourceDefinition";
         let Self { redactor, warnings, usage, limits, .. } = self;
         let budget = limits.bounds().document_size;
-        Substitution { parameters, missing, redactor, warnings, usage, file, budget, is_builtin }.object(object)
+        Substitution { parameters, missing, redactor, warnings, usage, file, budget, is_builtin }
+            .object(object, kinds::of(kind.pair()))
     }
 
     fn add(&mut self, mut object: Node, layer: &Layer, file: &Place) -> Result<(), Problem> {
@@ -158,7 +160,7 @@ impl Draft {
             return Err(self.limits.too_many_objects());
         }
         let identity = Identity::read(&object, file)?;
-        normalise(&mut object, &identity.kind, file, &mut self.redactor)?;
+        normalise(&mut object, kinds::of(identity.kind.pair()), file, &mut self.redactor)?;
         let directives = Directives::read(&object["metadata"].to_value()).map_err(|error| {
             Problem::manifest(error.to_string())
                 .at(file.on(object["metadata"]["annotations"].line))

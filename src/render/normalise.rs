@@ -6,7 +6,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::Redactor;
 use crate::{
-    api::{GroupKind, names},
+    api::names,
+    kinds::{Cleanup, Row, Secret},
     manifest::{Data, Node, Place, Problem, decode_base64},
 };
 
@@ -24,12 +25,7 @@ const SERVER_SET: [&str; 8] = [
 /// What `kubectl get -o yaml` leaves in an export. The first may hold a Secret's values.
 const EXPORTED: [&str; 2] = ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"];
 
-pub(super) fn normalise(
-    object: &mut Node,
-    kind: &GroupKind,
-    file: &Place,
-    redactor: &mut Redactor,
-) -> Result<(), Problem> {
+pub(super) fn normalise(object: &mut Node, kind: &Row, file: &Place, redactor: &mut Redactor) -> Result<(), Problem> {
     object.remove("status");
     if let Some(metadata) = object.at_mut(&["metadata"]) {
         for key in SERVER_SET {
@@ -38,23 +34,23 @@ pub(super) fn normalise(
         drop_keys(metadata, "labels", &[names::OWNER_LABEL], file)?;
         drop_keys(metadata, "annotations", &EXPORTED, file)?;
     }
-    match kind.pair() {
-        ("", "Secret") => fold_secret(object, file, redactor)?,
-        ("apps.kruise.io", "ResourceDistribution") if object["spec"]["resource"]["kind"].as_str() == Some("Secret") => {
-            redactor.add_secret(&object["spec"]["resource"].to_value());
+    match kind.secret {
+        Secret::None => {}
+        Secret::Itself => fold_secret(object, file, redactor)?,
+        Secret::Embedded(field) => {
+            if let Some(secret) = object.at_mut(field).filter(|inner| inner["kind"].as_str() == Some("Secret")) {
+                redactor.add_secret(&secret.to_value());
+            }
         }
-        ("rbac.authorization.k8s.io", "ClusterRole") if !object["aggregationRule"].is_null() => {
-            drop(object.remove("rules"))
-        }
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => {
-            drop_empty_bundle(object.at_mut(&["spec", "conversion", "webhook", "clientConfig"]));
-        }
-        ("apiregistration.k8s.io", "APIService") => drop_empty_bundle(object.at_mut(&["spec"])),
-        ("admissionregistration.k8s.io", _) => {
+    }
+    match kind.cleanup {
+        Cleanup::AggregatedRules if !object["aggregationRule"].is_null() => drop(object.remove("rules")),
+        Cleanup::AggregatedRules | Cleanup::None => {}
+        Cleanup::CaBundle(holder) => drop_empty_bundle(object.at_mut(holder)),
+        Cleanup::WebhookCaBundles => {
             let webhooks = object.at_mut(&["webhooks"]).map(Node::items_mut).unwrap_or_default();
             webhooks.iter_mut().for_each(|webhook| drop_empty_bundle(webhook.at_mut(&["clientConfig"])));
         }
-        _ => {}
     }
     Ok(())
 }

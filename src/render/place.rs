@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Draft, Object, Rendered, Scopes, draft::Unplaced, object::parse};
 use crate::{
     api::ObjectId,
+    kinds,
     manifest::Problem,
     pallet::{Layer, Role},
 };
@@ -70,8 +71,7 @@ impl Draft {
         let home = identity.namespace.as_ref().unwrap_or(&self.default_namespace);
         let forced = self.infra_namespace.as_ref().filter(|_| self.is_moved(&layer));
         let namespace = is_namespaced.then(|| forced.unwrap_or(home));
-        let is_binding =
-            matches!(identity.kind.pair(), ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding"));
+        let is_binding = kinds::of(identity.kind.pair()).has_subjects;
         if namespace != identity.namespace.as_ref() || is_binding && !moved.is_empty() {
             let mut value = parse(&json);
             if let Some(metadata) = value["metadata"].as_object_mut() {

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     api::{Directives, Switch},
+    kinds::Row,
     manifest::{Data, Node, Place, Problem, Scalar, Style, Warnings, nearest},
     pallet::ParameterType,
 };
@@ -80,11 +81,9 @@ pub(super) struct Substitution<'a> {
 }
 
 impl Substitution<'_> {
-    pub fn object(&mut self, object: &mut Node) -> Result<(), Problem> {
-        let holds_data = object["apiVersion"].as_str() == Some("v1")
-            && matches!(object["kind"].as_str(), Some("ConfigMap" | "Secret"));
+    pub fn object(&mut self, object: &mut Node, kind: &Row) -> Result<(), Problem> {
         let enabled = !self.parameters.slots.is_empty() && !is_opted_out(&object["metadata"]);
-        self.node(object, Field::Root { holds_data }, enabled)
+        self.node(object, Field::Root { holds_data: kind.has_text_data }, enabled)
     }
 
     fn node(&mut self, node: &mut Node, field: Field, enabled: bool) -> Result<(), Problem> {

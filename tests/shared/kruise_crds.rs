@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use lumper::{
     api::{GroupKind, split_api_version},
-    health::{Health, assess},
+    health::Health,
+    kinds::assess,
     kruise::definitions,
 };
 use serde_json::{Value, json};

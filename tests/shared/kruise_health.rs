@@ -2,7 +2,8 @@
 
 use lumper::{
     api::{GroupKind, split_api_version},
-    health::{Health, assess},
+    health::Health,
+    kinds::assess,
 };
 use serde_json::Value;
 

@@ -3,7 +3,8 @@
 use lumper::{
     api::{ObjectId, Switch},
     cluster::ApiError,
-    plan::{Leave, Withheld, withhold},
+    kinds,
+    plan::{ForcePolicy, Obstacle, Withheld, withhold},
 };
 use serde_json::Value;
 
@@ -33,9 +34,15 @@ fn only_a_refusal_that_says_immutable_lets_force_re_create() {
         }
         assert!(refusal.webhook().is_some() && refusal.is_about_the_manifest(), "{name}");
         let id = ObjectId::new("imm", "any", "apps.kruise.io", case["existing"]["kind"].as_str().unwrap());
-        let withheld =
-            |force| withhold(&id, refusal, Leave { force, annotation: Switch::Unset, changing: true }, false);
-        if refusal.blames_a_field() {
+        let withheld = |force| {
+            withhold(
+                &id,
+                Obstacle::Refused(refusal),
+                ForcePolicy { force, annotation: Switch::Unset, changing: true },
+                false,
+            )
+        };
+        if refusal.blames_a_field(kinds::of(id.pair())) {
             assert_eq!((withheld(true), withheld(false)), (None, Some(Withheld::ForceIsOff)), "{name}");
             forced.push(name);
         } else {

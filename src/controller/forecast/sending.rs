@@ -10,7 +10,7 @@ use crate::{
     api::{GroupKind, ObjectId},
     cluster::{ApiError, ApplyRequest, Cluster, Kind, Preview, Request, SLOTS_PER_PALLET, Seen, SendError},
     controller::{Outcome, spec},
-    plan::{self, Leave, Ledger, Need, Presence, Wanted},
+    plan::{self, ForcePolicy, Ledger, Need, Presence, Wanted},
     render::Redactor,
 };
 
@@ -129,7 +129,7 @@ async fn effect(
         owner: ledger.owner_label(name, id),
         manager: plan::manager(name, id),
         adopting: changing && tracked.presence.live().is_none(),
-        leave: Leave { force: subject.spec.force, annotation: object.directives.force, changing },
+        force: ForcePolicy { force: subject.spec.force, annotation: object.directives.force, changing },
     };
     let error = match parcel.preview().await {
         Ok(preview) if !preview.differs() => return Ok(None),

@@ -15,6 +15,7 @@ use crate::{
         outcome::{LISTED, count, list},
     },
     health::{Cause, Health, Trouble},
+    kinds,
     plan::{self, Wanted},
 };
 
@@ -133,10 +134,12 @@ impl Pass<'_> {
     /// Asks the pods when that is due, and returns whether they are only slow to pull their images. Under `rollback`
     /// the time that a pull takes does not count, so finding one starts the timeout anew.
     async fn diagnose(&mut self, stuck: &[(&Wanted, Health)], failed: bool) -> Result<bool, Outcome> {
-        let has_pods =
-            |id: &ObjectId| matches!(id.pair(), ("apps" | "batch", _) | ("", "Pod") | ("apps.kruise.io", "CloneSet"));
-        let workloads: Vec<_> =
-            stuck.iter().map(|(wanted, _)| *wanted).filter(|it| has_pods(&it.id)).take(LISTED).collect();
+        let workloads: Vec<_> = stuck
+            .iter()
+            .map(|(wanted, _)| *wanted)
+            .filter(|it| kinds::of(it.id.pair()).has_pods)
+            .take(LISTED)
+            .collect();
         if workloads.is_empty() {
             // A claim's class may appear, and nothing would say so.
             if stuck.iter().any(|(wanted, _)| wanted.id.kind() == "PersistentVolumeClaim") {

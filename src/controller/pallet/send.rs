@@ -22,7 +22,7 @@ use crate::{
     },
     manifest::Place,
     plan::{
-        self, Fight, Leave, Refusal, Sent, Wanted,
+        self, Fight, ForcePolicy, Refusal, Sent, Wanted,
         fields::{self, Manager},
     },
     render::{Object, Redactor},
@@ -256,7 +256,7 @@ impl Pass<'_> {
             owner: self.context.books.with(|ledger| ledger.owner_label(name, &object.id)),
             manager: plan::manager(name, &object.id),
             adopting: !errand.present && errand.purpose == Purpose::Change,
-            leave: Leave {
+            force: ForcePolicy {
                 force: self.pallet.spec.force,
                 annotation: object.directives.force,
                 changing: errand.purpose == Purpose::Change,

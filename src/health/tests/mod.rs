@@ -5,6 +5,18 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::{
+    api::GroupKind,
+    kinds::{Row, assess},
+};
+
+fn row(name: &str) -> &'static Row {
+    crate::kinds::of(kind(name).pair())
+}
+
+fn has_rule(name: &str) -> bool {
+    !matches!(row(name).health, Rule::Exists)
+}
 
 fn kind(name: &str) -> GroupKind {
     let (kind, group) = name.split_once('.').unwrap_or((name, ""));
@@ -22,7 +34,7 @@ fn verdict(health: Health) -> String {
 /// Each row is a spec, a status and the verdict, for an object at generation 2.
 #[track_caller]
 fn check(name: &str, rows: Value) {
-    assert!(has_rule(&kind(name)));
+    assert!(has_rule(name));
     for row in rows.as_array().unwrap() {
         let object = json!({"metadata": {"generation": 2}, "spec": row[0], "status": row[1]});
         assert_eq!(verdict(assess(&kind(name), &object, false)), row[2], "{name} {object}");
@@ -46,7 +58,7 @@ fn a_kind_with_no_rule_is_ready_until_it_is_being_deleted() {
         "NetworkPolicy.networking.k8s.io",
         "HorizontalPodAutoscaler.autoscaling",
     ] {
-        assert!(is_built_in(&kind(name)) && !has_rule(&kind(name)), "{name}");
+        assert!(!row(name).is_custom && !has_rule(name), "{name}");
         assert_eq!(assess(&kind(name), &json!({"metadata": {"generation": 3}}), true), Health::Ready);
         let going = json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z", "finalizers": ["a/b", "c"]}});
         assert_eq!(verdict(assess(&kind(name), &going, false)), "waiting: being deleted, and held by a/b, c");
@@ -57,7 +69,7 @@ fn a_kind_with_no_rule_is_ready_until_it_is_being_deleted() {
 fn a_familiar_group_or_kind_does_not_make_a_resource_built_in() {
     for name in ["Gateway.gateway.networking.k8s.io", "VolumeSnapshot.snapshot.storage.k8s.io", "Job.batch.volcano.sh"]
     {
-        assert!(!is_built_in(&kind(name)) && has_rule(&kind(name)), "{name}");
+        assert!(row(name).is_custom && has_rule(name), "{name}");
         assert_eq!(assess(&kind(name), &json!({"status": conditions(&[("Ready", "True")])}), true), Health::Ready);
     }
 }
@@ -101,7 +113,7 @@ proptest! {
             if let Health::InProgress(message) | Health::Failed(message) = assess(&kind(name), &object, true) {
                 prop_assert!((1..=MESSAGE_LIMIT).contains(&message.len()), "{name}: {message}");
             }
-            prop_assert_ne!(pod_selector(&kind(name), &object), Some(String::new()));
+            prop_assert_ne!(row(name).pods.selector(&object), Some(String::new()));
         }
         prop_assert!(pod_trouble(&object).is_none_or(|trouble| trouble.message.len() <= MESSAGE_LIMIT));
     }

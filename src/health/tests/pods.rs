@@ -107,6 +107,6 @@ fn a_selector_is_written_whole_or_not_at_all() {
         ("DaemonSet.apps", json!({}), None),
         ("Service", json!({"app": "web"}), None),
     ] {
-        assert_eq!(pod_selector(&kind(name), &json!({"spec": {"selector": selector}})).as_deref(), expected, "{name}");
+        assert_eq!(row(name).pods.selector(&json!({"spec": {"selector": selector}})).as_deref(), expected, "{name}");
     }
 }

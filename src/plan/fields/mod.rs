@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::mark;
-use crate::api::names;
+use crate::{api::names, kinds::Row};
 
 /// Holds the fields that are sent at creation only, which the server would delete if nobody owned them.
 pub const IGNORED_MANAGER: &str = "lumper-ignored";
@@ -27,8 +27,6 @@ pub const OTHERS: &str = "";
 
 const RESTARTED_AT: [&str; 5] =
     ["f:spec", "f:template", "f:metadata", "f:annotations", "f:kubectl.kubernetes.io/restartedAt"];
-/// OpenKruise clears this field once it has acted on it.
-const PODS_TO_DELETE: [&str; 2] = ["f:spec", "f:scaleStrategy"];
 
 /// One entry of `managedFields`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -136,18 +134,17 @@ fn additions(managers: &[Manager], ours: &str, ignored: &[Path]) -> BTreeSet<Pat
 
 /// For each of our managers, a hash that changes when the object drifts. `ignored` are JSON pointers; without the
 /// object's body, one that goes through a list cannot be followed, and a change there costs a needless look.
-pub fn signatures(managers: &[Manager], ignored: &[String], merge: bool) -> Box<[(u64, u64)]> {
+pub fn signatures(kind: &Row, managers: &[Manager], ignored: &[String], merge: bool) -> Box<[(u64, u64)]> {
     let ignored: Vec<Path> = ignored.iter().map(|it| tokens(it).map(|token| format!("f:{token}")).collect()).collect();
     let ours = managers
         .iter()
         .filter(|it| it.manager.split('/').next() == Some(names::FIELD_MANAGER) && it.applies_as(&it.manager));
     let signature = |own: &Manager| {
         let added = if merge { BTreeSet::new() } else { additions(managers, &own.manager, &ignored) };
-        if !own.api_version.starts_with("apps.kruise.io/") {
-            return mark(&(&own.fields_v1, added));
-        }
+        let Some(cleared) = kind.pods_to_delete else { return mark(&(&own.fields_v1, added)) };
+        let cleared: Path = cleared.iter().map(|key| format!("f:{key}")).collect();
         let mut paths = own.paths();
-        paths.retain(|path| !related(path, &PODS_TO_DELETE) || path.get(2).is_some_and(|it| it != "f:podsToDelete"));
+        paths.retain(|path| !related(path, &cleared));
         mark(&(paths, added))
     };
     ours.map(|own| (mark(own.manager.as_str()), signature(own))).collect()

@@ -45,7 +45,9 @@ proptest! {
 #[test]
 fn the_signature_changes_with_drift_and_with_nothing_else() {
     let own = ours("spec/image spec/size");
-    let sign = |managers: &[Manager], merge| signatures(managers, &["/spec/free".into()], merge);
+    let sign = |managers: &[Manager], merge| {
+        signatures(crate::kinds::of(("apps", "Deployment")), managers, &["/spec/free".into()], merge)
+    };
     let intact = sign(std::slice::from_ref(&own), false);
     assert_ne!(sign(&[ours("spec/size")], false), intact);
     for (name, fields, is_drift) in [

@@ -4,7 +4,7 @@ use lumper::{
     api::names,
     cluster::{Action, ApplyRequest, Kind, Preview},
     pallet::{self, Limits},
-    plan::Leave,
+    plan::ForcePolicy,
     render::{self, Options, Scopes},
 };
 use serde_json::{Value, json};
@@ -35,7 +35,7 @@ async fn agreed(shop: &Shop<'_>, manifest: &str, force: bool) -> &'static str {
         owner: "web".into(),
         manager: names::FIELD_MANAGER.into(),
         adopting: before["metadata"]["labels"][names::OWNER_LABEL].is_null(),
-        leave: Leave { force, annotation: object.directives.force, changing: true },
+        force: ForcePolicy { force, annotation: object.directives.force, changing: true },
     };
 
     let preview = match request.preview().await {

@@ -2,7 +2,8 @@
 
 use lumper::{
     api::GroupKind,
-    health::{Cause, Health, assess, pod_selector, pod_trouble},
+    health::{Cause, Health, pod_trouble},
+    kinds::{self, assess},
 };
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -49,7 +50,7 @@ async fn a_deadline_fails_only_the_generation_that_missed_it() {
     let web = Workload::create("Deployment", "web:missing", json!({"progressDeadlineSeconds": 2}));
     let object = web.becomes(Health::Failed("ProgressDeadlineExceeded: 0 of 1 pods available".into())).await;
 
-    let selector = pod_selector(&web.kind, &object).unwrap();
+    let selector = kinds::of(web.kind.pair()).pods.selector(&object).unwrap();
     let pods = format!("/api/v1/pods?labelSelector={}", utf8_percent_encode(&selector, NON_ALPHANUMERIC));
     eventually("its pod to say why", async || {
         let trouble = pod_trouble(&sandbox().get(&pods).await?["items"][0]);

@@ -15,7 +15,8 @@ use kube::{
 };
 use lumper::{
     api::GroupKind,
-    health::{Health, assess},
+    health::Health,
+    kinds::assess,
     kruise::{Served, definitions, serve},
 };
 use parking_lot::Mutex;

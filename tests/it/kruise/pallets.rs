@@ -43,7 +43,6 @@ async fn a_changed_pull_job_is_not_ready_until_its_new_images_are_pulled() {
         let before = (pallet.ready().await.status.last_applied, shop.uid(JOB).await);
 
         pallet.update(&pull_job("slow:2", completion)).await;
-        // The old job sees the edit for a moment, and may start a pod for it.
         shop.until(JOB, |job| job["metadata"]["uid"] != before.1).await;
         for _node in 0..2 {
             rest.puller(&shop.name, "slow:2").await;
@@ -54,6 +53,63 @@ async fn a_changed_pull_job_is_not_ready_until_its_new_images_are_pulled() {
         }
         assert_ne!(pallet.ready().await.status.last_applied, before.0);
     }
+}
+
+const PROTECTED: &str = "annotations: {warehouse.edge.ncr.com/force: disabled}";
+
+fn marked_pull_job(image: &str, marker: &str) -> String {
+    pull_job(image, "{type: Always}").replace("name: pull", &format!("name: pull, {marker}"))
+}
+
+#[tokio::test]
+async fn a_changed_pull_job_that_may_not_be_re_created_is_left_as_it_is() {
+    for (marker, why) in
+        [(PROTECTED, "force: disabled forbids"), ("labels: {app.kubernetes.io/name: lumper}", "Lumper itself needs")]
+    {
+        let shop = Shop::open(kruise(), &[]).await;
+        let pallet = shop.ship("images", &marked_pull_job("good:1", marker), json!({"force": true})).await;
+        pallet.ready().await;
+        let before = shop.get(JOB).await;
+        let tag = shop.release("images", &marked_pull_job("good:2", marker)).await;
+        let diff = || shop.run(&format!("diff @shop@-images @repo@/images:{tag}")).says(why).out.clone();
+        assert!(!diff().contains("recreate"));
+
+        let refused = async || {
+            let message = pallet.fails_with(Reason::ApplyFailed).await;
+            assert!(message.contains("ignores edits") && message.contains(why), "{message}");
+            assert_eq!(shop.get(JOB).await, before);
+        };
+        pallet.set(json!({"tag": tag})).await;
+        refused().await;
+        pallet.request().await;
+        refused().await;
+        shop.restart_controller();
+        pallet.request().await;
+        refused().await;
+        diff();
+
+        pallet.update(&marked_pull_job("good:1", marker)).await.ready().await;
+        assert_eq!(shop.get(JOB).await, before);
+    }
+}
+
+#[tokio::test]
+async fn a_protected_pull_job_stops_its_step_and_takes_changes_to_its_metadata() {
+    let shop = Shop::open(kruise(), &[]).await;
+    let web = |port| crate::support::manifests::service("web", port);
+    let pallet = shop.ship("images", &(marked_pull_job("good:1", PROTECTED) + &web(80)), json!({})).await;
+    pallet.ready().await;
+    let uid = shop.uid(JOB).await;
+    // The repair leaves the job at a later generation, which is no change to refuse.
+    shop.patch(JOB, json!({"spec": {"images": ["other:1"]}})).await;
+    shop.until(JOB, |job| job["spec"]["images"] == json!(["good:1"])).await;
+
+    pallet.update(&(marked_pull_job("good:2", PROTECTED) + &web(81))).await.fails_with(Reason::ApplyFailed).await;
+    assert_eq!(shop.get("Service/web").await["spec"]["ports"][0]["port"], 80);
+
+    let labelled = marked_pull_job("good:1", &format!("{PROTECTED}, labels: {{team: a}}"));
+    pallet.update(&(labelled + &web(81))).await.ready().await;
+    assert!(shop.uid(JOB).await == uid && shop.get(JOB).await["metadata"]["labels"]["team"] == "a");
 }
 
 #[tokio::test]
