@@ -11,3 +11,4 @@ mod pruning;
 mod recovery;
 mod registry;
 mod shipments;
+mod upgrade;
