@@ -10,8 +10,8 @@ use serde::Deserialize;
 use super::{
     Error, ErrorKind,
     error::quoted,
+    host::Server,
     login::Credential,
-    network::{Broken, read_body},
     remote::{Access, Remote},
 };
 use crate::api::Digest;
@@ -19,6 +19,7 @@ use crate::api::Digest;
 const MAX_TOKEN_ANSWER: u64 = 256 << 10;
 /// What the token protocol prescribes for an answer that names no lifetime.
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(60);
+const LIFETIME_AFTER_REFUSAL: Duration = Duration::from_secs(5);
 const LONGEST_LIFETIME: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -113,6 +114,13 @@ impl Remote<'_> {
         self.grant().map_or_else(|| text.to_owned(), |grant| grant.proof.redact(text))
     }
 
+    /// After a refusal. A token carries the rights of when it was issued, and these may soon be corrected.
+    pub(super) fn renew_grant_soon(&self) {
+        if let Some(grant) = self.host.state.lock().grants.get_mut(&self.grant_key()) {
+            grant.expires = grant.expires.min(Instant::now() + LIFETIME_AFTER_REFUSAL);
+        }
+    }
+
     /// What to send before being asked. A registry that has asked once will ask again, so this saves a round trip.
     pub(super) async fn proof(&self, place: &str) -> Result<Option<Proof>, Error> {
         let Some(grant) = self.grant() else { return Ok(None) };
@@ -192,18 +200,22 @@ impl Remote<'_> {
 
     async fn fetch_token(&self, request: RequestBuilder, place: &str) -> Result<(Proof, Duration), Error> {
         let at_server = format!("{place} (token server)");
-        let request = request.build().map_err(|error| Broken::from(error).at(&at_server))?;
-        let response = self.execute(request).await.map_err(|broken| broken.at(&at_server))?;
+        let failure = |broken| Server::Tokens.failure(broken, &self.repository, &at_server);
+        let request = request.build().map_err(|error| failure(error.into()))?;
+        let response = self.execute(Server::Tokens, request).await.map_err(failure)?;
         let status = response.status();
         let unavailable = |cause| Error::new(ErrorKind::Unavailable, &at_server, cause, "check the token server");
         // The body of a refusal is not repeated: token servers are known to echo the credential.
         if super::remote::is_passing(status) {
-            return Err(self.host.pause(&at_server).unwrap_or_else(|| unavailable(format!("it answered {status}"))));
+            return Err(self
+                .host
+                .pause(&self.repository)
+                .unwrap_or_else(|| unavailable(format!("it answered {status}"))));
         }
         if !status.is_success() {
             return Err(self.login.denied(&self.repository, place, &format!("{status} from the token server")).await);
         }
-        let body = read_body(response, MAX_TOKEN_ANSWER).await.map_err(|broken| broken.at(&at_server))?;
+        let body = self.network.read_body(response, MAX_TOKEN_ANSWER).await.map_err(failure)?;
         body.as_deref().and_then(read_token).ok_or_else(|| unavailable("its answer holds no token".to_owned()))
     }
 }

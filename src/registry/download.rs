@@ -49,7 +49,7 @@ impl Remote<'_> {
             return Ok(());
         };
         let _slot = self.host.downloads.acquire().await;
-        self.host.admit(queued, self.blob(&digest).place)?;
+        self.host.admit(queued, &self.repository)?;
         let partial = Partial::reserve(cache, turn, self.repository.host(), digest, size).await;
         let partial = partial.map_err(|error| cache.failure(&error))?;
         Download { remote: self, cache, digest, size, partial }.run().await
@@ -73,7 +73,7 @@ impl Download<'_> {
                     fruitless = if received > furthest { 0 } else { fruitless + 1 };
                     furthest = furthest.max(received);
                     if fruitless >= if matches!(broken, Broken::Silent) { 1 } else { FRUITLESS_TRIES } {
-                        return Err(broken.at(format_args!("{place}, at byte {received} of {}", self.size)));
+                        return Err(self.remote.failure(broken, &place));
                     }
                 }
                 Err(Stop::CannotResume) => {
@@ -134,7 +134,7 @@ impl Download<'_> {
         }
         let is_whole = !is_part && response.content_length().is_some();
         loop {
-            match response.chunk().await {
+            match self.remote.network.chunk(&mut response).await {
                 Ok(Some(chunk)) if offset + chunk.len() as u64 > self.size => break Err(Stop::Overlong),
                 Ok(Some(chunk)) => {
                     let length = chunk.len() as u64;
@@ -142,10 +142,10 @@ impl Download<'_> {
                     offset += length;
                 }
                 Ok(None) if offset < self.size && !is_whole => {
-                    break Err(Stop::Link(Broken::Cut("the blob ended early".to_owned())));
+                    break Err(Stop::Link(Broken::Cut));
                 }
                 Ok(None) => break Ok(offset),
-                Err(error) => break Err(Stop::Link(error.into())),
+                Err(broken) => break Err(Stop::Link(broken)),
             }
         }
     }

@@ -1,4 +1,7 @@
 //! What went wrong, where, and the way out. No error holds a credential.
+//!
+//! The text is the same from try to try for as long as the cause is, since each change of it costs a write of a status.
+//! So it holds no time, count of bytes received, or other detail of one attempt.
 
 use std::{fmt, time::Duration};
 

@@ -115,7 +115,8 @@ impl Registry {
         cache.run(move |cache| cache.note_pull(&digest, &origin, &login)).await;
 
         let downloads = blobs.into_iter().map(|(blob, size)| remote.download(cache, blob, size));
-        let mut downloads = stream::iter(downloads.collect::<Vec<_>>()).buffer_unordered(CONCURRENT_BLOBS);
+        // In order, so that a failure of them all is always reported of the same blob.
+        let mut downloads = stream::iter(downloads.collect::<Vec<_>>()).buffered(CONCURRENT_BLOBS);
         while let Some(outcome) = downloads.next().await {
             outcome?;
         }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    fmt,
     time::{Duration, Instant},
 };
 
@@ -12,7 +11,7 @@ use reqwest::{Response, StatusCode, header};
 use tokio::sync::Semaphore;
 
 use super::{
-    Error, ErrorKind,
+    Error, ErrorKind, Repository,
     auth::{Grant, GrantKey},
     network::{Broken, text_of},
 };
@@ -28,14 +27,39 @@ pub(super) struct Host {
     pub state: Mutex<State>,
 }
 
+/// Who was asked on a host's behalf.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Server {
+    Registry,
+    Tokens,
+}
+
+impl Server {
+    /// Silence and pauses also stop requests that were never sent, so their errors name no single request.
+    fn place(self, repository: &Repository) -> String {
+        match self {
+            Self::Registry => repository.to_string(),
+            Self::Tokens => format!("{repository} (token server)"),
+        }
+    }
+
+    /// The error for the request named `place`.
+    pub fn failure(self, broken: Broken, repository: &Repository, place: &str) -> Error {
+        match broken {
+            Broken::Silent => broken.at(self.place(repository)),
+            _ => broken.at(place),
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct State {
     /// Whether this loopback host turned out to speak TLS.
     pub speaks_tls: bool,
     /// When a request last timed out, if nothing has been heard since.
-    pub fell_silent: Option<Instant>,
+    pub fell_silent: Option<(Instant, Server)>,
     pub grants: HashMap<GrantKey, Grant>,
-    paused_until: Option<Instant>,
+    paused_until: Option<(Instant, Server)>,
 }
 
 impl Default for Host {
@@ -50,23 +74,24 @@ impl Default for Host {
 
 impl Host {
     /// Refuses a request, waiting since `queued`, that is not worth sending.
-    pub fn admit(&self, queued: Instant, place: impl fmt::Display) -> Result<(), Error> {
+    pub fn admit(&self, queued: Instant, repository: &Repository) -> Result<(), Error> {
         // Else a hundred queued pallets would each wait for the timeouts of all before them.
-        if self.state.lock().fell_silent.is_some_and(|at| at > queued) {
-            return Err(Broken::Silent.at(place));
+        if let Some((_, server)) = self.state.lock().fell_silent.filter(|(at, _)| *at > queued) {
+            return Err(Broken::Silent.at(server.place(repository)));
         }
-        self.pause(place).map_or(Ok(()), Err)
+        self.pause(repository).map_or(Ok(()), Err)
     }
 
     /// The error to give while a `Retry-After` runs.
-    pub fn pause(&self, place: impl fmt::Display) -> Option<Error> {
-        let left = self.state.lock().paused_until?.checked_duration_since(Instant::now())?;
+    pub fn pause(&self, repository: &Repository) -> Option<Error> {
+        let (until, server) = self.state.lock().paused_until?;
+        let left = until.checked_duration_since(Instant::now())?;
         let cause = "the registry is busy, and asked for a pause (Retry-After)";
         let help = "wait; if it happens often, lengthen `interval` or use a mirror";
-        Some(Error::new(ErrorKind::Unavailable, place, cause, help).with_retry_after(Some(left)))
+        Some(Error::new(ErrorKind::Unavailable, server.place(repository), cause, help).with_retry_after(Some(left)))
     }
 
-    pub fn heard(&self, response: &Response) {
+    pub fn heard(&self, server: Server, response: &Response) {
         let is_busy = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE].contains(&response.status());
         let pause = text_of(response, header::RETRY_AFTER).filter(|_| is_busy).and_then(|value| {
             // The server's own clock is the one to count from: a machine with no battery may be years off.
@@ -74,7 +99,7 @@ impl Host {
         });
         let mut state = self.state.lock();
         state.fell_silent = None;
-        state.paused_until = state.paused_until.max(pause.map(|pause| Instant::now() + pause));
+        state.paused_until = state.paused_until.max(pause.map(|pause| (Instant::now() + pause, server)));
     }
 }
 

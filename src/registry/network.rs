@@ -1,27 +1,28 @@
 //! The one HTTP client: proxies, TLS, deadlines, redirects, and bounded bodies.
 
-use std::{env, error::Error as _, fmt, iter, net::IpAddr};
+use std::{env, error::Error as _, fmt, io, iter, net::IpAddr, time::Duration};
 
-use reqwest::{NoProxy, Proxy, Request, Response, Url, header, redirect};
-use rustls::pki_types::CertificateDer;
+use bytes::Bytes;
+use reqwest::{Method, NoProxy, Proxy, Request, Response, Url, header, redirect};
+use tokio::time::timeout;
 
 use super::{Error, ErrorKind, Options, error::quoted, reference::split_port, trust};
 
-pub(super) const USER_AGENT: &str = concat!("lumper/", env!("CARGO_PKG_VERSION"));
+const USER_AGENT: &str = concat!("lumper/", env!("CARGO_PKG_VERSION"));
 const MAX_REDIRECTS: usize = 10;
+/// An upload shows no progress, so its deadline allows for a link of this many bytes a second.
+const SLOWEST_UPLOAD: u64 = 2048;
 
 pub(super) struct Network {
     pub client: reqwest::Client,
     pub options: Options,
-    pub authorities: Vec<CertificateDer<'static>>,
-    pub proxies: Proxies,
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Proxies {
-    pub http: Option<String>,
-    pub https: Option<String>,
-    pub exempt: String,
+struct Proxies {
+    http: Option<String>,
+    https: Option<String>,
+    exempt: String,
 }
 
 /// A request that got no whole answer.
@@ -30,7 +31,7 @@ pub(super) enum Broken {
     Silent,
     Certificate(String),
     Unreachable(String),
-    Cut(String),
+    Cut,
     Redirect(&'static str),
 }
 
@@ -60,7 +61,6 @@ impl Network {
             .user_agent(USER_AGENT)
             .redirect(redirect::Policy::none())
             .connect_timeout(options.timeout())
-            .read_timeout(options.timeout())
             .pool_max_idle_per_host(4)
             .no_proxy();
         let proxies = Proxies::read(|name| env::var(name).ok());
@@ -74,7 +74,7 @@ impl Network {
             builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&proxies.exempt)));
         }
         let client = builder.build().map_err(|error| unusable(&error))?;
-        Ok(Self { client, options: options.clone(), authorities, proxies })
+        Ok(Self { client, options: options.clone() })
     }
 
     pub fn is_listed_as_plain(&self, host: &str) -> bool {
@@ -91,11 +91,12 @@ impl Network {
         }
     }
 
-    /// Sends a request and follows its redirects. Credentials and the body stay with the server that they were for.
+    /// Sends a request and follows its redirects. Credentials stay with the server that they were for.
     pub async fn execute(&self, mut request: Request) -> Result<Response, Broken> {
         for _ in 0..MAX_REDIRECTS {
             let next = request.try_clone();
-            let response = self.client.execute(request).await?;
+            let deadline = self.deadline(&request);
+            let response = timeout(deadline, self.client.execute(request)).await.map_err(|_| Broken::Silent)??;
             let location = text_of(&response, header::LOCATION).and_then(|location| response.url().join(location).ok());
             let (true, Some(mut next), Some(location)) = (response.status().is_redirection(), next, location) else {
                 return Ok(response);
@@ -105,12 +106,43 @@ impl Network {
             }
             if location.origin() != response.url().origin() {
                 next.headers_mut().remove(header::AUTHORIZATION);
-                *next.body_mut() = None;
+                // A form for a token server holds one too.
+                if next.method() != Method::PUT {
+                    *next.body_mut() = None;
+                }
             }
             *next.url_mut() = location;
             request = next;
         }
         Err(Broken::Redirect("it redirects without end"))
+    }
+
+    /// How long the head of the answer may take.
+    fn deadline(&self, request: &Request) -> Duration {
+        match request.body().and_then(|body| body.as_bytes()).filter(|_| request.method() == Method::PUT) {
+            Some(upload) => self.options.timeout() * 2 + Duration::from_secs(upload.len() as u64 / SLOWEST_UPLOAD),
+            None => self.options.timeout(),
+        }
+    }
+
+    /// The next piece of a body. The client's own deadline for reading is not used, since it would end slow uploads.
+    pub async fn chunk(&self, response: &mut Response) -> Result<Option<Bytes>, Broken> {
+        Ok(timeout(self.options.timeout(), response.chunk()).await.map_err(|_| Broken::Silent)??)
+    }
+
+    /// The body, or nothing if it is longer than `limit`.
+    pub async fn read_body(&self, mut response: Response, limit: u64) -> Result<Option<Vec<u8>>, Broken> {
+        if response.content_length().is_some_and(|length| length > limit) {
+            return Ok(None);
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = self.chunk(&mut response).await? {
+            if (body.len() + chunk.len()) as u64 > limit {
+                return Ok(None);
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Some(body))
     }
 }
 
@@ -123,19 +155,11 @@ pub(super) fn text_of(response: &Response, name: impl header::AsHeaderName) -> O
     response.headers().get(name)?.to_str().ok()
 }
 
-/// The body, or nothing if it is longer than `limit`.
-pub(super) async fn read_body(mut response: Response, limit: u64) -> Result<Option<Vec<u8>>, Broken> {
-    if response.content_length().is_some_and(|length| length > limit) {
-        return Ok(None);
-    }
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if (body.len() + chunk.len()) as u64 > limit {
-            return Ok(None);
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(Some(body))
+/// A server that hangs up shows as any of these, by chance.
+fn is_hang_up(error: &(dyn std::error::Error + 'static)) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    iter::successors(error.downcast_ref::<io::Error>(), |outer| outer.get_ref()?.downcast_ref())
+        .any(|error| matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof))
 }
 
 impl From<reqwest::Error> for Broken {
@@ -147,7 +171,10 @@ impl From<reqwest::Error> for Broken {
         if error.is_timeout() {
             Self::Silent
         } else if !error.is_connect() {
-            Self::Cut(cause)
+            tracing::debug!(cause, "a connection to a registry broke");
+            Self::Cut
+        } else if root.is_some_and(is_hang_up) {
+            Self::Unreachable("the server hung up".to_owned())
         } else if cause.contains("certificate") {
             // rustls's error is wrapped in I/O errors that do not give it up as a source.
             Self::Certificate(cause)
@@ -172,7 +199,7 @@ impl Broken {
                 format!("cannot connect: {cause}"),
                 "check the host's name, the link and any proxy; for a registry without TLS, pass --plain-http",
             ),
-            Self::Cut(cause) => (format!("the connection broke: {cause}"), "check the link, and try again"),
+            Self::Cut => ("the connection broke".to_owned(), "check the link, and try again"),
             Self::Redirect(cause) => {
                 (cause.to_owned(), "check the registry's set-up; to allow a host without TLS, pass it to --plain-http")
             }

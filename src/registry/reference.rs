@@ -1,7 +1,6 @@
 //! The names of repositories and of what they hold, parsed once.
 //!
-//! The grammar is Docker's. oci-client reads it with a regular expression that stays in memory for good and takes
-//! megabytes, so it is spelt out here, and a test holds the two together.
+//! The grammar is Docker's. Its regular expression would keep megabytes in memory for good, so it is spelt out here.
 
 use std::{fmt, net::Ipv6Addr, str::FromStr};
 
@@ -296,12 +295,17 @@ mod tests {
 
     proptest! {
         #[test]
-        fn names_mean_what_they_mean_to_oci_client(
-            text in r"(r\.test/|localhost:50/|docker\.io/)?[ab1][ab1._/-]{0,5}[ab1.](:[aB_.-]{1,3})?",
+        fn all_that_dockers_grammar_allows_is_read_back_as_written(
+            text in r"(r\.test|localhost:50)(/[ab1]{1,2}(([._]|__|-{1,3})[ab1]{1,2}){0,2}){1,3}:[aB1_][aB1_.-]{0,3}",
         ) {
-            let ours = text.parse::<Reference>().ok().map(|reference| reference.to_string());
-            let theirs = text.parse::<oci_client::Reference>().ok().filter(|theirs| is_host(theirs.registry()));
-            prop_assert_eq!(ours, theirs.map(|theirs| theirs.whole()));
+            prop_assert_eq!(text.parse::<Reference>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn nothing_else_may_part_the_words_of_a_path() {
+        for path in ["a..b", "a___b", "a._b", "a-.b", "a_-b", "a//b", "-a", "a-", "a./b", "a/_b"] {
+            assert!(format!("reg.test/{path}").parse::<Reference>().is_err(), "{path}");
         }
     }
 }

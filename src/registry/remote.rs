@@ -1,28 +1,29 @@
-//! One repository on one host, as one login sees it. Every read goes through [`Remote::send`].
+//! One repository on one host, as one login sees it. Every request goes through [`Remote::send`].
 
 use std::{sync::Arc, time::Instant};
 
-use oci_client::{
-    errors::OciEnvelope,
-    manifest::{
-        IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
-    },
-};
+use bytes::Bytes;
 use reqwest::{Method, Request, Response, StatusCode, Url, header};
+use serde_json::Value;
 
 use super::{
     Error, ErrorKind, Login, Repository,
     auth::{Challenge, Proof},
     error::quoted,
-    host::Host,
-    network::{Broken, Network, is_loopback, read_body},
+    host::{Host, Server},
+    index::INDEX_TYPE,
+    network::{Broken, Network, is_loopback},
     reference::DOCKER_HUB,
 };
-use crate::api::Digest;
+use crate::{api::Digest, pallet::MANIFEST_TYPE};
 
 const MAX_ERROR_BODY: u64 = 16 << 10;
-const MANIFEST_TYPES: [&str; 4] =
-    [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, IMAGE_MANIFEST_LIST_MEDIA_TYPE];
+const MANIFEST_TYPES: [&str; 4] = [
+    MANIFEST_TYPE,
+    "application/vnd.docker.distribution.manifest.v2+json",
+    INDEX_TYPE,
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+];
 
 pub(super) struct Remote<'a> {
     pub network: &'a Network,
@@ -41,10 +42,12 @@ pub(super) enum Access {
 /// A request, before it has a scheme and credentials.
 pub(super) struct Call {
     method: Method,
-    /// Relative to `/v2/<repository>/`.
+    /// Relative to `/v2/<repository>/`; for an upload, the URL that the registry named.
     path: String,
     accept: Option<String>,
     range: Option<String>,
+    /// With its media type.
+    body: Option<(&'static str, Bytes)>,
     /// How errors name it.
     pub place: String,
 }
@@ -56,6 +59,10 @@ impl Call {
 
     pub fn head(self) -> Self {
         Self { method: Method::HEAD, ..self }
+    }
+
+    pub fn sending(self, method: Method, media_type: &'static str, body: Bytes) -> Self {
+        Self { method, body: Some((media_type, body)), accept: None, ..self }
     }
 
     /// Asks for the rest of a blob. The end is spelt out, since crane's registry refuses an open range.
@@ -74,7 +81,7 @@ impl Remote<'_> {
     pub fn manifest(&self, version: &str) -> Call {
         let place = format!("{}{}{version}", self.repository, if version.contains(':') { '@' } else { ':' });
         let accept = Some(MANIFEST_TYPES.join(", "));
-        Call { method: Method::GET, path: format!("manifests/{version}"), accept, range: None, place }
+        Call { method: Method::GET, path: format!("manifests/{version}"), accept, range: None, body: None, place }
     }
 
     pub fn blob(&self, digest: &Digest) -> Call {
@@ -83,15 +90,15 @@ impl Remote<'_> {
 
     pub fn get(&self, path: &str, what: &str) -> Call {
         let place = format!("{}, {what}", self.repository);
-        Call { method: Method::GET, path: path.to_owned(), accept: None, range: None, place }
+        Call { method: Method::GET, path: path.to_owned(), accept: None, range: None, body: None, place }
     }
 
     /// The host as it is dialled.
-    pub fn authority(&self) -> &str {
+    fn authority(&self) -> &str {
         if self.repository.host() == DOCKER_HUB { "registry-1.docker.io" } else { self.repository.host() }
     }
 
-    pub fn uses_tls(&self) -> bool {
+    fn uses_tls(&self) -> bool {
         let host = self.repository.host();
         !self.network.is_listed_as_plain(host) && (!is_loopback(host) || self.host.state.lock().speaks_tls)
     }
@@ -107,7 +114,7 @@ impl Remote<'_> {
     pub async fn send(&self, call: &Call) -> Result<Response, Error> {
         let queued = Instant::now();
         let _turn = self.host.requests.acquire().await;
-        self.host.admit(queued, &call.place)?;
+        self.host.admit(queued, &self.repository)?;
         let proof = self.proof(&call.place).await?;
         let response = self.send_as(call, proof.as_ref()).await?;
         // Only the registry itself may ask for credentials, not a server that it redirected to.
@@ -125,71 +132,70 @@ impl Remote<'_> {
     }
 
     async fn send_as(&self, call: &Call, proof: Option<&Proof>) -> Result<Response, Error> {
-        let mut request = self.network.client.request(call.method.clone(), self.url(&call.path, &call.place)?);
+        let url = self.url(&call.path, &call.place)?;
+        let is_for_registry = url.origin() == self.url("", &call.place)?.origin();
+        let mut request = self.network.client.request(call.method.clone(), url);
         if let Some(accept) = &call.accept {
             request = request.header(header::ACCEPT, accept);
         }
         if let Some(range) = &call.range {
             request = request.header(header::RANGE, range);
         }
-        if let Some(proof) = proof {
+        if let Some((media_type, body)) = &call.body {
+            // Some registries want the length even of an empty body.
+            request = request.header(header::CONTENT_TYPE, *media_type).header(header::CONTENT_LENGTH, body.len());
+            request = request.body(body.clone());
+        }
+        if let Some(proof) = proof.filter(|_| is_for_registry) {
             request = proof.sign(request);
         }
         let Ok(request) = request.build() else {
             return Err(self.login.denied(&self.repository, &call.place, "the token cannot be sent in a header").await);
         };
         let host = self.repository.host();
-        let may_guess = is_loopback(host) && !self.network.is_listed_as_plain(host);
-        let spare = request.try_clone().filter(|_| may_guess);
-        let first = self.execute(request).await;
-        match spare {
-            Some(spare) => self.try_other_scheme(spare, first).await,
-            None => first,
+        if is_for_registry && is_loopback(host) && !self.network.is_listed_as_plain(host) {
+            self.execute_on_loopback(request).await
+        } else {
+            self.execute(Server::Registry, request).await
         }
-        .map_err(|broken| broken.at(&call.place))
+        .map_err(|broken| self.failure(broken, &call.place))
     }
 
-    /// A registry on loopback may or may not have TLS, and the way in which it fails tells which.
-    async fn try_other_scheme(
-        &self,
-        mut request: Request,
-        first: Result<Response, Broken>,
-    ) -> Result<Response, Broken> {
-        let was_tls = request.url().scheme() == "https";
-        let looks_wrong = match &first {
-            // What Go's servers and nginx say to plain HTTP on a TLS port. Others hang up.
-            Ok(response) => !was_tls && response.status() == StatusCode::BAD_REQUEST,
-            Err(Broken::Cut(_)) => !was_tls,
-            Err(Broken::Unreachable(_)) => was_tls,
-            Err(_) => false,
-        };
-        if !looks_wrong || request.url_mut().set_scheme(if was_tls { "http" } else { "https" }).is_err() {
-            return first;
+    /// Loopback needs no flag with TLS or without. It gets plain HTTP until it refuses that and takes TLS, and then TLS
+    /// until a connection fails.
+    async fn execute_on_loopback(&self, request: Request) -> Result<Response, Broken> {
+        let for_tls = request.try_clone().filter(|request| request.url().scheme() == "http");
+        let first = self.execute(Server::Registry, request).await;
+        // Go's servers and nginx answer 400 to plain HTTP on a TLS port. Others hang up.
+        let is_refused = matches!(first.as_ref().map(Response::status), Ok(StatusCode::BAD_REQUEST) | Err(Broken::Cut));
+        if is_refused
+            && let Some(mut request) = for_tls
+            && request.url_mut().set_scheme("https").is_ok()
+            && let second @ (Ok(_) | Err(Broken::Certificate(_))) = self.execute(Server::Registry, request).await
+        {
+            self.host.state.lock().speaks_tls = true;
+            return second;
         }
+        let mut state = self.host.state.lock();
         // A port that has lost its TLS must ask anew for what it was given over TLS.
-        if was_tls {
-            request.headers_mut().remove(header::AUTHORIZATION);
+        if matches!(first, Err(Broken::Unreachable(_))) && std::mem::take(&mut state.speaks_tls) {
+            state.grants.clear();
         }
-        match self.execute(request).await {
-            Ok(response) => {
-                let mut state = self.host.state.lock();
-                state.speaks_tls = !was_tls;
-                state.grants.clear();
-                Ok(response)
-            }
-            Err(broken @ Broken::Certificate(_)) => Err(broken),
-            Err(_) => first,
-        }
+        first
     }
 
-    pub async fn execute(&self, request: Request) -> Result<Response, Broken> {
+    pub async fn execute(&self, server: Server, request: Request) -> Result<Response, Broken> {
         let outcome = self.network.execute(request).await;
         match &outcome {
-            Ok(response) => self.host.heard(response),
-            Err(Broken::Silent) => self.host.state.lock().fell_silent = Some(Instant::now()),
+            Ok(response) => self.host.heard(server, response),
+            Err(Broken::Silent) => self.host.state.lock().fell_silent = Some((Instant::now(), server)),
             Err(_) => {}
         }
         outcome
+    }
+
+    pub fn failure(&self, broken: Broken, place: &str) -> Error {
+        Server::Registry.failure(broken, &self.repository, place)
     }
 
     /// Turns any answer but a success into its error.
@@ -198,15 +204,19 @@ impl Remote<'_> {
         if status.is_success() {
             return Ok(response);
         }
-        let body = read_body(response, MAX_ERROR_BODY).await.ok().flatten().unwrap_or_default();
+        if status.is_client_error() {
+            self.renew_grant_soon();
+        }
+        let body = self.network.read_body(response, MAX_ERROR_BODY).await.ok().flatten().unwrap_or_default();
         Err(self.refusal(&call.place, status, &body).await.with_status(status))
     }
 
-    pub async fn refusal(&self, place: &str, status: StatusCode, body: &[u8]) -> Error {
-        let envelope = serde_json::from_slice::<OciEnvelope>(body).ok();
-        let words = envelope.and_then(|envelope| envelope.errors.into_iter().next()).map(|error| error.message);
-        let answer = match words.filter(|words| !words.is_empty()) {
-            Some(words) => format!("{status}, {}", quoted(&self.redact(&words))),
+    async fn refusal(&self, place: &str, status: StatusCode, body: &[u8]) -> Error {
+        let envelope: Value = serde_json::from_slice(body).unwrap_or_default();
+        // What a registry says of an outage often holds a request's id, a port or a countdown.
+        let is_worth_quoting = !is_passing(status) || self.access == Access::Push;
+        let answer = match envelope["errors"][0]["message"].as_str().filter(|it| is_worth_quoting && !it.is_empty()) {
+            Some(words) => format!("{status}, {}", quoted(&self.redact(words))),
             None => status.to_string(),
         };
         let error = |kind, help| Error::new(kind, place, format!("the registry answered {answer}"), help);
@@ -221,7 +231,7 @@ impl Remote<'_> {
                 error(ErrorKind::Unavailable, "give the proxy's variable a user and password")
             }
             _ if is_passing(status) => {
-                self.host.pause(place).unwrap_or_else(|| error(ErrorKind::Unavailable, "try again later"))
+                self.host.pause(&self.repository).unwrap_or_else(|| error(ErrorKind::Unavailable, "try again later"))
             }
             _ if self.access == Access::Push => {
                 error(ErrorKind::Invalid, "check that the registry takes OCI artifacts, and that the tag may be moved")
@@ -233,10 +243,18 @@ impl Remote<'_> {
     /// The body of a successful answer, of at most `limit` bytes.
     pub async fn body(&self, call: &Call, response: Response, limit: u64) -> Result<Vec<u8>, Error> {
         let response = self.accept(call, response).await?;
-        read_body(response, limit).await.map_err(|broken| broken.at(&call.place))?.ok_or_else(|| {
-            let help = "check that the reference names a pallet; for a manifest, --max-manifest-size raises the limit";
-            Error::new(ErrorKind::TooLarge, &call.place, format!("it is larger than the limit of {limit} bytes"), help)
-        })
+        self.network.read_body(response, limit).await.map_err(|broken| self.failure(broken, &call.place))?.ok_or_else(
+            || {
+                let help =
+                    "check that the reference names a pallet; for a manifest, --max-manifest-size raises the limit";
+                Error::new(
+                    ErrorKind::TooLarge,
+                    &call.place,
+                    format!("it is larger than the limit of {limit} bytes"),
+                    help,
+                )
+            },
+        )
     }
 
     pub async fn read(&self, call: &Call, limit: u64) -> Result<Vec<u8>, Error> {

@@ -61,6 +61,17 @@ struct Trust {
     provider: Arc<CryptoProvider>,
 }
 
+/// rustls names the present second in these, which would make each message differ from the last.
+fn without_time(error: rustls::Error) -> rustls::Error {
+    match error {
+        rustls::Error::InvalidCertificate(CertificateError::ExpiredContext { .. }) => CertificateError::Expired.into(),
+        rustls::Error::InvalidCertificate(CertificateError::NotValidYetContext { .. }) => {
+            CertificateError::NotValidYet.into()
+        }
+        other => other,
+    }
+}
+
 impl ServerCertVerifier for Trust {
     fn verify_server_cert(
         &self,
@@ -75,11 +86,13 @@ impl ServerCertVerifier for Trust {
             Some(verifier) => verifier.verify_server_cert(end_entity, intermediates, name, ocsp, now),
             None => Err(unknown.clone()),
         };
-        verify(&self.private).or_else(|private| {
-            let load = || verifier(rustls_native_certs::load_native_certs().certs, &self.provider);
-            // The verifier that knows the issuer has the more telling complaint.
-            verify(self.system.get_or_init(load)).map_err(|system| if system == unknown { private } else { system })
-        })
+        verify(&self.private)
+            .or_else(|private| {
+                let load = || verifier(rustls_native_certs::load_native_certs().certs, &self.provider);
+                // The verifier that knows the issuer has the more telling complaint.
+                verify(self.system.get_or_init(load)).map_err(|system| if system == unknown { private } else { system })
+            })
+            .map_err(without_time)
     }
 
     fn verify_tls12_signature(

@@ -1,11 +1,10 @@
 //! Finds an artifact's signatures, wherever cosign may have put them.
 
-use oci_client::manifest::OCI_IMAGE_INDEX_MEDIA_TYPE;
 use reqwest::StatusCode;
 
 use super::{
     Error, ErrorKind, Keys, Login, Registry, Repository,
-    index::{Link, Links},
+    index::{INDEX_TYPE, Link, Links},
     remote::{Remote, is_passing},
     signature::{Rejection, Signature},
 };
@@ -71,7 +70,7 @@ impl Search<'_> {
     async fn referrers(&mut self) -> Result<Vec<Link>, Error> {
         let mut referrers = Vec::new();
         let path = format!("referrers/{}", self.digest);
-        let listed = self.remote.each_page(&path, "list of referrers", OCI_IMAGE_INDEX_MEDIA_TYPE, |body| {
+        let listed = self.remote.each_page(&path, "list of referrers", INDEX_TYPE, |body| {
             referrers.extend(Links::of(body).manifests.unwrap_or_default());
             referrers.sort_by_key(|link| !is_bundle(link.artifact_type.as_deref()));
             referrers.truncate(MAX_CANDIDATES);

@@ -127,8 +127,8 @@ async fn dockers_credential_helper_is_asked() {
 }
 
 #[test]
-fn a_push_with_no_ca_bundle_says_what_to_install() {
+fn a_push_needs_no_ca_bundle() {
     let (rig, machine, folder) = (Rig::start(), Machine::with(&json!({})), TempDir::with_prefix("shop").unwrap());
     fs::write(folder.path().join("a.yaml"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}").unwrap();
-    assert_refuses(machine.lumper(&["push"]).arg(folder.path()).arg(format!("{}:v1", rig.direct)), "SSL_CERT_FILE");
+    stdout_of(machine.lumper(&["push"]).arg(folder.path()).arg(format!("{}:v1", rig.direct)));
 }

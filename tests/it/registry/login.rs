@@ -177,7 +177,7 @@ async fn an_opaque_token_that_lasts_two_seconds_is_renewed_whether_or_not_it_say
 }
 
 /// Makes the rig's proxy ask for a password, and returns a login that has one.
-fn demand_password(rig: &Rig) -> Login {
+pub fn demand_password(rig: &Rig) -> Login {
     let challenge = Reply::status(401).with("www-authenticate", r#"Basic realm="test""#);
     rig.proxy.rule(move |request| request.header("authorization").is_none().then(|| Fault::Reply(challenge.clone())));
     login(rig.proxy.host(), json!({"username": USERNAME, "password": PASSWORD}))

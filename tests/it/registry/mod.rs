@@ -4,6 +4,8 @@ mod cache;
 mod environment;
 mod link;
 mod login;
+mod messages;
+mod push;
 mod recovery;
 mod signatures;
 
@@ -250,26 +252,4 @@ async fn what_passes_a_limit_is_refused_before_any_blob_is_pulled() {
         assert_fails(rig.fetch(&client, packed.digest()).await, ErrorKind::TooLarge, &[flag]);
     }
     assert_eq!(rig.proxy.count("GET", "/blobs/"), 0);
-}
-
-#[tokio::test]
-async fn a_push_sends_only_the_blobs_that_are_missing() {
-    let (rig, packed, login) = (Rig::start(), pallet(), Login::anonymous());
-    for target in [":v1".to_owned(), ":v2".to_owned(), format!("@{}", packed.digest())] {
-        let reference = format!("{}{target}", rig.repository).parse().unwrap();
-        assert_eq!(client().push(&reference, &packed, &login).await.unwrap(), packed.digest());
-    }
-    assert_eq!((rig.proxy.count("PUT", "/blobs/"), rig.proxy.count("PUT", "/manifests/")), (3, 3));
-
-    for target in [format!("@{}", Digest::of(b"")), "@semver:1.x".to_owned()] {
-        let reference = format!("{}{target}", rig.repository).parse().unwrap();
-        assert_fails(client().push(&reference, &packed, &login).await, ErrorKind::InvalidReference, &["push to a tag"]);
-    }
-    let frozen = Reply::status(400).saying(json!({"errors": [{"code": "TAG_INVALID", "message": "tag is immutable"}]}));
-    rig.proxy.fail("/manifests/", Fault::Reply(frozen));
-    assert_fails(
-        client().push(&tagged(&rig.repository, "v1"), &packed, &login).await,
-        ErrorKind::Invalid,
-        &["immutable"],
-    );
 }
