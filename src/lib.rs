@@ -31,6 +31,9 @@ pub mod plan;
 pub mod registry;
 
 #[doc(hidden)]
+pub mod tasks;
+
+#[doc(hidden)]
 pub mod cluster;
 
 #[doc(hidden)]

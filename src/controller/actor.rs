@@ -1,12 +1,7 @@
 //! One task for each object, which owns all that is remembered about it and makes one pass at a time.
 
-use std::{
-    panic::AssertUnwindSafe,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
-use futures::FutureExt;
 use tokio::sync::watch;
 
 use super::{
@@ -17,9 +12,8 @@ use crate::{
     api::{Custom, Spec, names},
     cluster::{ApiError, Change, Follow, Head, decode},
     plan::PalletName,
+    tasks::{Next, Reconciler},
 };
-
-const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(30);
 
 pub trait Actor: Sized + Send + 'static {
     type Spec: Spec;
@@ -51,7 +45,11 @@ pub fn collection<S: Spec>() -> String {
 pub fn admit<A: Actor>(context: &Arc<Context>, object: Custom<A::Spec>) {
     let name = object.name().to_owned();
     if let Some((name, waker)) = A::store(context).put(object) {
-        tokio::spawn(context.stopping.clone().run_until_cancelled_owned(live::<A>(context.clone(), name, waker)));
+        let (context, task) = (context.clone(), Task::<A> { context: context.clone(), name, current: None });
+        tokio::spawn(async move {
+            context.started.cancelled().await;
+            context.tasks.run(waker, task).await;
+        });
     }
     A::store(context).get(&name).iter().for_each(|object| A::touched(context, object));
 }
@@ -87,37 +85,35 @@ pub async fn follow<A: Actor>(context: &Arc<Context>, listed: watch::Sender<bool
     follow.run(sink).await
 }
 
-async fn live<A: Actor>(context: Arc<Context>, name: PalletName, waker: Waker) {
-    context.started.cancelled().await;
-    let store = A::store(&context);
-    let mut current: Option<(String, Box<A>)> = None;
-    loop {
-        let object = store.get(&name);
+struct Task<A> {
+    context: Arc<Context>,
+    name: PalletName,
+    /// With its object's UID, and no actor after a panic.
+    current: Option<(String, Option<Box<A>>)>,
+}
+
+impl<A: Actor> Reconciler for Task<A> {
+    async fn pass(&mut self, waker: &Waker) -> Next {
+        let Self { context, name, current } = self;
+        let fresh = || Box::new(A::new(context, name.clone(), waker.clone()));
+        let object = A::store(context).get(name);
         if let Some((_, actor)) = current.take_if(|(uid, _)| object.as_ref().is_none_or(|it| it.uid() != uid)) {
-            actor.retire(&context);
+            actor.unwrap_or_else(fresh).retire(context);
         }
         let Some(object) = object else {
-            if store.retire(&name) {
-                return;
-            }
-            continue;
+            return if A::store(context).retire(name) { Next::End } else { Next::Sleep(Some(Instant::now())) };
         };
-        let fresh = || (object.uid().to_owned(), Box::new(A::new(&context, name.clone(), waker.clone())));
-        let actor = &mut current.get_or_insert_with(fresh).1;
-        let Ok(running) = context.passes.acquire().await else { return };
+        let actor = current.get_or_insert_with(|| (object.uid().to_owned(), None)).1.get_or_insert_with(fresh);
         let began = Instant::now();
-        // Boxed, so that a task at rest is small.
-        let alarm = AssertUnwindSafe(Box::pin(actor.pass(&context, &object))).catch_unwind().await;
-        drop(running);
+        let alarm = actor.pass(context, &object).await;
         context.worked.notify_one();
-        metrics::note_pass(A::Spec::KIND, began.elapsed(), alarm.is_err());
-        let alarm = alarm.unwrap_or_else(|_| {
-            tracing::error!(kind = A::Spec::KIND, %name, "a pass panicked; starting afresh from the status");
-            current = Some(fresh());
-            Some(Instant::now() + PAUSE_AFTER_PANIC)
-        });
-        drop(object);
-        waker.woken(alarm).await;
-        tokio::task::yield_now().await;
+        metrics::note_pass(A::Spec::KIND, began.elapsed(), false);
+        Next::Sleep(alarm)
+    }
+
+    fn restart(&mut self) {
+        tracing::error!(kind = A::Spec::KIND, name = %self.name, "a pass panicked; starting afresh from the status");
+        metrics::note_pass(A::Spec::KIND, <_>::default(), true);
+        self.current.iter_mut().for_each(|(_, actor)| *actor = None);
     }
 }

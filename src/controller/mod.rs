@@ -36,11 +36,11 @@ use crate::{
     cluster::{Books, Cluster, Watches},
     pallet::Limits,
     registry::Registry,
+    tasks::Tasks,
 };
 
 /// How long the passes that are under way may take to end. Cutting one off loses nothing.
 const GRACE: Duration = Duration::from_secs(10);
-const MOST_PASSES: u32 = 1 << 24;
 
 pub struct Config {
     pub cluster: Cluster,
@@ -74,9 +74,7 @@ struct Context {
     namespace_turn: Semaphore,
     /// Cancelled once every inventory is in the ledger.
     started: CancellationToken,
-    stopping: CancellationToken,
-    /// Each pass holds a permit, so taking them all waits for the passes under way and starts no other.
-    passes: Semaphore,
+    tasks: Tasks,
     /// Notified after each pass.
     worked: Notify,
 }
@@ -102,16 +100,15 @@ impl Controller {
             renders: pallet::RenderBudget::default(),
             namespace_turn: Semaphore::new(1),
             started: CancellationToken::new(),
-            stopping: CancellationToken::new(),
+            tasks: Tasks::default(),
             worked: Notify::new(),
-            passes: Semaphore::new(MOST_PASSES as usize),
         }))
     }
 
     /// Reconciles until `stop`, and then lets the passes that are under way end.
     pub async fn run(&self, stop: impl Future<Output = ()>) -> Result<(), MissingCrd> {
         let context = &self.0;
-        let _stop_tasks = context.stopping.clone().drop_guard();
+        let _stop_tasks = context.tasks.abort_on_drop();
         let ((pallets_listed, mut pallets), (shipments_listed, mut shipments)) =
             (watch::channel(false), watch::channel(false));
         let work = async {
@@ -127,7 +124,7 @@ impl Controller {
                 () = start => {}
                 () = stop => {}
             }
-            drop(tokio::time::timeout(GRACE, context.passes.acquire_many(MOST_PASSES)).await);
+            context.tasks.stop(GRACE).await;
         };
         tokio::select! {
             _ = actor::follow::<PalletActor>(context, pallets_listed) => Err(MissingCrd("UnpackedPallet")),

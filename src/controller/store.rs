@@ -1,53 +1,15 @@
 //! The UnpackedPallets or Shipments of the cluster, each with the task that reconciles it and a word from that task.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Weak},
-    time::Instant,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 
+pub use crate::tasks::{Listeners, Waker};
 use crate::{
     api::{Custom, Spec, names},
     cluster::version,
     plan::PalletName,
 };
-
-/// Asks one object's task for another pass.
-#[derive(Clone, Default)]
-pub struct Waker(Arc<Notify>);
-
-impl Waker {
-    pub fn wake(&self) {
-        self.0.notify_one();
-    }
-
-    /// Returns when woken, also if that was during the last pass, or at the alarm.
-    pub async fn woken(&self, alarm: Option<Instant>) {
-        match alarm {
-            Some(alarm) => drop(tokio::time::timeout_at(alarm.into(), self.0.notified()).await),
-            None => self.0.notified().await,
-        }
-    }
-}
-
-/// Tasks to wake at the next change, once.
-#[derive(Default)]
-pub struct Listeners(Vec<Weak<Notify>>);
-
-impl Listeners {
-    pub fn add(&mut self, waker: &Waker) {
-        let waker = Arc::downgrade(&waker.0);
-        self.0.retain(|other| other.strong_count() > 0 && !other.ptr_eq(&waker));
-        self.0.push(waker);
-    }
-
-    pub fn wake(&mut self) {
-        std::mem::take(&mut self.0).iter().filter_map(Weak::upgrade).for_each(|notify| notify.notify_one());
-    }
-}
 
 pub struct Slot<S: Spec, W> {
     pub object: Option<Arc<Custom<S>>>,

@@ -3,18 +3,20 @@
 use std::{
     collections::{BTreeMap, btree_map},
     task::{Context, Poll},
+    time::Duration,
 };
 
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use kube::{
     Api, Client,
     api::{ApiResource, DynamicObject, PartialObjectMeta},
-    runtime::{
-        WatchStreamExt,
-        watcher::{self, Event},
-    },
+    runtime::watcher::{self, Event},
 };
 
+use crate::{backoff::Backoff, tasks::watch};
+
+/// The pauses before a broken watch is started again.
+pub const REWATCH: Backoff = Backoff { first: Duration::from_millis(800), longest: Duration::from_secs(30) };
 /// Whole objects are listed in short pages, since a Secret can be a megabyte.
 const PAGE: u32 = 50;
 
@@ -50,20 +52,19 @@ struct Entry<T> {
 
 impl<T: PartialEq> Cache<T> {
     pub fn of_objects(api: Api<DynamicObject>, config: watcher::Config, reduce: Reduce<T>) -> Self {
-        Self::new(watcher::watcher(api, config.page_size(PAGE)).default_backoff().boxed(), reduce)
+        Self::new(watch(api, config.page_size(PAGE), REWATCH).boxed(), reduce)
     }
 
     pub fn of_metadata(client: &Client, resource: &ApiResource, reduce: Reduce<T>) -> Self {
         let api = Api::<PartialObjectMeta<DynamicObject>>::all_with(client.clone(), resource);
         let bare = |it: PartialObjectMeta<_>| DynamicObject { types: None, metadata: it.metadata, data: ().into() };
-        let events =
-            watcher::watcher(api, watcher::Config::default()).default_backoff().map_ok(move |event| match event {
-                Event::Init => Event::Init,
-                Event::InitApply(object) => Event::InitApply(bare(object)),
-                Event::InitDone => Event::InitDone,
-                Event::Apply(object) => Event::Apply(bare(object)),
-                Event::Delete(object) => Event::Delete(bare(object)),
-            });
+        let events = watch(api, watcher::Config::default(), REWATCH).map_ok(move |event| match event {
+            Event::Init => Event::Init,
+            Event::InitApply(object) => Event::InitApply(bare(object)),
+            Event::InitDone => Event::InitDone,
+            Event::Apply(object) => Event::Apply(bare(object)),
+            Event::Delete(object) => Event::Delete(bare(object)),
+        });
         Self::new(events.boxed(), reduce)
     }
 

@@ -4,10 +4,9 @@
 
 use std::{
     collections::HashMap,
-    future::poll_fn,
     sync::Arc,
-    task::{Context, Poll},
-    time::Duration,
+    task::Context,
+    time::{Duration, Instant},
 };
 
 use jiff::{SignedDuration, Timestamp};
@@ -20,6 +19,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::cache::{self, Cache, Key};
+use crate::{
+    backoff::Backoff,
+    tasks::{Next, Reconciler, Tasks, Waker},
+};
 
 /// The field manager of all that these controllers write. It is not the pallets', whose fields are watched for drift.
 pub const MANAGER: &str = "lumper-kruise";
@@ -27,11 +30,14 @@ pub const MANAGER: &str = "lumper-kruise";
 pub const CONCURRENCY: usize = 8;
 /// kube has no read timeout, and one request that hangs would stop every object's passes.
 const PASS_LIMIT: Duration = Duration::from_secs(120);
+const RETRY: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(256) };
 
-pub trait Controller {
-    type Kind: Resource<DynamicType = ()> + DeserializeOwned + PartialEq;
+pub trait Controller: Send + 'static {
+    type Kind: Resource<DynamicType = ()> + DeserializeOwned + PartialEq + Send + Sync;
     /// What is remembered of one object between passes. It is dropped with the object.
-    type State: Default;
+    type State: Default + Send;
+
+    fn new(client: Client) -> Self;
 
     /// Polls the caches that all objects share, and says whether one changed.
     fn poll(&mut self, context: &mut Context) -> bool;
@@ -40,11 +46,11 @@ pub trait Controller {
     fn poll_state(state: &mut Self::State, context: &mut Context) -> bool;
 
     /// Returns when the next pass is due, if no event comes first.
-    async fn pass(
+    fn pass(
         &mut self,
         subject: Subject<'_, Self::Kind>,
         state: &mut Self::State,
-    ) -> kube::Result<Option<Timestamp>>;
+    ) -> impl Future<Output = kube::Result<Option<Timestamp>>> + Send;
 }
 
 #[derive(Default)]
@@ -54,47 +60,66 @@ struct Tracked<S> {
     failures: u32,
 }
 
-pub async fn drive<C: Controller>(client: Client, mut controller: C) {
-    let resource = ApiResource::erase::<C::Kind>(&());
-    let mut objects =
-        Cache::of_objects(cache::api(&client, &resource, ""), watcher::Config::default(), read::<C::Kind>);
-    let mut tracked: HashMap<String, Tracked<C::State>> = HashMap::new();
-    loop {
-        let due = tracked.values().filter_map(|it| it.due).min();
-        let change = poll_fn(|context| {
-            let shared = objects.poll(context) | controller.poll(context);
-            let changed = tracked.values_mut().fold(shared, |any, it| any | C::poll_state(&mut it.state, context));
-            if changed { Poll::Ready(()) } else { Poll::Pending }
-        });
-        let changed = match due {
-            Some(due) => tokio::time::timeout(time_until(due), change).await.is_ok(),
-            None => {
-                change.await;
-                true
-            }
-        };
-        if !objects.is_listed() {
-            // The end of the list is a change, which gives every object a pass.
-            tracked.values_mut().for_each(|it| it.due = None);
-            continue;
+pub async fn drive<C: Controller>(client: Client) {
+    Tasks::default().run(Waker::default(), Driver::<C>::new(client)).await;
+}
+
+struct Driver<C: Controller> {
+    client: Client,
+    resource: ApiResource,
+    controller: C,
+    objects: Cache<Arc<C::Kind>>,
+    /// By UID.
+    tracked: HashMap<String, Tracked<C::State>>,
+}
+
+impl<C: Controller> Driver<C> {
+    fn new(client: Client) -> Self {
+        let resource = ApiResource::erase::<C::Kind>(&());
+        let objects = Cache::of_objects(cache::api(&client, &resource, ""), watcher::Config::default(), read);
+        Self { controller: C::new(client.clone()), client, resource, objects, tracked: HashMap::new() }
+    }
+
+    /// Takes in the events of all caches, and says whether one changed.
+    fn poll(&mut self, context: &mut Context) -> bool {
+        let shared = self.objects.poll(context) | self.controller.poll(context);
+        self.tracked.values_mut().fold(shared, |any, it| any | C::poll_state(&mut it.state, context))
+    }
+}
+
+impl<C: Controller> Reconciler for Driver<C> {
+    async fn pass(&mut self, waker: &Waker) -> Next {
+        let changed = self.poll(&mut Context::from_waker(&waker.for_polling()));
+        // The end of the list is a change, which gives every object a pass.
+        if !self.objects.is_listed() {
+            return Next::Sleep(None);
         }
-        let live: Vec<_> = objects.iter().map(|(key, object)| (key.clone(), object.clone())).collect();
-        let mut before = std::mem::take(&mut tracked);
+        let due = self.tracked.values().filter_map(|it| it.due).min();
+        if !changed && due.is_none_or(|due| due > Timestamp::now()) {
+            return Next::Sleep(due.map(alarm));
+        }
+        let live: Vec<_> = self.objects.iter().map(|(key, object)| (key.clone(), object.clone())).collect();
+        let mut before = std::mem::take(&mut self.tracked);
         for (key, object) in live {
             let uid = object.uid().unwrap_or_default();
             let mut it = before.remove(&uid).unwrap_or_default();
             if changed || it.due.is_some_and(|due| due <= Timestamp::now()) {
-                let api = cache::api(&client, &resource, &key.0);
-                let subject = Subject { object, key: &key, api, objects: &mut objects };
-                let outcome = tokio::time::timeout(PASS_LIMIT, controller.pass(subject, &mut it.state)).await;
-                it.conclude(
-                    &resource.kind,
-                    &key,
-                    outcome.unwrap_or_else(|late| Err(kube::Error::Service(late.into()))),
-                );
+                let api = cache::api(&self.client, &self.resource, &key.0);
+                let subject = Subject { object, key: &key, api, objects: &mut self.objects };
+                let outcome = tokio::time::timeout(PASS_LIMIT, self.controller.pass(subject, &mut it.state)).await;
+                let outcome = outcome.unwrap_or_else(|late| Err(kube::Error::Service(late.into())));
+                it.conclude(&self.resource.kind, &key, outcome);
             }
-            tracked.insert(uid, it);
+            self.tracked.insert(uid, it);
         }
+        // A cache that one of these passes has made starts only when it is polled.
+        waker.wake();
+        Next::Sleep(None)
+    }
+
+    fn restart(&mut self) {
+        tracing::error!(kind = self.resource.kind, "a pass panicked; starting afresh");
+        *self = Self::new(self.client.clone());
     }
 }
 
@@ -107,7 +132,7 @@ impl<S> Tracked<S> {
                 if !matches!(code(&error), Some(404 | 409)) {
                     tracing::warn!(kind, namespace, name, %error, "a pass failed, and will be tried again");
                 }
-                self.due = Some(after(Timestamp::now(), backoff(self.failures)));
+                self.due = Some(retry_after(Timestamp::now(), self.failures));
                 self.failures += 1;
             }
         }
@@ -210,9 +235,9 @@ pub fn owner(object: &impl ResourceExt) -> Option<String> {
     object.owner_references().iter().find(|owner| owner.controller == Some(true)).map(|owner| owner.uid.clone())
 }
 
-/// Seconds to wait after that many earlier failures: 1, 2, 4 and so on, up to 256.
-pub fn backoff(failures: u32) -> i64 {
-    1 << failures.min(8)
+/// When to try again what failed at `time`, and that many times before.
+pub fn retry_after(time: Timestamp, earlier_failures: u32) -> Timestamp {
+    time.checked_add(RETRY.pause(earlier_failures)).unwrap_or(Timestamp::MAX)
 }
 
 /// A time that is out of range never comes.
@@ -230,6 +255,7 @@ pub fn brief(message: &str) -> String {
     message.char_indices().nth(400).map_or_else(|| message.to_owned(), |(end, _)| format!("{}…", &message[..end]))
 }
 
-fn time_until(due: Timestamp) -> Duration {
-    due.duration_since(Timestamp::now()).try_into().unwrap_or_default()
+/// A time of the wall clock, by the monotonic one.
+pub fn alarm(due: Timestamp) -> Instant {
+    Instant::now() + Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default()
 }

@@ -2,7 +2,7 @@
 //!
 //! Each kind has a folder with its types, its decisions as pure functions, and a controller that carries them out.
 //! `crd` turns the types into definitions, and `check` says whether the controllers may run at all.
-//! `driver` is the loop of the two simpler controllers, over watches that keep little (`cache`).
+//! `driver` gives each of the two simpler controllers one task, over watches that keep little (`cache`).
 
 #![allow(clippy::duplicated_attributes, reason = "it takes two printer columns of one type for a repetition")]
 
@@ -62,8 +62,8 @@ pub fn definitions(kinds: &[Served]) -> Vec<Value> {
 /// Runs the controllers of these kinds until it is dropped.
 pub async fn serve(client: Client, kinds: Vec<Served>) {
     let controller = |kind| match kind {
-        Served::ResourceDistribution => distribution::run(client.clone()).boxed(),
-        Served::ImageListPullJob => pulljob::run(client.clone()).boxed(),
+        Served::ResourceDistribution => driver::drive::<distribution::Distributor>(client.clone()).boxed(),
+        Served::ImageListPullJob => driver::drive::<pulljob::Jobs>(client.clone()).boxed(),
         Served::CloneSet => cloneset::run(client.clone()).boxed(),
     };
     futures::future::join_all(distinct(&kinds).map(controller)).await;

@@ -20,22 +20,21 @@ mod tests;
 mod types;
 mod wanted;
 
-use std::{collections::HashMap, convert::Infallible, future::ready, sync::Arc, time::Duration};
+use std::{
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 use jiff::Timestamp;
 use kube::{
-    Api, Client, ResourceExt,
-    core::PartialObjectMeta,
-    runtime::{
-        Controller, WatchStreamExt,
-        controller::{self, Action},
-        predicates,
-        reflector::{self, ObjectRef, Store},
-        watcher,
-    },
+    Api, Client,
+    core::{ObjectMeta, PartialObjectMeta},
+    runtime::watcher,
 };
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 pub use types::CloneSet;
 
 use self::{
@@ -45,96 +44,100 @@ use self::{
     server::Server,
     template::Owner,
 };
+use super::{cache::REWATCH, driver::alarm};
+use crate::{
+    backoff::Backoff,
+    tasks::{ObjectReconciler, PerObject, Waker, watch},
+};
 
 /// Lets the watch catch up with the last pass's writes, and makes one pass of a burst of events.
 const SETTLE: Duration = Duration::from_millis(30);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(120);
-
-/// Only metadata is watched, so one set that cannot be read does not stop the others.
-type Set = PartialObjectMeta<CloneSet>;
+const RETRY: Backoff = Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(120) };
+const PASSES_AT_ONCE: usize = 4;
 
 struct Context {
     client: Client,
     cache: Mutex<Cache>,
-    /// By UID, with the number of passes that have failed in a row.
-    memories: Mutex<HashMap<String, (Memory, u32)>>,
-    sets: Store<Set>,
+    turns: Semaphore,
+}
+
+/// As much of a CloneSet as says that it needs a pass.
+#[derive(PartialEq)]
+struct Set {
+    owner: Owner,
+    generation: Option<i64>,
+}
+
+struct SetTask {
+    context: Arc<Context>,
+    memory: Memory,
+    /// How many passes have failed in a row.
+    failures: u32,
 }
 
 pub async fn run(client: Client) {
-    let (sets, writer) = reflector::store();
-    let context = Arc::new(Context { client: client.clone(), cache: <_>::default(), memories: <_>::default(), sets });
     let paged = watcher::Config::default().page_size(100);
-
-    let forgetful = context.clone();
-    let specs = watcher(Api::<Set>::all(client.clone()), paged.clone())
-        .default_backoff()
-        .modify(|set| (set.metadata.managed_fields, set.metadata.annotations) = (None, None))
-        .reflect(writer)
-        .inspect(move |event| forgetful.forget(event))
-        .applied_objects()
-        .predicate_filter(predicates::generation, <_>::default());
-
-    let watchful = context.clone();
-    let pods = watcher(Api::<Wire>::all(client), paged.labels(INSTANCE))
-        .default_backoff()
-        .flat_map(move |event| stream::iter(watchful.woken_by(event)));
-
-    Controller::for_stream(specs, context.sets.clone())
-        .reconcile_on(pods)
-        .with_config(controller::Config::default().concurrency(4).debounce(SETTLE))
-        .run(reconcile, |_, never, _| match *never {}, context)
-        .for_each(|result| {
-            if let Err(controller::Error::QueueError(error)) = result {
-                tracing::warn!(%error, "cannot watch CloneSets");
-            }
-            ready(())
-        })
-        .await;
-}
-
-impl Context {
-    fn forget(&self, event: &watcher::Result<watcher::Event<Set>>) {
-        if matches!(event, Ok(watcher::Event::Delete(_) | watcher::Event::InitDone)) {
-            let sets = self.sets.state();
-            self.memories.lock().retain(|uid, _| sets.iter().any(|set| set.metadata.uid.as_ref() == Some(uid)));
+    // Only metadata is watched, so one set that cannot be read does not stop the others.
+    let mut sets = pin!(watch(Api::<PartialObjectMeta<CloneSet>>::all(client.clone()), paged.clone(), REWATCH));
+    let mut pods = pin!(watch(Api::<Wire>::all(client.clone()), paged.labels(INSTANCE), REWATCH));
+    let context = Arc::new(Context { client, cache: <_>::default(), turns: Semaphore::new(PASSES_AT_ONCE) });
+    let mut tasks = PerObject::<SetTask>::new(context.clone());
+    loop {
+        tokio::select! {
+            Some(event) = sets.next() => match event {
+                Ok(event) => tasks.take_in(event, |set| Set::of(set.metadata)),
+                Err(error) => tracing::warn!(%error, "cannot watch CloneSets"),
+            },
+            Some(event) = pods.next() => match event.map(|event| context.cache.lock().take_in(event)) {
+                Ok(Some(Changed::Set(uid))) => tasks.wake(|set| set.owner.uid == uid),
+                Ok(Some(Changed::Namespace(namespace))) => tasks.wake(|set| set.owner.namespace == namespace),
+                Ok(Some(Changed::Anything)) => tasks.wake(|_| true),
+                Ok(None) => {}
+                Err(error) => tracing::warn!(%error, "cannot watch the pods of CloneSets"),
+            },
         }
     }
+}
 
-    fn woken_by(&self, event: watcher::Result<watcher::Event<Wire>>) -> Vec<ObjectRef<Set>> {
-        let event = event.inspect_err(|error| tracing::warn!(%error, "cannot watch the pods of CloneSets"));
-        let Some(changed) = event.ok().and_then(|event| self.cache.lock().take_in(event)) else { return Vec::new() };
-        let woken = |set: &&Arc<Set>| match &changed {
-            Changed::Set(uid) => set.metadata.uid.as_ref() == Some(uid),
-            Changed::Namespace(namespace) => set.metadata.namespace.as_ref() == Some(namespace),
-            Changed::Anything => true,
-        };
-        self.sets.state().iter().filter(woken).map(|set| ObjectRef::from_obj(&**set)).collect()
+impl Set {
+    fn of(ObjectMeta { namespace, name, uid, generation, .. }: ObjectMeta) -> Self {
+        let [namespace, name, uid] = [namespace, name, uid].map(Option::unwrap_or_default);
+        Self { owner: Owner { namespace, name, uid }, generation }
     }
 }
 
-async fn reconcile(set: Arc<Set>, context: Arc<Context>) -> Result<Action, Infallible> {
-    let (namespace, name, uid) = (set.namespace().unwrap_or_default(), set.name_any(), set.uid().unwrap_or_default());
-    let (mut memory, failures) = context.memories.lock().remove(&uid).unwrap_or_default();
-    let pass = Pass {
-        server: Server { client: context.client.clone(), namespace: namespace.clone() },
-        set: Owner { namespace: namespace.clone(), name: name.clone(), uid: uid.clone() },
-        cache: &context.cache,
-        memory: &mut memory,
-    };
-    let Outcome { wake, failure } = match pass.run().await {
-        Ok(outcome) => outcome,
-        Err(error) if error.is_gone() => return Ok(Action::await_change()),
-        Err(error) if error.is_stale() => Outcome { wake: Some(Timestamp::now()), failure: None },
-        Err(error) => Outcome { wake: None, failure: Some(error.to_string()) },
-    };
-    let retry = failure.map(|error| {
-        tracing::warn!(namespace, name, error, "a CloneSet's pass failed, and will be tried again");
-        LONGEST_BACKOFF.min(Duration::from_millis(250) * 2u32.pow(failures.min(10)))
-    });
-    context.memories.lock().insert(uid, (memory, retry.map_or(0, |_| failures.saturating_add(1))));
-    let wait = wake.map(|wake| wake.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-    // The timer takes no very long delay; a pass that comes early just waits again.
-    let wait = wait.map(|wait: Duration| wait.min(Duration::from_secs(86_400)));
-    Ok(wait.into_iter().chain(retry).min().map_or_else(Action::await_change, Action::requeue))
+impl ObjectReconciler for SetTask {
+    type Object = Set;
+    type Shared = Context;
+
+    fn new(context: Arc<Context>) -> Self {
+        Self { context, memory: Memory::default(), failures: 0 }
+    }
+
+    async fn pass(&mut self, Set { owner, .. }: &Set, waker: &Waker) -> Option<Instant> {
+        waker.settle(SETTLE).await;
+        let _turn = self.context.turns.acquire().await;
+        let pass = Pass {
+            server: Server { client: self.context.client.clone(), namespace: owner.namespace.clone() },
+            set: owner.clone(),
+            cache: &self.context.cache,
+            memory: &mut self.memory,
+        };
+        let Outcome { wake, failure } = match pass.run().await {
+            Ok(outcome) => outcome,
+            Err(error) if error.is_gone() => {
+                self.memory = Memory::default();
+                Outcome::default()
+            }
+            Err(error) if error.is_stale() => Outcome { wake: Some(Timestamp::now()), failure: None },
+            Err(error) => Outcome { wake: None, failure: Some(error.to_string()) },
+        };
+        let retry = failure.map(|error| {
+            let Owner { namespace, name, .. } = owner;
+            tracing::warn!(namespace, name, error, "a CloneSet's pass failed, and will be tried again");
+            Instant::now() + RETRY.pause(self.failures)
+        });
+        self.failures = retry.map_or(0, |_| self.failures.saturating_add(1));
+        wake.map(alarm).into_iter().chain(retry).min()
+    }
 }

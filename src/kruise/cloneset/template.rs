@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::pod::{GATE, INSTANCE, Pod, REPLACED, REVISION, STATE, STATE_SINCE, State, TEMPLATE_HASH, hash_of};
 
 /// The CloneSet, as what it makes refers to it.
+#[derive(Clone, PartialEq)]
 pub struct Owner {
     pub namespace: String,
     pub name: String,

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::kruise::{
     cache::{self, Cache},
-    driver::{self, CONCURRENCY, after, backoff, brief, code, owner},
+    driver::{self, CONCURRENCY, after, brief, code, owner, retry_after},
 };
 
 /// More writes than this to one copy, each within `FIGHT_SECONDS` of the last, mean that someone is undoing them.
@@ -143,7 +143,7 @@ impl History {
                 *self = Self { accepted, failed: None, failures: 0, streak, written: now };
             }
             Err(failure) => {
-                self.failed = Some((write, failure, after(now, backoff(self.failures))));
+                self.failed = Some((write, failure, retry_after(now, self.failures)));
                 self.failures += 1;
             }
         }

@@ -22,28 +22,20 @@ pub use types::ResourceDistribution;
 
 use super::{
     cache::Cache,
-    driver::{Controller, Subject, brief, drive},
+    driver::{Controller, Subject, brief},
 };
 
 /// The most writes in one pass, so that a large distribution holds up neither the others nor the watches.
 const BATCH: usize = 64;
 
-pub async fn run(client: Client) {
-    let namespaces = Cache::of_metadata(&client, &ApiResource::erase::<Namespace>(&()), |namespace| {
-        let meta = namespace.metadata;
-        meta.deletion_timestamp.is_none().then(|| meta.labels.unwrap_or_default().into_iter().collect())
-    });
-    drive(client.clone(), Distributor { client, namespaces }).await;
-}
-
-struct Distributor {
+pub struct Distributor {
     client: Client,
     /// The labels of each, as a list: a map of one label would take ten times the memory.
     namespaces: Cache<Vec<(String, String)>>,
 }
 
 #[derive(Default)]
-struct State {
+pub struct State {
     /// The generation that `copies` was made for.
     generation: Option<i64>,
     copies: Option<Copies>,
@@ -52,6 +44,14 @@ struct State {
 impl Controller for Distributor {
     type Kind = ResourceDistribution;
     type State = State;
+
+    fn new(client: Client) -> Self {
+        let namespaces = Cache::of_metadata(&client, &ApiResource::erase::<Namespace>(&()), |namespace| {
+            let meta = namespace.metadata;
+            meta.deletion_timestamp.is_none().then(|| meta.labels.unwrap_or_default().into_iter().collect())
+        });
+        Self { client, namespaces }
+    }
 
     fn poll(&mut self, context: &mut Context) -> bool {
         self.namespaces.poll(context)

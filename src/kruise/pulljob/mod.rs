@@ -31,16 +31,8 @@ pub use types::ImageListPullJob;
 
 use super::{
     cache::{self, Cache},
-    driver::{self, CONCURRENCY, Controller, Subject, after, brief, drive, refusal},
+    driver::{self, CONCURRENCY, Controller, Subject, after, brief, refusal},
 };
-
-pub async fn run(client: Client) {
-    let nodes = Cache::of_metadata(&client, &ApiResource::erase::<Node>(&()), |node| {
-        Some((node.metadata.uid?, node.metadata.labels.unwrap_or_default()))
-    });
-    let pods = Cache::of_objects(pods_in(&client, ""), watcher::Config::default().labels(pod::LABEL), Puller::of);
-    drive(client.clone(), Jobs { client, nodes, pods }).await;
-}
 
 fn pods_in(client: &Client, namespace: &str) -> Api<DynamicObject> {
     cache::api(client, &ApiResource::erase::<Pod>(&()), namespace)
@@ -50,7 +42,7 @@ async fn create_pod(api: &Api<DynamicObject>, pod: serde_json::Value) -> kube::R
     api.create(&driver::post(), &serde_json::from_value(pod).map_err(kube::Error::SerdeError)?).await
 }
 
-struct Jobs {
+pub struct Jobs {
     client: Client,
     /// The UID and labels of each.
     nodes: Cache<(String, BTreeMap<String, String>)>,
@@ -58,7 +50,7 @@ struct Jobs {
 }
 
 #[derive(Default)]
-struct State {
+pub struct State {
     /// The job's `podSelector`, and the node of each pod that it selects.
     selected: Option<(Selector, Cache<String>)>,
     refused: BTreeMap<String, String>,
@@ -67,6 +59,14 @@ struct State {
 impl Controller for Jobs {
     type Kind = ImageListPullJob;
     type State = State;
+
+    fn new(client: Client) -> Self {
+        let nodes = Cache::of_metadata(&client, &ApiResource::erase::<Node>(&()), |node| {
+            Some((node.metadata.uid?, node.metadata.labels.unwrap_or_default()))
+        });
+        let pods = Cache::of_objects(pods_in(&client, ""), watcher::Config::default().labels(pod::LABEL), Puller::of);
+        Self { client, nodes, pods }
+    }
 
     fn poll(&mut self, context: &mut Context) -> bool {
         self.nodes.poll(context) | self.pods.poll(context)

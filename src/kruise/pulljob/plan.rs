@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     api::Digest,
-    kruise::driver::{after, backoff, to_the_second},
+    kruise::driver::{after, retry_after, to_the_second},
 };
 
 /// A kubelet pulls one image at a time and holds only so many pods, and a pod's timeout runs while it queues.
@@ -152,7 +152,7 @@ impl Pulls<'_> {
         let mut running = running.len();
         for (node, next) in waiting {
             let due = match row.cells.0[node] {
-                Cell::Open { failures: failures @ 1.. } => after(row.at, backoff(failures - 1)),
+                Cell::Open { failures: failures @ 1.. } => retry_after(row.at, failures - 1),
                 _ => self.facts.now,
             };
             if due > self.facts.now {

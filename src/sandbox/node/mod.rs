@@ -1,6 +1,6 @@
 //! The simulated nodes, and the volumes and load balancers that would come with them. No container runs.
 //!
-//! Each kind has a pure function from an object to the next [`Step`]. One loop watches the kind and takes those steps.
+//! Each kind has a pure function from an object to the next [`Step`]. Each object has a task that takes those steps.
 
 mod container;
 mod pod;
@@ -8,7 +8,11 @@ mod pod;
 mod tests;
 mod volume;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures::StreamExt;
 use k8s_openapi::api::{
@@ -18,19 +22,22 @@ use k8s_openapi::api::{
 use kube::{
     Api, Client, ResourceExt,
     api::{ApiResource, DeleteParams, DynamicObject, Patch, Preconditions},
-    runtime::{
-        Controller,
-        controller::{self, Action},
-        watcher,
-    },
+    runtime::watcher,
 };
 pub use pod::SIMULATE;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 pub use volume::{PROVISIONER, STORAGE_CLASS};
 
 use super::error::Error;
+use crate::{
+    backoff::Backoff,
+    tasks::{ObjectReconciler, PerObject, Waker, watch},
+};
 
-const RETRY: Duration = Duration::from_secs(1);
+/// It does not grow, since a restarted API server would have to wait it out.
+const RETRY: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(1) };
+const STEPS_AT_ONCE: usize = 16;
 
 #[derive(Debug, PartialEq)]
 enum Step {
@@ -47,7 +54,10 @@ struct Simulation {
     client: Client,
     resource: ApiResource,
     decide: Decide,
+    turns: Semaphore,
 }
+
+struct ObjectTask(Arc<Simulation>);
 
 fn names(count: u16) -> Vec<String> {
     (1..=count).map(|number| format!("node-{number}")).collect()
@@ -81,29 +91,29 @@ pub async fn simulate(client: Client, count: u16) {
         (ApiResource::erase::<PersistentVolume>(&()), "", Box::new(volume::reclaim)),
         (ApiResource::erase::<Service>(&()), "spec.type=LoadBalancer", Box::new(load_balancer)),
     ];
-    let loops =
-        kinds.map(|(resource, fields, decide)| Simulation { client: client.clone(), resource, decide }.run(fields));
+    let loops = kinds.map(|(resource, fields, decide)| {
+        Simulation { client: client.clone(), resource, decide, turns: Semaphore::new(STEPS_AT_ONCE) }.run(fields)
+    });
     futures::future::join_all(loops).await;
 }
 
 impl Simulation {
     async fn run(self, fields: &str) {
         let api = Api::<DynamicObject>::all_with(self.client.clone(), &self.resource);
-        Controller::new_with(api, watcher::Config::default().fields(fields), self.resource.clone())
-            .with_config(controller::Config::default().concurrency(16))
-            .trigger_backoff(Steady)
-            .run(Self::step, |_, _, _| Action::requeue(RETRY), Arc::new(self))
-            .for_each(|_| async {})
-            .await;
+        let mut events = pin!(watch(api, watcher::Config::default().fields(fields), RETRY));
+        let mut tasks = PerObject::<ObjectTask>::new(Arc::new(self));
+        while let Some(event) = events.next().await {
+            event.into_iter().for_each(|event| tasks.take_in(event, |object| object));
+        }
     }
 
-    async fn step(object: Arc<DynamicObject>, this: Arc<Self>) -> Result<Action, kube::Error> {
-        let (client, name, meta) = (this.client.clone(), object.name_any(), &object.metadata);
+    async fn step(&self, object: &DynamicObject) -> Result<(), kube::Error> {
+        let (client, name, meta) = (self.client.clone(), object.name_any(), &object.metadata);
         let api: Api<DynamicObject> = match &meta.namespace {
-            Some(namespace) => Api::namespaced_with(client, namespace, &this.resource),
-            None => Api::all_with(client, &this.resource),
+            Some(namespace) => Api::namespaced_with(client, namespace, &self.resource),
+            None => Api::all_with(client, &self.resource),
         };
-        match (this.decide)(&json!(*object)) {
+        match (self.decide)(&json!(object)) {
             None => {}
             Some(Step::Report(status)) => {
                 // The version keeps a stale view from overwriting a condition that another has just set.
@@ -115,26 +125,25 @@ impl Simulation {
                 api.delete(&name, &DeleteParams::default().grace_period(0).preconditions(same_object)).await?;
             }
             Some(Step::Provision(volume)) => {
-                create(&this.client, &ApiResource::erase::<PersistentVolume>(&()), volume).await?;
+                create(&self.client, &ApiResource::erase::<PersistentVolume>(&()), volume).await?;
             }
         }
-        Ok(Action::await_change())
+        Ok(())
     }
 }
 
-/// The default backoff grows to half a minute, which a restarted API server would then have to wait out.
-struct Steady;
+impl ObjectReconciler for ObjectTask {
+    type Object = DynamicObject;
+    type Shared = Simulation;
 
-impl Iterator for Steady {
-    type Item = Duration;
-
-    fn next(&mut self) -> Option<Duration> {
-        Some(RETRY)
+    fn new(simulation: Arc<Simulation>) -> Self {
+        Self(simulation)
     }
-}
 
-impl kube::runtime::utils::Backoff for Steady {
-    fn reset(&mut self) {}
+    async fn pass(&mut self, object: &DynamicObject, _: &Waker) -> Option<Instant> {
+        let _turn = self.0.turns.acquire().await;
+        self.0.step(object).await.err().map(|_| Instant::now() + RETRY.first)
+    }
 }
 
 async fn create(client: &Client, resource: &ApiResource, object: Value) -> Result<(), kube::Error> {
