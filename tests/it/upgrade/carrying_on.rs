@@ -1,4 +1,7 @@
 //! After an upgrade, what the release began is finished, and what it applied is pruned.
+//!
+//! A test of pruning changes the specs before the controller starts, since a pass over the old revision would list its
+//! objects again, and so hide an inventory that was not read.
 
 use serde_json::{Value, json};
 
@@ -33,7 +36,8 @@ async fn assert_lost_only(site: &Site, mut lost: Vec<String>) {
 #[tokio::test]
 async fn a_rollout_that_the_release_began_is_finished_with_no_registry() {
     for crds in Crds::EITHER {
-        let site = Site::upgraded(crds).await;
+        let mut site = Site::live(crds).await;
+        site.start_controller();
         site.cut_off("UnpackedPallet/kiosk").await;
         eventually("the kiosk's pod", async || {
             let pods = site.cluster.get("/api/v1/namespaces/store/pods").await?;
@@ -57,7 +61,8 @@ async fn a_rollout_that_the_release_began_is_finished_with_no_registry() {
 #[tokio::test]
 async fn a_pallet_that_the_release_suspended_resumes_with_no_registry() {
     for crds in Crds::EITHER {
-        let site = Site::upgraded(crds).await;
+        let mut site = Site::live(crds).await;
+        site.start_controller();
         site.spoil("ConfigMap/signage-sentinel").await;
         site.patch("UnpackedPallet/signage", json!({"spec": {"suspend": false}})).await;
 
@@ -70,11 +75,12 @@ async fn a_pallet_that_the_release_suspended_resumes_with_no_registry() {
 #[tokio::test]
 async fn deleting_prunes_the_released_inventory_with_no_registry() {
     for crds in Crds::EITHER {
-        let site = Site::upgraded(crds).await;
+        let mut site = Site::live(crds).await;
         let deleted = ["UnpackedPallet/checkout", "UnpackedPallet/reports", "UnpackedPallet/kiosk", "Shipment/store"];
         for key in deleted {
             site.delete(key).await;
         }
+        site.start_controller();
         for key in deleted {
             site.gone(key).await;
         }
@@ -90,11 +96,11 @@ async fn deleting_prunes_the_released_inventory_with_no_registry() {
 #[tokio::test]
 async fn a_new_revision_prunes_the_released_inventory_and_runs_no_finished_job() {
     for crds in Crds::EITHER {
-        let site = Site::upgraded(crds).await;
-        site.cut_off("Shipment/store").await;
+        let mut site = Site::live(crds).await;
         site.publish();
         site.patch("UnpackedPallet/schema", json!({"spec": {"tag": "v2"}})).await;
         site.patch("Shipment/store", json!({"spec": {"pallets": [{"name": "till", "tag": "v2"}]}})).await;
+        site.start_controller();
 
         for (pallet, source) in [("UnpackedPallet/schema", "schema-v2"), ("UnpackedPallet/store-till", "till-v2")] {
             site.until(pallet, source, |it| it["status"]["lastApplied"] == fixtures::packed(source)["digest"]).await;

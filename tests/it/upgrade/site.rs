@@ -66,11 +66,9 @@ impl Site {
         site
     }
 
-    /// As the release left it, with the registry down, and with today's controller and Kubernetes' own at work.
-    pub async fn upgraded(crds: Crds) -> Self {
-        let mut site = Self::restored(Binary::today(), crds, Options::default()).await;
-        site.start_controller();
-        site
+    /// As the release left it, with the registry down and Kubernetes' own controllers at work.
+    pub async fn live(crds: Crds) -> Self {
+        Self::restored(Binary::today(), crds, Options::default()).await
     }
 
     async fn restored(binary: Binary, crds: Crds, options: Options) -> Self {
