@@ -1,7 +1,7 @@
 //! Any bytes as a layer, and any entries as the layers of an image.
 #![no_main]
 
-use lumper_fuzz::render::Options;
+use lumper_fuzz::{api::RenderSpec, render::Options};
 
 const IMAGE: (&str, &[u8]) = ("application/vnd.oci.image.config.v1+json", b"{}");
 
@@ -23,6 +23,7 @@ fn archive(bytes: &[u8]) -> Vec<u8> {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = lumper_fuzz::render(IMAGE, &[bytes], &Options::default());
     let layers: Vec<_> = bytes.splitn(3, |byte| *byte == b'^').map(archive).collect();
-    let options = Options { path: bytes.len().is_multiple_of(4).then(|| "a".into()), ..Options::default() };
+    let spec = RenderSpec { path: bytes.len().is_multiple_of(4).then(|| "a".into()), ..RenderSpec::default() };
+    let options = Options { spec, ..Options::default() };
     let _ = lumper_fuzz::render(IMAGE, &Vec::from_iter(layers.iter().map(Vec::as_slice)), &options);
 });

@@ -9,8 +9,9 @@ pub mod api {
     mod directives;
     mod id;
     pub mod names;
+    mod render;
 
-    pub use self::{digest::*, directives::*, id::*};
+    pub use self::{digest::*, directives::*, id::*, render::*};
 }
 #[path = "../../src/manifest/mod.rs"]
 pub mod manifest;

@@ -125,6 +125,14 @@ pub struct NamespacedName {
     pub namespace: String,
 }
 
+/// From `NAMESPACE/NAME`, or a name alone.
+impl From<&str> for NamespacedName {
+    fn from(text: &str) -> Self {
+        let (namespace, name) = text.split_once('/').unwrap_or(("", text));
+        Self { name: name.into(), namespace: namespace.into() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ParameterSource {
     /// ConfigMap or Secret.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::Failure;
 use crate::{
-    api::{InvalidDuration, Unpack, parse_duration},
+    api::{AccessSpec, InvalidDuration, NamespacedName, RenderSpec, Settings, Unpack, parse_duration},
     registry::{Reference, Version},
 };
 
@@ -24,27 +24,22 @@ pub struct Amendments {
     unset: Vec<String>,
     /// Unpack the base runtime layer [default: true, until it is turned off]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    #[arg(help_heading = "Spec")]
+    #[arg(help_heading = "Unpacking")]
     runtime: Option<bool>,
     /// Unpack the infrastructure layer
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    #[arg(help_heading = "Spec")]
+    #[arg(help_heading = "Unpacking")]
     infra: Option<bool>,
     /// Add this capability to those that are unpacked
-    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Spec")]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Unpacking")]
     capability: Vec<String>,
-    /// The namespace of objects that name none
-    #[arg(long, short = 'n', value_name = "NAMESPACE", help_heading = "Spec")]
-    default_namespace: Option<String>,
-    /// The folder to read inside a plain artifact
-    #[arg(long, value_name = "FOLDER", help_heading = "Spec")]
-    path: Option<String>,
-    /// The Secret with the registry's credentials
-    #[arg(long, value_name = "[NAMESPACE/]NAME", help_heading = "Spec")]
-    creds: Option<String>,
+    #[command(flatten)]
+    render: RenderSpec,
+    #[command(flatten)]
+    access: AccessSpec,
     /// The ServiceAccount that writes the objects
     #[arg(long, value_name = "[NAMESPACE/]NAME", help_heading = "Spec")]
-    service_account: Option<String>,
+    service_account: Option<NamespacedName>,
     /// Delete objects that leave the pallet [default for a new Shipment: true]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(help_heading = "Spec")]
@@ -69,11 +64,6 @@ fn duration(text: &str) -> Result<String, InvalidDuration> {
     parse_duration(text).map(|_| text.into())
 }
 
-fn namespaced(text: &str) -> Value {
-    text.split_once('/')
-        .map_or_else(|| json!({"name": text}), |(namespace, name)| json!({"namespace": namespace, "name": name}))
-}
-
 fn remove(map: &mut Value, key: &str) {
     map.as_object_mut().map(|map| map.remove(key));
 }
@@ -94,7 +84,6 @@ impl Amendments {
     /// Amends an UnpackedPallet's spec.
     pub fn pallet(&self, spec: &mut Value) -> Result<(), Failure> {
         self.parameters(spec, &[&self.set_all[..], &self.set].concat())?;
-        self.path.iter().for_each(|path| spec["path"] = path.as_str().into());
         for (key, value) in self.settings(&spec["unpack"].clone()) {
             spec[key] = value;
         }
@@ -122,9 +111,9 @@ impl Amendments {
         }
         for (key, value) in settings {
             remove(entry, &key);
-            (if sole { &mut *spec } else { &mut *entry })[key] = value;
+            // A folder is one artifact's own, and a pallet that inherited it would be refused.
+            (if sole && key != "path" { &mut *spec } else { &mut *entry })[key] = value;
         }
-        self.path.iter().for_each(|path| entry["path"] = path.as_str().into());
         self.parameters(entry, &self.set)?;
         self.parameters(spec, &self.set_all)?;
         spec["pallets"] = entries.into();
@@ -134,32 +123,31 @@ impl Amendments {
     /// Whether no flag is given.
     pub fn is_empty(&self) -> bool {
         let lists = [&self.set, &self.set_all, &self.unset];
-        lists.iter().all(|list| list.is_empty()) && self.path.is_none() && self.settings(&Value::Null).is_empty()
+        lists.iter().all(|list| list.is_empty()) && self.settings(&Value::Null).is_empty()
     }
 
     fn settings(&self, unpack_before: &Value) -> Map<String, Value> {
         // A layer that is turned off is pruned, so only its own flag does that.
         let unpack = (self.runtime.is_some() || self.infra.is_some() || !self.capability.is_empty()).then(|| {
-            let base = Unpack { runtime: true, ..Unpack::default() };
-            let mut unpack = Unpack::deserialize(unpack_before).unwrap_or(base);
+            let mut unpack = Unpack::deserialize(unpack_before).unwrap_or_else(|_| Unpack::base());
             unpack.runtime = self.runtime.unwrap_or(unpack.runtime);
             unpack.infra = self.infra.unwrap_or(unpack.infra);
             let added = self.capability.iter().filter(|name| !unpack.capabilities.contains(name));
             unpack.capabilities.extend(added.cloned().collect::<Vec<_>>());
             unpack
         });
-        let settings = [
-            ("unpack", json!(unpack)),
-            ("defaultNamespace", json!(self.default_namespace)),
-            ("creds", json!(self.creds.as_deref().map(namespaced))),
-            ("serviceAccount", json!(self.service_account.as_deref().map(namespaced))),
-            ("prune", json!(self.prune)),
-            ("force", json!(self.force)),
-            ("rollback", json!(self.rollback)),
-            ("interval", json!(self.interval)),
-            ("timeout", json!(self.health_timeout)),
-        ];
-        settings.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value)).collect()
+        let settings = Settings {
+            render: RenderSpec { unpack, ..self.render.clone() },
+            access: self.access.clone(),
+            service_account: self.service_account.clone(),
+            prune: self.prune,
+            force: self.force,
+            rollback: self.rollback,
+            interval: self.interval.clone(),
+            timeout: self.health_timeout.clone(),
+            ..Settings::default()
+        };
+        json!(settings).as_object().cloned().unwrap_or_default()
     }
 
     /// The pairs are split here and not by clap, whose error would repeat a secret.
@@ -202,5 +190,20 @@ mod tests {
             Flags::parse_from(["ship", flag]).amendments.pallet(&mut spec).unwrap();
             assert_eq!(spec["unpack"], unpack, "{flag}");
         }
+    }
+
+    #[test]
+    fn a_sole_entrys_settings_go_on_the_shipment_but_for_its_path() {
+        let flags = "ship --path app -n shop --creds vault/pull --service-account deployer --prune=false";
+        let mut spec = Value::Null;
+        Flags::parse_from(flags.split(' ')).amendments.shipment(&mut spec, "web", None).unwrap();
+        let wanted = json!({
+            "defaultNamespace": "shop",
+            "creds": {"namespace": "vault", "name": "pull"},
+            "serviceAccount": {"name": "deployer"},
+            "prune": false,
+            "pallets": [{"name": "web", "path": "app"}],
+        });
+        assert_eq!(spec, wanted);
     }
 }

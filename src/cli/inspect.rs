@@ -11,7 +11,7 @@ use super::{
     source::{Access, Source, local, warn},
 };
 use crate::{
-    api::Digest,
+    api::{Digest, RenderSpec},
     pallet::{self, Definition, Dependency, Parameter},
     registry::Wanted,
     render,
@@ -55,8 +55,8 @@ pub async fn run(args: Args) -> Outcome {
         Some(dir) => Source::of(pallet::pack(dir, limits)?)?,
         None => args.access.open(&args.source, Wanted::All).await?,
     };
-    let findings =
-        render::lint(&artifact, &*blobs, &render::Options { path: args.path, ..Default::default() }, limits)?;
+    let spec = RenderSpec { path: args.path, ..RenderSpec::default() };
+    let findings = render::lint(&artifact, &*blobs, &render::Options { spec, ..Default::default() }, limits)?;
     // An artifact that does not render is the one most worth looking at.
     warn(&findings.errors);
     let layers =

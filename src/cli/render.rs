@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     Outcome,
-    source::{Access, Unpack, warn},
+    source::{Access, Rendering, warn},
 };
 use crate::{
     manifest::{Problem, push_as_yaml},
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, short, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
     #[command(flatten)]
-    unpack: Unpack,
+    rendering: Rendering,
     #[command(flatten)]
     access: Access,
 }
@@ -37,8 +37,7 @@ pub enum Format {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let mut options = render::Options::default();
-    args.unpack.apply_to(&mut options)?;
+    let options = args.rendering.options()?;
     let source = args.access.open(&args.source, Wanted::Layers(&options.selection)).await?;
     let mut rendered =
         render::read(&source.artifact, &*source.blobs, &options, &args.access.limits)?.place(&Scopes::builtin())?;

@@ -4,8 +4,9 @@ use std::{error::Error, fs, path::Path};
 
 use super::output;
 use crate::{
+    api::{RenderSpec, Unpack},
     manifest::Problem,
-    pallet::{self, Artifact, Blobs, Limits, Packed},
+    pallet::{self, Artifact, Blobs, Limits, Packed, Selection},
     registry::{self, Cache, Login, Reference, Registry, Wanted},
     render::{self, Origin, Supplied},
 };
@@ -105,9 +106,9 @@ impl Values {
 }
 
 /// The fields of an UnpackedPallet that decide what is rendered.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-pub struct Unpack {
+pub struct Rendering {
     #[command(flatten)]
     values: Values,
     /// Unpack the base runtime layer, as is done when no layer is named
@@ -125,29 +126,22 @@ pub struct Unpack {
     /// Move the infrastructure layer's objects to this namespace
     #[arg(long, value_name = "NAMESPACE", help_heading = "Unpacking")]
     infra_namespace: Option<String>,
-    /// The namespace of objects that name none [default: the pallet's own, or `default`]
-    #[arg(long, short = 'n', value_name = "NAMESPACE", help_heading = "Unpacking")]
-    default_namespace: Option<String>,
-    /// The folder to read inside a plain artifact
-    #[arg(long, value_name = "FOLDER", help_heading = "Unpacking")]
-    path: Option<String>,
+    #[command(flatten)]
+    spec: RenderSpec,
 }
 
-impl Unpack {
-    /// Overrides in `options` what the flags name, and leaves the rest.
-    pub fn apply_to(&self, options: &mut render::Options) -> Result<(), Problem> {
-        let selection = &mut options.selection;
-        if self.runtime || self.infra || !self.capability.is_empty() {
-            selection.runtime = self.runtime || !self.capability.is_empty();
-            selection.infra = self.infra;
-            selection.capabilities.clone_from(&self.capability);
-        }
-        if let Some(provider) = &self.provider {
-            selection.provider.clone_from(provider);
-        }
-        options.infra_namespace = self.infra_namespace.clone().or(options.infra_namespace.take());
-        options.default_namespace = self.default_namespace.clone().or(options.default_namespace.take());
-        options.path = self.path.clone().or(options.path.take());
-        self.values.apply_to(options)
+impl Rendering {
+    pub fn options(&self) -> Result<render::Options, Failure> {
+        let unpack = Unpack {
+            runtime: self.runtime || !self.infra || !self.capability.is_empty(),
+            capabilities: self.capability.clone(),
+            infra: self.infra,
+            infra_namespace: self.infra_namespace.clone(),
+            provider: None,
+        };
+        let provider = self.provider.clone().unwrap_or_else(|| Selection::default().provider);
+        let mut options = render::Options::new(&RenderSpec { unpack: Some(unpack), ..self.spec.clone() }, &provider)?;
+        self.values.apply_to(&mut options)?;
+        Ok(options)
     }
 }

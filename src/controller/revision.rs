@@ -57,14 +57,7 @@ impl Revision {
         referred: &mut Referred<'_>,
     ) -> Result<Self, Outcome> {
         let values = referred.values(&recipe.parameters_from, &recipe.parameters, pulled.definition.as_deref()).await?;
-        let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
-        let options = render::Options {
-            selection: spec::selection(recipe.render.unpack.as_ref(), provider)?,
-            infra_namespace: recipe.render.unpack.as_ref().and_then(|unpack| given(&unpack.infra_namespace)),
-            default_namespace: given(&recipe.render.default_namespace),
-            path: given(&recipe.render.path),
-            parameters: values.parameters,
-        };
+        let options = render::Options { parameters: values.parameters, ..spec::options(&recipe.render, provider)? };
         let (selection, parameters) =
             (&options.selection, options.parameters.iter().map(|(name, it)| [name, &it.value]));
         // Stored in statuses: a change to this list makes every pallet roll out again.
@@ -73,7 +66,7 @@ impl Revision {
             [selection.runtime, selection.infra],
             selection.capabilities,
             selection.provider,
-            [&options.infra_namespace, &options.default_namespace, &options.path],
+            [options.infra_namespace(), options.default_namespace(), options.path()],
             parameters.collect::<Vec<_>>(),
             values.salts,
         ]);

@@ -4,12 +4,12 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{Outcome, references::Reader};
 use crate::{
-    api::{Digest, NamespacedName, PalletSpec, ParameterSource, Reason, SourceKind, Unpack, parse_duration},
+    api::{Digest, NamespacedName, PalletSpec, ParameterSource, Reason, RenderSpec, SourceKind, parse_duration},
     cluster::escape,
-    pallet::{Definition, Selection, is_dns_label},
+    pallet::{Definition, is_dns_label},
     plan::mark,
     registry::{Keys, Login, Reference, Repository, Version},
-    render::{Origin, Supplied},
+    render::{self, Origin, Supplied},
 };
 
 fn invalid(message: impl Into<String>) -> Outcome {
@@ -50,24 +50,9 @@ pub fn reference(spec: &PalletSpec) -> Result<Reference, Outcome> {
     })
 }
 
-/// The layers that an `unpack` block chooses, on a controller that runs for `provider`.
-pub fn selection(unpack: Option<&Unpack>, provider: &str) -> Result<Selection, Outcome> {
-    let base = Unpack { runtime: true, ..Unpack::default() };
-    let Unpack { runtime, infra, capabilities, provider: asked, .. } = unpack.cloned().unwrap_or(base);
-    let asked = asked.filter(|asked| !asked.is_empty()).unwrap_or_else(|| provider.into());
-    match (runtime, infra) {
-        (false, _) if !capabilities.is_empty() => {
-            Err(invalid("spec.unpack.capabilities are runtime layers: add `runtime: true`, or remove them"))
-        }
-        (false, false) => {
-            Err(invalid("spec.unpack selects no layer: add `runtime: true` or `infra: true`, or remove the block"))
-        }
-        (true, _) if asked != provider => Err(invalid(format!(
-            "spec.unpack.provider is {asked:?}, but with `runtime: true` it must be this controller's, {provider:?}: \
-             remove it, or unpack only `infra`"
-        ))),
-        _ => Ok(Selection { runtime, infra, capabilities, provider: asked }),
-    }
+/// What a spec asks to have rendered, on a controller that runs for `provider`.
+pub fn options(spec: &RenderSpec, provider: &str) -> Result<render::Options, Outcome> {
+    render::Options::new(spec, provider).map_err(|error| invalid(error.to_string()))
 }
 
 /// The user to impersonate. A name that is no ServiceAccount's gives a user with no rights.

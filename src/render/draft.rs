@@ -1,9 +1,9 @@
 //! The first half of a render: all that needs no knowledge of the cluster.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::{
-    Origin, Redactor, Scopes, Supplied,
+    Options, Origin, Redactor, Scopes,
     identity::{Identity, NAMESPACE_HELP},
     normalise::normalise,
     parameters::Parameters,
@@ -14,18 +14,8 @@ use crate::{
     api::{Directives, GroupKind, split_api_version},
     kinds,
     manifest::{self, Node, Place, Problem, Reader, Warnings},
-    pallet::{self, Artifact, Blobs, DEFINITION_FILE, Definition, Layer, Limits, Selection, is_dns_label},
+    pallet::{self, Artifact, Blobs, DEFINITION_FILE, Definition, Layer, Limits, is_dns_label},
 };
-
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Options {
-    pub selection: Selection,
-    pub infra_namespace: Option<String>,
-    pub default_namespace: Option<String>,
-    /// The folder to read inside a plain artifact.
-    pub path: Option<String>,
-    pub parameters: BTreeMap<String, Supplied>,
-}
 
 /// An artifact's objects, before their namespaces are settled.
 pub struct Draft {
@@ -59,12 +49,12 @@ pub fn read(artifact: &Artifact, blobs: &dyn Blobs, options: &Options, limits: &
     }
 }
 
-fn namespace(field: &str, value: Option<&String>) -> Result<Option<String>, Problem> {
+fn namespace(field: &str, value: Option<&str>) -> Result<Option<String>, Problem> {
     match value.filter(|name| !name.is_empty()) {
         Some(name) if !is_dns_label(name) => {
             Err(Problem::parameter(format!("{field} cannot be {name:?}")).help(NAMESPACE_HELP))
         }
-        name => Ok(name.cloned()),
+        name => Ok(name.map(String::from)),
     }
 }
 
@@ -86,13 +76,13 @@ impl Draft {
                 .help("add the provider to `providers` in pallet.yaml, or check --provider"));
         }
         let own =
-            namespace("the pallet's `namespace`", definition.and_then(|definition| definition.namespace.as_ref()))?;
-        let default = namespace("`defaultNamespace`", options.default_namespace.as_ref())?;
+            namespace("the pallet's `namespace`", definition.and_then(|definition| definition.namespace.as_deref()))?;
+        let default = namespace("`defaultNamespace`", options.default_namespace())?;
         Ok(Self {
             objects: Vec::new(),
             own_scopes: Scopes::default(),
             default_namespace: default.or(own).unwrap_or_else(|| "default".into()),
-            infra_namespace: namespace("`infraNamespace`", options.infra_namespace.as_ref())?,
+            infra_namespace: namespace("`infraNamespace`", options.infra_namespace())?,
             limits: limits.clone(),
             redactor: Redactor::default(),
             warnings: Warnings::default(),
@@ -117,7 +107,7 @@ impl Draft {
         }
         // Reading goes on although a value is missing, to find the line that needs it.
         let missing = parameters.missing(&options.parameters);
-        let (limits, scope) = (self.limits.clone(), (&options.selection, options.path.as_deref()));
+        let (limits, scope) = (self.limits.clone(), (&options.selection, options.path()));
         let mut reader = Reader::new(limits.bounds());
         pallet::manifests(artifact, blobs, scope, &limits, |layer, path, content| {
             let file = Place::file(path);

@@ -77,8 +77,7 @@ impl Forecaster {
             return Ok(Pulled { digest: packed.digest(), artifact: Arc::new(artifact), definition });
         }
         spec::check_names(spec)?;
-        let (reference, selection) =
-            (spec::reference(spec)?, spec::selection(spec.render.unpack.as_ref(), &self.provider)?);
+        let (reference, selection) = (spec::reference(spec)?, spec::options(&spec.render, &self.provider)?.selection);
         let (registry, repository) = (&self.registry, &reference.repository);
         let keys = spec.access.verify.as_ref().map(|verify| &verify.secret_ref);
         let keys = self.referred(reader).access(None, keys).await?.keys;

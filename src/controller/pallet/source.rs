@@ -20,7 +20,7 @@ impl Pass<'_> {
         Timing::read(spec)?;
         spec::check_names(spec)?;
         let (reference, selection) =
-            (spec::reference(spec)?, spec::selection(spec.render.unpack.as_ref(), &context.provider)?);
+            (spec::reference(spec)?, spec::options(&spec.render, &context.provider)?.selection);
         let keys = spec.access.verify.as_ref().map(|verify| &verify.secret_ref);
         let access = self.referred().access(spec.access.creds.as_ref(), keys).await?;
         let query = Query { reference, access, selection };
@@ -63,7 +63,7 @@ impl Pass<'_> {
     pub(super) async fn recall(&mut self, stored: &Recipe) -> Result<Revision, Outcome> {
         let (reference, provider): (Reference, _) =
             (format!("{}@{}", stored.repository, stored.digest).parse()?, &self.context.provider);
-        let selection = spec::selection(stored.render.unpack.as_ref(), provider)?;
+        let selection = spec::options(&stored.render, provider)?.selection;
         let query = Query { reference, access: self.referred().past_access(stored.creds.as_ref()).await, selection };
         let pulled = self.actor.sources.latest(&query);
         let pulled = pulled.ok_or_else(|| Outcome::new(Reason::Pulling, format!("reading {}", query.reference)))??;

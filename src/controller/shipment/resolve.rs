@@ -91,7 +91,7 @@ impl Pass<'_> {
             Ok(Query {
                 reference: spec::reference(spec)?,
                 access,
-                selection: spec::selection(spec.render.unpack.as_ref(), provider)?,
+                selection: spec::options(&spec.render, provider)?.selection,
             })
         };
         let members = shipment::resolve(&self.shipment.spec, |spec| {

@@ -1,6 +1,6 @@
 use super::{ids, object, pallet, render, set};
 use crate::{
-    api::GroupKind,
+    api::{GroupKind, RenderSpec, Unpack},
     pallet::{Limits, Selection, preview, tests::plain},
     render::{Options, Scopes, read},
 };
@@ -73,7 +73,8 @@ fn the_default_namespace_is_the_option_s_then_the_pallet_s() {
     let packed =
         |rest| pallet(&[("pallet.yaml", "name: a\nnamespace: shop"), ("runtime/a.yaml", &object("v1 Pod", "a", rest))]);
     let place = |rest, default: Option<&str>| {
-        let rendered = render(&packed(rest), &Options { default_namespace: default.map(String::from), ..set(&[]) })?;
+        let spec = RenderSpec { default_namespace: default.map(String::from), ..RenderSpec::default() };
+        let rendered = render(&packed(rest), &Options { spec, ..set(&[]) })?;
         assert_eq!(rendered.objects[0].value()["metadata"]["namespace"].as_str(), rendered.objects[0].id.namespace());
         Ok::<_, String>((ids(&rendered).concat(), rendered.default_namespace))
     };
@@ -116,8 +117,9 @@ fn the_infra_namespace_moves_infra_objects_and_the_subjects_that_point_at_them()
         + &object("rbac.authorization.k8s.io/v1 ClusterRoleBinding", "b", subjects);
     let runtime = object("v1 ServiceAccount", "web", "  namespace: old");
     let packed = pallet(&[("pallet.yaml", "name: a"), ("runtime/a.yaml", &runtime), ("infra/a.yaml", &infra)]);
-    let rendered =
-        render(&packed, &Options { infra_namespace: Some("new".into()), ..selecting(true, &[], "generic") }).unwrap();
+    let unpack = Unpack { infra: true, infra_namespace: Some("new".into()), ..Unpack::base() };
+    let spec = RenderSpec { unpack: Some(unpack), ..RenderSpec::default() };
+    let rendered = render(&packed, &Options::new(&spec, "generic").unwrap()).unwrap();
     assert_eq!(ids(&rendered), ["ServiceAccount/old/web", "ServiceAccount/new/agent", "ClusterRoleBinding/b"]);
     let binding = rendered.objects[2].value();
     assert_eq!([0, 1, 2].map(|at| binding["subjects"][at]["namespace"].as_str()), [Some("new"), Some("old"), None]);
