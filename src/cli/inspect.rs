@@ -9,6 +9,7 @@ use super::{
     Outcome, output,
     render::Format,
     source::{Access, Source, local, warn},
+    table::Table,
 };
 use crate::{
     api::{Digest, RenderSpec},
@@ -90,18 +91,15 @@ impl Report {
             ("Namespace:", namespace.unwrap_or_default()),
             ("Providers:", providers.join(", ")),
         ];
-        let mut lines = columns(
-            facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| vec![key.into(), value]),
-        );
-        let layers = self
-            .layers
-            .into_iter()
-            .map(|layer| vec![layer.name, layer.digest.short(), HumanBytes(layer.size).to_string()]);
+        let mut lines =
+            columns(facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| [key.into(), value]));
+        let layers =
+            self.layers.into_iter().map(|layer| [layer.name, layer.digest.short(), HumanBytes(layer.size).to_string()]);
         for (title, rows) in [
             ("Layers", columns(layers)),
             ("Parameters", columns(parameters.into_iter().map(parameter))),
             ("Dependencies", columns(depends_on.into_iter().map(dependency))),
-            ("Images", columns(self.images.into_iter().map(|image| vec![image]))),
+            ("Images", columns(self.images.into_iter().map(|image| [image]))),
         ] {
             lines.extend((!rows.is_empty()).then(|| format!("\n{title}:")));
             lines.extend(rows.iter().map(|row| format!("  {row}")));
@@ -110,27 +108,22 @@ impl Report {
     }
 }
 
-fn parameter((name, parameter): (String, Parameter)) -> Vec<String> {
+fn parameter((name, parameter): (String, Parameter)) -> [String; 4] {
     let default = match (parameter.default, parameter.secret) {
         (None, false) => "required".into(),
         (None, true) => "required, secret".into(),
         (Some(_), true) => "has a default, secret".into(),
         (Some(default), false) => format!("default {default:?}"),
     };
-    vec![name, parameter.r#type.to_string(), default, parameter.description.unwrap_or_default()]
+    [name, parameter.r#type.to_string(), default, parameter.description.unwrap_or_default()]
 }
 
-fn dependency(Dependency { name, tag, digest }: Dependency) -> Vec<String> {
-    vec![name, tag.unwrap_or_default(), digest.map_or_else(|| "not pinned".into(), |digest| digest.to_string())]
+fn dependency(Dependency { name, tag, digest }: Dependency) -> [String; 3] {
+    [name, tag.unwrap_or_default(), digest.map_or_else(|| "not pinned".into(), |digest| digest.to_string())]
 }
 
 /// Aligned rows. The words are an artifact's, so none may steer the terminal.
-fn columns(rows: impl Iterator<Item = Vec<String>>) -> Vec<String> {
-    let rows: Vec<Vec<_>> =
-        rows.map(|row| row.iter().map(|cell| cell.replace(char::is_control, " ")).collect()).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60);
-    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line =
-        |row: &Vec<String>| row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
-    rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
+fn columns<const COLUMNS: usize>(rows: impl Iterator<Item = [String; COLUMNS]>) -> Vec<String> {
+    let rows: Vec<_> = rows.map(|row| row.map(|cell| cell.replace(char::is_control, " "))).collect();
+    Table::with_max_width(60).lines(&rows)
 }

@@ -24,6 +24,7 @@ mod source;
 mod status;
 mod steer;
 mod steps;
+mod table;
 mod tree;
 mod uninstall;
 

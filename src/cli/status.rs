@@ -11,6 +11,7 @@ use super::{
     follow::{Mirror, verdict},
     named::{self, Named},
     output::{self, Format, Tone},
+    table::Table,
 };
 use crate::{
     api::{ConditionStatus, ConditionType, Custom, PalletSpec, Reason, Shipment, ShipmentSpec, Spec, UnpackedPallet},
@@ -98,7 +99,7 @@ impl Row {
         }
     }
 
-    fn cells(&self, now: Timestamp) -> [String; 4] {
+    fn cells(&self, now: Timestamp) -> [String; 5] {
         let name = match (self.kind == ShipmentSpec::KIND, &self.shipment) {
             (true, _) => format!("shipment/{}", self.name),
             (false, Some(_)) => format!("  pallet/{}", self.name),
@@ -110,7 +111,9 @@ impl Row {
             seconds @ ..172_800 => format!("{}h", seconds / 3600),
             seconds => format!("{}d", seconds / 86_400),
         });
-        [name, self.state(), self.digest.clone().unwrap_or("-".into()), age.unwrap_or("-".into())]
+        let [digest, age] = [self.digest.clone(), age].map(|cell| cell.unwrap_or("-".into()));
+        let message = [std::slice::from_ref(&self.message), &self.warnings[..]].concat().join(". ");
+        [name, self.tone().paint(self.state()), digest, age, message]
     }
 }
 
@@ -139,33 +142,11 @@ fn rows(shipments: &[Shipment], pallets: &[UnpackedPallet], only: Option<&Named>
     rows
 }
 
-/// Its columns never narrow, so that rows which are printed later line up.
-#[derive(Default)]
-struct Table {
-    widths: [usize; 4],
-    has_heading: bool,
-}
-
-impl Table {
-    fn print(&mut self, rows: &[Row]) -> String {
-        let (now, mut lines) = (Timestamp::now(), Vec::new());
-        if !std::mem::replace(&mut self.has_heading, true) {
-            lines.push((["NAME", "STATE", "DIGEST", "SINCE"].map(String::from), None, "MESSAGE".to_owned()));
-        }
-        for row in rows {
-            let message = [std::slice::from_ref(&row.message), &row.warnings[..]].concat().join(". ");
-            lines.push((row.cells(now), Some(row.tone()), message));
-        }
-        for (cells, ..) in &lines {
-            self.widths.iter_mut().zip(cells).for_each(|(width, cell)| *width = cell.len().max(*width));
-        }
-        let lines = lines.into_iter().map(|(cells, tone, message)| {
-            let [name, state, digest, since] = std::array::from_fn(|at| format!("{:1$}", cells[at], self.widths[at]));
-            let state = tone.map_or_else(|| state.clone(), |tone| tone.paint(&state));
-            format!("{name}  {state}  {digest}  {since}  {message}")
-        });
-        lines.collect::<Vec<_>>().join("\n")
-    }
+fn text(table: &mut Table, rows: &[Row]) -> String {
+    let now = Timestamp::now();
+    let heading = table.is_new().then(|| ["NAME", "STATE", "DIGEST", "SINCE", "MESSAGE"].map(String::from));
+    let cells: Vec<_> = heading.into_iter().chain(rows.iter().map(|row| row.cells(now))).collect();
+    table.lines(&cells).join("\n")
 }
 
 pub async fn run(args: Args) -> Outcome {
@@ -181,7 +162,7 @@ pub async fn run(args: Args) -> Outcome {
             rows if rows.is_empty() && args.output == Format::Text => {
                 output::note("There are no Shipments or UnpackedPallets. `lumper ship REF` creates one.");
             }
-            rows => output::print(args.output.show(&rows, |rows| table.print(rows)))?,
+            rows => output::print(args.output.show(&rows, |rows| text(&mut table, rows)))?,
         }
         return Ok(ExitCode::SUCCESS);
     }
@@ -198,8 +179,8 @@ pub async fn run(args: Args) -> Outcome {
             |old| Row { ready: false, reason: "Deleted".into(), message: String::new(), warnings: Vec::new(), ..old };
         news.extend(gone.map(deleted));
         match args.output {
-            Format::Text if news.is_empty() && table.has_heading => {}
-            Format::Text => output::print(table.print(&news))?,
+            Format::Text if news.is_empty() && !table.is_new() => {}
+            Format::Text => output::print(text(&mut table, &news))?,
             Format::Json => news.iter().try_for_each(|row| output::print(serde_json::json!(row)))?,
             Format::Yaml => {
                 news.iter().try_for_each(|row| output::print(format_args!("---\n{}", output::yaml(row))))?
