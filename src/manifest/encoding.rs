@@ -1,30 +1,47 @@
 //! UTF-8 out of whatever an editor saved, as a stream.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use base64::{
     Engine,
     alphabet::STANDARD,
     engine::general_purpose::{GeneralPurpose, PAD},
 };
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 pub(super) const BOM: &str = "\u{feff}";
 
-/// Transcodes UTF-16, which is known by its byte order mark or by the zero half of its first character.
-pub(super) fn utf8<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
-    let mut head = Vec::new();
-    source.by_ref().take(4).read_to_end(&mut head)?;
-    let unit: Option<fn([u8; 2]) -> u16> = match head[..] {
-        [_, _, 0, 0] | [0, 0, _, _] => return Err(invalid("it is binary or UTF-32, not UTF-8")),
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => Some(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => Some(u16::from_be_bytes),
-        _ => None,
-    };
-    let source = BufReader::with_capacity(32 << 10, Cursor::new(head).chain(source));
-    Ok(match unit {
-        Some(unit) => Box::new(BufReader::new(Utf16 { source, unit, decoded: Cursor::default() })),
-        None => Box::new(source),
-    })
+/// Drops a byte order mark, and transcodes UTF-16 that has one. Other bytes pass as they are, for the reader to check.
+pub(super) fn utf8<'a>(source: impl Read + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
+    let mut source = BufReader::new(source);
+    // No UTF-8 starts with these bytes. In UTF-8, U+FFFD is its author's own.
+    let is_lossy = matches!(source.fill_buf()?, [0xfe | 0xff, ..]);
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    let text: Box<dyn Read> =
+        if is_lossy { Box::new(Lossless { text, line: 1, last: [0; 3] }) } else { Box::new(text) };
+    Ok(Box::new(BufReader::with_capacity(32 << 10, text)))
+}
+
+/// Fails at U+FFFD, which the decoder puts in place of invalid UTF-16: it has no strict mode.
+struct Lossless<R> {
+    text: R,
+    line: u64,
+    last: [u8; 3],
+}
+
+impl<R: Read> Read for Lossless<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.text.read(buffer)?;
+        for &byte in &buffer[..length] {
+            self.line += u64::from(byte == b'\n');
+            self.last = [self.last[1], self.last[2], byte];
+            if self.last == "\u{fffd}".as_bytes() {
+                let cause = format!("line {} holds invalid UTF-16, or the replacement character U+FFFD", self.line);
+                return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
+            }
+        }
+        Ok(length)
+    }
 }
 
 /// A file as UTF-8 with no byte order mark and with Unix line ends, which mean the same to YAML.
@@ -39,9 +56,6 @@ pub fn to_plain_text(source: impl Read) -> io::Result<Vec<u8>> {
         (read, written) = (read + length + 1, written + kept);
     }
     text.drain(written..read);
-    if text.starts_with(BOM.as_bytes()) {
-        text.drain(..BOM.len());
-    }
     Ok(text)
 }
 
@@ -51,52 +65,27 @@ pub fn decode_base64(text: &str) -> Option<Vec<u8>> {
     LENIENT.decode(text.replace(['\r', '\n'], "")).ok()
 }
 
-fn invalid(reason: &str) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, reason)
-}
-
-struct Utf16<R> {
-    source: R,
-    unit: fn([u8; 2]) -> u16,
-    decoded: Cursor<String>,
-}
-
-impl<R: Read> Utf16<R> {
-    fn decode_more(&mut self) -> io::Result<String> {
-        let mut bytes = Vec::new();
-        self.source.by_ref().take(8 << 10).read_to_end(&mut bytes)?;
-        if bytes.last_chunk().is_some_and(|last| (0xd800..0xdc00).contains(&(self.unit)(*last))) {
-            // The other half of a surrogate pair.
-            self.source.by_ref().take(2).read_to_end(&mut bytes)?;
-        }
-        let (units, odd) = bytes.as_chunks();
-        let text: Result<String, _> = char::decode_utf16(units.iter().copied().map(self.unit)).collect();
-        text.ok().filter(|_| odd.is_empty()).ok_or_else(|| invalid("it starts as UTF-16 and goes on as something else"))
-    }
-}
-
-impl<R: Read> Read for Utf16<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.decoded.fill_buf()?.is_empty() {
-            self.decoded = Cursor::new(self.decode_more()?);
-        }
-        self.decoded.read(buffer)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn utf16_of_either_order_is_read_with_or_without_a_mark() {
+    fn a_mark_says_how_a_file_is_read() {
         // Long enough, and odd enough, for a surrogate pair to straddle a read.
-        let text = format!("a: {}\n", "🛒".repeat(5000));
-        for saved in [text.clone(), format!("{BOM}{text}").replace('\n', "\r\n")] {
-            for order in [u16::to_le_bytes, u16::to_be_bytes] {
-                let bytes: Vec<u8> = saved.encode_utf16().flat_map(order).collect();
+        for text in [format!("a: {}\n", "🛒".repeat(5000)), String::new()] {
+            let saved = format!("{BOM}{text}").replace('\n', "\r\n");
+            let utf16 = |order: fn(u16) -> [u8; 2]| saved.encode_utf16().flat_map(order).collect();
+            for bytes in [saved.as_bytes().to_vec(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
                 assert!(to_plain_text(&bytes[..]).unwrap() == text.as_bytes());
             }
+        }
+    }
+
+    #[test]
+    fn utf8_is_neither_repaired_nor_refused_here() {
+        for text in [&b"caf\xe9"[..], "\u{fffd}".as_bytes()] {
+            assert_eq!(to_plain_text(text).unwrap(), text);
+            assert_eq!(to_plain_text(BOM.as_bytes().chain(text)).unwrap(), text);
         }
     }
 
@@ -110,9 +99,10 @@ mod tests {
     }
 
     #[test]
-    fn a_cut_or_unknown_encoding_is_refused() {
-        for bytes in [&b"\xff\xfea\0b"[..], b"\xff\xfe\0\0a\0\0\0", b"\xff\xfea\0\x3d\xd8"] {
-            assert!(to_plain_text(bytes).is_err(), "{bytes:?}");
+    fn invalid_utf16_is_refused_with_its_line() {
+        for bytes in [&b"\xff\xfe\n\0b"[..], b"\xff\xfe\n\0\x3d\xd8", b"\xfe\xff\0\n\xdc\0\0\n"] {
+            let error = to_plain_text(bytes).unwrap_err().to_string();
+            assert!(error.starts_with("line 2 holds invalid UTF-16"), "{bytes:?}: {error}");
         }
     }
 }
