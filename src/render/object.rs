@@ -1,11 +1,9 @@
 //! The result of a render.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-};
+use std::{collections::BTreeSet, fmt};
 
-use serde_json::{Value, value::RawValue};
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::Redactor;
 use crate::{
@@ -100,22 +98,9 @@ impl fmt::Debug for Object {
     }
 }
 
-/// Parses JSON that we wrote. serde_json stops at a depth of 128, so beyond that it is asked for one level at a time.
+/// Parses JSON that we wrote. `--max-depth` has bounded its nesting, which may exceed serde_json's limit of 128.
 pub(super) fn parse(json: &str) -> Value {
-    if let Ok(value) = serde_json::from_str(json) {
-        return value;
-    }
-    if let Ok(map) = serde_json::from_str::<BTreeMap<String, &RawValue>>(json) {
-        let mut parsed = serde_json::Map::new();
-        for (key, raw) in map {
-            parsed.insert(key, parse(raw.get()));
-        }
-        return parsed.into();
-    }
-    let items: Vec<&RawValue> = serde_json::from_str(json).expect("an object's JSON is valid");
-    let mut parsed = Vec::with_capacity(items.len());
-    for raw in items {
-        parsed.push(parse(raw.get()));
-    }
-    parsed.into()
+    let mut parser = serde_json::Deserializer::from_str(json);
+    parser.disable_recursion_limit();
+    Value::deserialize(&mut parser).expect("an object's JSON is valid")
 }
