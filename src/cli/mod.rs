@@ -61,7 +61,7 @@ enum Command {
     /// Show an artifact's layers, parameters, dependencies and images
     Inspect(inspect::Args),
     /// Show what would be created, changed, re-created and pruned; exit 1 if anything would
-    Diff(diff::Args),
+    Diff(Box<diff::Args>),
     /// Create or update a Shipment for a pallet, and follow it
     Ship(ship::Args),
     /// Show the state of Shipments and their pallets
@@ -98,7 +98,7 @@ impl Command {
             Self::Push(args) => push::run(args).await,
             Self::Pull(args) => pull::run(args).await,
             Self::Inspect(args) => inspect::run(args).await,
-            Self::Diff(args) => Ok(diff::run(args).await),
+            Self::Diff(args) => Ok(diff::run(*args).await),
             Self::Ship(args) => ship::run(args).await,
             Self::Status(args) => status::run(args).await,
             Self::Tree(args) => tree::run(args).await,
