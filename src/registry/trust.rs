@@ -127,3 +127,34 @@ impl ServerCertVerifier for Trust {
         self.provider.signature_verification_algorithms.supported_schemes()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256, date_time_ymd};
+
+    use super::*;
+
+    #[test]
+    fn a_certificate_out_of_its_dates_is_refused_in_the_same_words_at_any_time() {
+        let mut params = CertificateParams::new(["reg.test".to_owned()]).unwrap();
+        (params.not_before, params.not_after) = (date_time_ymd(1990, 1, 1), date_time_ymd(1991, 1, 1));
+        let certificate = params.self_signed(&KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).unwrap()).unwrap();
+        crate::install_tls_provider();
+        let provider = CryptoProvider::get_default().unwrap().clone();
+        let private = verifier(vec![certificate.der().clone()], &provider);
+        let trust = Trust { private, system: OnceLock::from(None), provider };
+        let refusal = |seconds| {
+            let (name, now) =
+                ("reg.test".try_into().unwrap(), UnixTime::since_unix_epoch(Duration::from_secs(seconds)));
+            trust.verify_server_cert(certificate.der(), &[], &name, &[], now).unwrap_err().to_string()
+        };
+        for (seconds, words) in [(0, "NotValidYet"), (1 << 30, "Expired")] {
+            assert_eq!(
+                [seconds, seconds + 1].map(refusal),
+                [(); 2].map(|()| format!("invalid peer certificate: {words}"))
+            );
+        }
+    }
+}
