@@ -13,6 +13,10 @@ pub mod api {
 
     pub use self::{digest::*, directives::*, id::*, render::*};
 }
+#[path = "../../src/health/mod.rs"]
+pub mod health;
+#[path = "../../src/kinds/mod.rs"]
+pub mod kinds;
 #[path = "../../src/manifest/mod.rs"]
 pub mod manifest;
 #[path = "../../src/pallet/mod.rs"]
