@@ -18,6 +18,7 @@ pub const SCHEDULER: &str = "system:kube-scheduler";
 pub const NODES: &str = "lumper-sandbox-nodes";
 
 pub const AUDIT_LOG: &str = "audit.log";
+pub const ETCD_FOLDER: &str = "etcd";
 /// etcd has no authentication here, so it listens on a socket in our private folder. It wants the name to have a port.
 pub const ETCD_SOCKET: &str = "etcd:0";
 
@@ -52,7 +53,7 @@ impl ControlPlane {
 
     pub fn etcd(&self, data: &Path) -> Result<Command, Error> {
         let mut etcd = self.command("etcd")?;
-        etcd.arg("--data-dir").arg(data.join("etcd"));
+        etcd.arg("--data-dir").arg(data.join(ETCD_FOLDER));
         etcd.args(
             ["--listen-client-urls", "--advertise-client-urls"].map(|flag| format!("{flag}=unix://{ETCD_SOCKET}")),
         );

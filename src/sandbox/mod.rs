@@ -66,7 +66,9 @@ pub struct Sandbox {
     // Fields drop in this order: clients before their servers, and the folders last.
     background: Background,
     api_server: Mutex<Option<Process>>,
+    /// etcd is the last.
     servers: Mutex<Vec<Process>>,
+    data: PathBuf,
     registry: Registry,
     plane: ControlPlane,
     port: u16,
@@ -127,6 +129,7 @@ impl Sandbox {
             background,
             api_server: Mutex::new(Some(api_server)),
             servers: Mutex::new([manager, scheduler, Some(crane), Some(etcd)].into_iter().flatten().collect()),
+            data,
             registry,
             kubeconfig: plane.write_kubeconfig("kubeconfig", port, "admin")?,
             plane,
@@ -194,6 +197,21 @@ impl Sandbox {
 
     pub fn restart_api_server(&self) -> Result<(), Error> {
         self.stop_api_server();
+        self.start_api_server()
+    }
+
+    /// Kills the API server and etcd, lets `visit` copy or replace etcd's folder, and starts both again.
+    pub fn with_etcd_stopped(&self, visit: impl FnOnce(&Path)) -> Result<(), Error> {
+        self.stop_api_server();
+        let mut servers = self.servers.lock();
+        drop(servers.pop());
+        visit(&self.data.join(control_plane::ETCD_FOLDER));
+        let socket = self.folder().join(control_plane::ETCD_SOCKET);
+        std::fs::remove_file(&socket).map_err(cannot(format!("remove {}", socket.display())))?;
+        let mut etcd = self.spawn("etcd", &mut self.plane.etcd(&self.data)?)?;
+        etcd.wait_until(|_| socket.exists().then_some(()))?;
+        servers.push(etcd);
+        drop(servers);
         self.start_api_server()
     }
 

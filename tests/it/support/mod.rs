@@ -1,6 +1,8 @@
 //! What the integration tests share. A helper panics where a test could do nothing but fail.
 
 pub mod admission;
+pub mod api_proxy;
+pub mod clock;
 mod cluster;
 pub mod cosign;
 pub mod distribution;
@@ -18,5 +20,5 @@ mod waiting;
 pub use cluster::{Cluster, own_sandbox, requests, sandbox, unique};
 pub use lumper::sandbox::{Options, Request, SIMULATE};
 pub use programs::{kubectl, lumper, lumper_offline, stdout_of, tool};
-pub use shop::{Handle, Shop, merged, shop};
-pub use waiting::{eventually, eventually_blocking};
+pub use shop::{Handle, Shop, merged, shop, shop_behind_proxy};
+pub use waiting::{eventually, eventually_blocking, within};

@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    process::Command,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -24,7 +25,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Cluster, eventually, sandbox, unique};
+use super::{Cluster, api_proxy::ApiProxy, eventually, sandbox, unique};
 
 /// The groups in which a kind that is named without one is looked for.
 const GROUPS: &[&str] = &[
@@ -53,12 +54,18 @@ pub struct Shop<'a> {
     cache: TempDir,
     flags: Vec<String>,
     controller: Mutex<Option<Process>>,
+    proxy: Option<ApiProxy>,
     tags: AtomicUsize,
 }
 
 /// A shop on the shared sandbox.
 pub async fn shop() -> Shop<'static> {
     Shop::open(sandbox(), &[]).await
+}
+
+/// A shop on the shared sandbox, whose controller reaches it through [`Shop::proxy`].
+pub async fn shop_behind_proxy() -> Shop<'static> {
+    Shop::behind_proxy(sandbox()).await
 }
 
 /// Adds `more` to an object; a null removes a key.
@@ -73,6 +80,20 @@ pub fn merged(mut base: Value, more: Value) -> Value {
 impl<'a> Shop<'a> {
     /// `flags` are given to the controller.
     pub async fn open(cluster: &'a Cluster, flags: &[&str]) -> Self {
+        let shop = Self::without_controller(cluster, flags).await;
+        shop.start_controller();
+        shop
+    }
+
+    /// Its controller reaches the API server through [`Self::proxy`]. The test's own requests go straight there.
+    pub async fn behind_proxy(cluster: &'a Cluster) -> Self {
+        let mut shop = Self::without_controller(cluster, &[]).await;
+        shop.proxy = Some(ApiProxy::to(&cluster.kubeconfig_for(&shop.name).unwrap()).await);
+        shop.start_controller();
+        shop
+    }
+
+    pub async fn without_controller(cluster: &'a Cluster, flags: &[&str]) -> Self {
         lumper::install_tls_provider();
         let name = unique("shop");
         let kubeconfig = kube::config::Kubeconfig::read_from(cluster.kubeconfig()).unwrap();
@@ -80,7 +101,7 @@ impl<'a> Shop<'a> {
         let api = cluster::Cluster::new(Client::new(config, "tester").unwrap(), &name);
         api.define(&api::definitions()).await.unwrap();
         api.ensure_namespace(&name).await.unwrap();
-        let shop = Self {
+        Self {
             cluster,
             repo: format!("{}/{name}", cluster.registry()),
             name,
@@ -88,18 +109,37 @@ impl<'a> Shop<'a> {
             cache: tempfile::tempdir().unwrap(),
             flags: flags.iter().map(ToString::to_string).collect(),
             controller: Mutex::default(),
+            proxy: None,
             tags: AtomicUsize::new(1),
-        };
-        shop.start_controller();
-        shop
+        }
+    }
+
+    pub fn proxy(&self) -> &ApiProxy {
+        self.proxy.as_ref().expect("the shop was opened behind a proxy")
     }
 
     pub fn start_controller(&self) {
+        self.start_controller_as(self.controller_command());
+    }
+
+    /// For a test that changes it, and passes it to [`Self::start_controller_as`].
+    pub fn controller_command(&self) -> Command {
+        let direct = || self.cluster.kubeconfig_for(&self.name).unwrap();
+        let kubeconfig = self.proxy.as_ref().map_or_else(direct, |proxy| proxy.kubeconfig().into());
         let mut command = self.cluster.lumper();
-        command.arg("controller").arg("--kubeconfig").arg(self.cluster.kubeconfig_for(&self.name).unwrap());
+        command.arg("controller").arg("--kubeconfig").arg(kubeconfig);
         command.args(["--selector", &format!("shop={}", self.name), "--namespace", &self.name]);
         command.arg("--cache-dir").arg(self.cache.path()).args(&self.flags);
+        command
+    }
+
+    pub fn start_controller_as(&self, mut command: Command) {
         *self.controller.lock() = Some(self.cluster.spawn(&unique("controller"), &mut command).unwrap());
+    }
+
+    /// How the controller ended, with the end of its log, if it has done so by itself.
+    pub fn controller_exit(&self) -> Option<String> {
+        self.controller.lock().as_mut()?.check().err().map(|exit| exit.to_string())
     }
 
     /// With SIGKILL.

@@ -15,6 +15,16 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Result<T,
     }
 }
 
+/// As [`eventually`], where the time that it may take is itself what is promised.
+pub async fn within<T>(limit: Duration, what: &str, mut check: impl AsyncFnMut() -> Result<T, String>) -> T {
+    let started = Instant::now();
+    eventually(what, async || {
+        let is_late = started.elapsed() > limit;
+        check().await.inspect_err(|reason| assert!(!is_late, "waited {limit:?} for {what}: {reason}"))
+    })
+    .await
+}
+
 /// As [`eventually`], for a test with no runtime.
 pub fn eventually_blocking<T>(what: &str, mut check: impl FnMut() -> Result<T, String>) -> T {
     let started = Instant::now();
