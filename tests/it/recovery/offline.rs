@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use lumper::api::{ConditionStatus, ConditionType, Custom, Reason, Spec};
+use lumper::api::{ConditionType, Custom, Reason, Spec};
 use serde_json::{Value, json};
 
+use super::checks::{noise, repairs, source_failure};
 use crate::support::{
     Shop,
     cosign::{Format, Signer},
@@ -20,17 +21,7 @@ fn through(link: &Proxy, spec: Value) -> Value {
 }
 
 fn is_cut_off<S: Spec>(object: &Custom<S>) -> bool {
-    object.conditions().get(ConditionType::SourceAvailable).is_some_and(|it| it.status == ConditionStatus::False)
-}
-
-async fn repairs(shop: &Shop<'_>, value: &str) {
-    shop.delete("ConfigMap/web").await;
-    assert_eq!(shop.until("ConfigMap/web", |_| true).await["data"]["value"], value);
-}
-
-/// Letters that do not compress, for a layer of some size.
-fn noise(length: usize) -> String {
-    std::iter::repeat_with(fastrand::alphanumeric).take(length).collect()
+    source_failure(object).is_some()
 }
 
 #[tokio::test]

@@ -1,20 +1,17 @@
 //! Putting the last good revision back.
 
 use lumper::api::{ConditionType, Ending, Reason, UnpackedPallet};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Shop, manifests::*, shop};
+use super::checks::{image, ready_condition};
+use crate::support::{manifests::*, objects::assert_has, shop};
 
 fn message(pallet: &UnpackedPallet) -> &str {
-    &pallet.conditions().get(ConditionType::Ready).unwrap().message
+    &ready_condition(pallet).message
 }
 
 fn rolled_back(pallet: &UnpackedPallet) -> bool {
     message(pallet).contains("Rolled back to")
-}
-
-async fn image(shop: &Shop<'_>) -> Value {
-    shop.get("Deployment/web").await["spec"]["template"]["spec"]["containers"][0]["image"].clone()
 }
 
 #[tokio::test]
@@ -134,4 +131,23 @@ async fn time_spent_suspended_or_stopped_does_not_count_against_a_revision() {
         let after = web.until("judged again", |it| since(it).is_none_or(|since| !since.starts_with("2020"))).await;
         assert_eq!((after.status.failed_revision, image(&shop).await), (None, json!("unready:2")));
     }
+}
+
+#[tokio::test]
+async fn a_suspended_pallet_that_was_rolled_back_still_shows_the_failure_and_what_runs() {
+    let shop = shop().await;
+    let good = shop.push("web:1", &deployment("web", "web:1")).await.short();
+    let bad = shop.push("web:2", &deployment("web", "crash:2")).await.short();
+    let store = shop.shipment("store", json!({"rollback": true, "pallets": [{"name": "web", "tag": "1"}]})).await;
+    store.ready().await;
+    store.set(json!({"timeout": "5s", "pallets": [{"name": "web", "tag": "2"}]})).await;
+    let web = shop.pallet("store-web");
+    web.fails_with(Reason::RolledBack).await;
+
+    let suspended = web.set(json!({"suspend": true})).await.until("suspended", |_| true).await;
+    assert_eq!(ready_condition(&suspended).reason, Reason::RolledBack.as_str());
+    assert_has(message(&suspended), &[&good, &bad]);
+    assert_has(&store.request().await.fails_with(Reason::RolledBack).await, &[&good, &bad]);
+    let entry = &shop.cluster.get(&store.path()).await.unwrap()["status"]["pallets"][0];
+    assert_has(entry["running"].as_str().unwrap_or_default(), &[&good]);
 }
