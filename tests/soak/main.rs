@@ -17,7 +17,7 @@ fn setting<T: FromStr>(name: &str, default: T) -> T {
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let soak = Soak {
-        kills: setting("LUMPER_SOAK_KILLS", 200),
+        kills: setting("LUMPER_SOAK_KILLS", 500),
         restarts: setting("LUMPER_SOAK_RESTARTS", 10),
         seed: setting("LUMPER_SOAK_SEED", fastrand::u64(..)),
     };

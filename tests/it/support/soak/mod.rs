@@ -1,8 +1,9 @@
-//! Killing the controller and the API server in the middle of work, again and again.
+//! Killing the controller and the API server in the middle of work, again and again, while requests fail at random.
 //!
 //! `stock` changes the pallets at random. Each kill comes after a random number of the controller's writes, as the audit
-//! log shows them, so that it lands in the middle of a pass on a fast machine as on a slow one.
+//! log shows them, so that it lands in the middle of a pass on a fast machine as on a slow one. `checks` judges.
 
+mod checks;
 mod stock;
 
 use std::{
@@ -12,26 +13,33 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lumper::{
-    api::{PalletSpec, ShipmentSpec, UnpackedPallet, names},
-    cluster::{Metadata, Request},
-};
+use lumper::api::{PalletSpec, ShipmentSpec};
 use serde_json::{Value, json};
-use stock::{EDIT, Kind, LIFE, PALLETS, SHARED_NAMESPACE, SHIPPED, Stock};
+use stock::{Deletes, PALLETS, SHARED_NAMESPACE, SHIPPED, Stock};
 
-use super::{Handle, Options, Shop, eventually, gadgets::GADGET_CRD, own_sandbox};
+use super::{Handle, Options, Shop, api_proxy::Fault, gadgets::GADGET_CRD, own_sandbox};
 
-/// A restart with one new revision makes about this many.
-const MOST_WRITES: u32 = 50;
+/// A restart with one new revision makes a few more.
+const MOST_WRITES: u32 = 40;
 /// A controller that has written nothing for this long is given more to do.
 const LULL: Duration = Duration::from_millis(250);
+
+const FAULTS: &[Fault] = &[Fault::Status(429), Fault::Status(503), Fault::ResetBefore, Fault::ResetAfter];
+const REQUESTS_PER_FAULT: u32 = 40;
+const REQUESTS_PER_SILENCE: u32 = 400;
+/// A silence of all open connections at once.
+const KILLS_PER_SILENCE: u32 = 25;
+/// The Shipment is let come to rest, and then loses children.
+const KILLS_PER_REST: u32 = 20;
+/// Early enough for the short form to have one.
+const FIRST_REST: u32 = 5;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Soak {
     pub kills: u32,
     /// Of the API server, spread evenly among the kills.
     pub restarts: u32,
-    /// It fixes the sequence of changes and of write counts. How they interleave is up to the machine.
+    /// It fixes the sequences of changes, write counts and faults. How they interleave is up to the machine.
     pub seed: u64,
 }
 
@@ -47,6 +55,12 @@ struct Run<'a> {
     uids: HashMap<(String, String), String>,
     revisions: u32,
     deletions: u32,
+    /// The UIDs of the children deleted by hand, until all of the Shipment's objects are in an inventory again.
+    deleted_children: Vec<String>,
+    child_deletions: u32,
+    faults: BTreeMap<String, u32>,
+    /// How often the controller ended by itself.
+    exits: u32,
 }
 
 impl Soak {
@@ -55,14 +69,16 @@ impl Soak {
         println!("{self:?}");
         let began = Instant::now();
         let cluster = own_sandbox(Options { audit_log: true, ..Options::default() });
-        let shop = Shop::open(&cluster, &[]).await;
+        let shop = Shop::behind_proxy(&cluster).await;
         let mut run = Run::begin(&shop, self.seed).await;
-        run.check_at_rest().await;
+        let all: Vec<_> = (0..PALLETS.len()).collect();
+        run.check_at_rest(&all).await;
         let foundations =
             async || [shop.uid(GADGET_CRD).await, shop.uid(&format!("Namespace/{SHARED_NAMESPACE}")).await];
         let before = foundations().await;
 
         let (mut moments, mut restarts, mut unfinished) = (fastrand::Rng::with_seed(!self.seed), 0, 0);
+        run.spoil_requests(&mut moments);
         for kill in 1..=self.kills {
             while restarts * self.kills < self.restarts * kill {
                 run.work(moments.u32(1..=MOST_WRITES)).await;
@@ -70,17 +86,25 @@ impl Soak {
                 restarts += 1;
                 run.await_api_server().await;
             }
+            if kill % KILLS_PER_REST == FIRST_REST {
+                run.rest(&SHIPPED).await;
+                run.spoil_requests(&mut moments);
+                run.delete_children(&mut moments).await;
+            }
             run.work(moments.u32(1..=MOST_WRITES)).await;
+            if moments.u32(..KILLS_PER_SILENCE) == 0 {
+                shop.proxy().silence_open_connections();
+                run.work(moments.u32(1..=MOST_WRITES)).await;
+            }
             tokio::time::sleep(Duration::from_micros(moments.u64(..5000))).await;
-            assert!(!shop.log().contains("panicked"), "the controller panicked");
-            shop.stop_controller();
+            run.kill();
             unfinished += u32::from(run.check_after_kill().await);
             shop.start_controller();
             if kill % 20 == 0 {
                 println!("{kill} kills and {restarts} restarts in {:.0?}", began.elapsed());
             }
         }
-        run.check_at_rest().await;
+        run.rest(&all).await;
         assert_eq!(foundations().await, before, "the CRD or the Namespace was re-created");
         run.count_writes();
         let Run { revisions, deletions, .. } = run;
@@ -92,13 +116,17 @@ impl Soak {
             run.uids.len(),
             began.elapsed()
         );
+        println!(
+            "{} children deleted by hand; faults {:?}; {} exits of the controller's own",
+            run.child_deletions, run.faults, run.exits
+        );
         run.check_removal().await;
     }
 }
 
 async fn entries(shop: &Shop<'_>, stock: &Stock) -> Value {
     let mut entries = Vec::new();
-    for index in SHIPPED {
+    for index in stock.entries() {
         entries
             .push(json!({"name": PALLETS[index], "tag": shop.release(PALLETS[index], &stock.manifests(index)).await}));
     }
@@ -119,6 +147,10 @@ impl<'a> Run<'a> {
             uids: HashMap::new(),
             revisions: 0,
             deletions: 0,
+            deleted_children: Vec::new(),
+            child_deletions: 0,
+            faults: BTreeMap::new(),
+            exits: 0,
             shop,
             stock,
         }
@@ -131,12 +163,14 @@ impl<'a> Run<'a> {
 
     async fn publish(&mut self) {
         self.revisions += 1;
-        let index = self.rng.usize(..3);
+        let index = self.rng.usize(..4);
         if let Some(pallet) = self.standalone.get(index) {
-            self.stock.churn(&[index], &mut self.rng);
+            self.stock.churn(&[index], Deletes::Allowed, &mut self.rng);
             pallet.update(&self.stock.manifests(index)).await;
         } else {
-            self.stock.churn(&SHIPPED, &mut self.rng);
+            // A deleted child takes its inventory along, so what is dropped before it is back would rightly stay.
+            let deletes = if self.deleted_children.is_empty() { Deletes::Allowed } else { Deletes::Avoided };
+            self.stock.churn_shipment(deletes, &mut self.rng);
             self.shipment.set(json!({"pallets": entries(self.shop, &self.stock).await})).await;
         }
     }
@@ -156,15 +190,18 @@ impl<'a> Run<'a> {
         writes
     }
 
-    /// Keeps the controller busy until it has made this many writes.
+    /// Keeps the controller busy until it has made this many writes, or has met a fault and gone quiet.
     async fn work(&mut self, writes: u32) {
         self.count_writes();
         self.publish().await;
-        let (mut seen, mut last, mut pause) = (0, Instant::now(), LULL * 4);
+        let (mut seen, mut last, mut pause) = (0, Instant::now(), LULL * 2);
         while seen < writes {
             tokio::time::sleep(Duration::from_millis(3)).await;
             match self.count_writes() {
                 0 if last.elapsed() < pause => {}
+                // The kill that follows spares the wait for a deadline or a back-off.
+                0 if self.shop.proxy().silent_connections() > 0 || self.shop.controller_exit().is_some() => return,
+                0 if pause > LULL && self.shop.proxy().count(|call| call.fault.is_some()) > 0 => return,
                 0 => {
                     assert!(pause < Duration::from_secs(90), "the controller has stopped writing");
                     self.publish().await;
@@ -175,92 +212,38 @@ impl<'a> Run<'a> {
         }
     }
 
-    async fn read(&self, path: &str) -> Value {
-        let read =
-            async || self.shop.api.client.read(Request::get(self.shop.fill(path))).await.map_err(|it| it.to_string());
-        eventually(path, read).await
+    fn spoil_requests(&self, rng: &mut fastrand::Rng) {
+        self.shop.proxy().fail_at_random(rng.u64(..), REQUESTS_PER_FAULT, FAULTS);
+        self.shop.proxy().fail_at_random(rng.u64(..), REQUESTS_PER_SILENCE, &[Fault::Silence]);
     }
 
-    async fn await_api_server(&self) {
-        for path in [self.standalone[0].path(), self.shipment.path()] {
-            self.read(&path).await;
-        }
-    }
-
-    /// The shipped objects by name, each checked against the UID that it had before in the same life.
-    async fn objects(&mut self) -> BTreeMap<String, Metadata> {
-        let mut objects = BTreeMap::new();
-        for kind in Kind::ALL {
-            let list = self.read(&kind.collection()).await;
-            let all = list["items"].as_array().unwrap().iter().map(Metadata::of);
-            objects.extend(all.filter(|it| it.name.starts_with("item-")).map(|it| (it.name.clone(), it)));
-        }
-        for (name, object) in &objects {
-            let life = object.annotations[LIFE].as_str().unwrap().to_owned();
-            let first = self.uids.entry((name.clone(), life)).or_insert(object.uid.clone());
-            assert_eq!(*first, object.uid, "{name} has a new UID for no reason");
-        }
-        objects
-    }
-
-    /// Returns whether the kill left work undone.
-    async fn check_after_kill(&mut self) -> bool {
-        let (objects, mut pallets) = (self.objects().await, Vec::new());
-        for index in 0..PALLETS.len() {
-            pallets.push(self.pallet(index).get().await);
-        }
-        for (name, object) in &objects {
-            let owner = pallets.iter().find(|pallet| Some(pallet.name()) == object.owner_label());
-            let listed = owner.is_some_and(|pallet| pallet.status.objects().any(|(id, _)| id.name() == name));
-            assert!(listed, "{name} is not in the inventory of its owner, {:?}", object.owner_label());
-        }
-        for item in self.stock.items.iter().filter(|item| item.wanted) {
-            let created = self.uids.contains_key(&(item.name.clone(), item.life.to_string()));
-            let alive = objects.get(&item.name).is_some_and(|it| !it.is_terminating());
-            assert!(alive || !created, "{item:?} was deleted though it is wanted");
-        }
-        !pallets.iter().all(|pallet| pallet.is_ready())
-    }
-
-    async fn check_at_rest(&mut self) {
-        self.shipment.ready().await;
-        let (mut expected, mut found) = (BTreeMap::new(), BTreeMap::new());
-        for index in 0..PALLETS.len() {
-            let items = self.stock.items.iter().filter(|item| item.wanted && item.pallet == index);
-            let mut names: Vec<_> = items.clone().map(|item| item.name.clone()).collect();
-            names.sort();
-            let pallet = self.pallet(index);
-            let lists_just_those = |pallet: &UnpackedPallet| {
-                let listed =
-                    pallet.status.objects().map(|(id, _)| id.name().to_owned()).filter(|it| it.starts_with("item-"));
-                let mut listed: Vec<_> = listed.collect();
-                listed.sort();
-                pallet.is_ready() && listed == names
-            };
-            pallet.until(&format!("Ready with {names:?}"), lists_just_those).await;
-            expected.extend(
-                items.map(|it| (it.name.clone(), json!([pallet.name, it.life.to_string(), it.edit.to_string()]))),
-            );
-        }
-        for (name, it) in self.objects().await {
-            found.insert(name, json!([it.labels[names::OWNER_LABEL], it.annotations[LIFE], it.annotations[EDIT]]));
-        }
-        assert_eq!(found, expected, "each object, with its owner, life and edit");
-    }
-
-    async fn check_removal(&self) {
+    fn kill(&mut self) {
+        assert!(!self.shop.log().contains("panicked"), "the controller panicked");
+        self.exits += u32::from(self.shop.controller_exit().is_some());
         self.shop.stop_controller();
-        self.shipment.delete().await;
-        for index in 0..PALLETS.len() {
-            self.pallet(index).delete().await;
+        for fault in self.shop.proxy().take_calls().into_iter().filter_map(|call| call.fault) {
+            *self.faults.entry(format!("{fault:?}")).or_default() += 1;
         }
+    }
+
+    /// Lets a new controller finish these pallets undisturbed, and checks them.
+    async fn rest(&mut self, pallets: &[usize]) {
+        self.shop.proxy().heal();
+        self.kill();
         self.shop.start_controller();
-        for index in 0..PALLETS.len() {
-            self.pallet(index).gone().await;
-        }
-        self.shipment.gone().await;
-        for object in [GADGET_CRD, &format!("Namespace/{SHARED_NAMESPACE}")] {
-            assert_eq!(self.shop.find(object).await, None, "{object} is leaked");
+        self.check_at_rest(pallets).await;
+    }
+
+    /// Deletes one or two of the Shipment's children, as a person might.
+    async fn delete_children(&mut self, rng: &mut fastrand::Rng) {
+        let mut entries = self.stock.entries();
+        rng.shuffle(&mut entries);
+        for index in entries.into_iter().take(rng.usize(1..=2)) {
+            let child = self.pallet(index);
+            self.deleted_children.push(child.get().await.uid().into());
+            self.child_deletions += 1;
+            child.delete().await;
+            tokio::time::sleep(Duration::from_millis(rng.u64(..100))).await;
         }
     }
 }

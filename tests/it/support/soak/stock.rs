@@ -4,9 +4,11 @@ use serde_json::{Value, json};
 
 use crate::support::{gadgets::*, manifests::*};
 
-/// Two standalone pallets, and the two entries of a Shipment, between which objects move.
-pub const PALLETS: [&str; 4] = ["till", "depot", "left", "right"];
-pub const SHIPPED: [usize; 2] = [2, 3];
+/// Two standalone pallets, and the three entries of a Shipment, between which objects move.
+pub const PALLETS: [&str; 5] = ["till", "depot", "left", "right", "extra"];
+pub const SHIPPED: [usize; 3] = [2, 3, EXTRA];
+/// The entry that is dropped from the Shipment, and added again.
+const EXTRA: usize = 4;
 pub const SHARED_NAMESPACE: &str = "@shop@-shared";
 /// On each object: which of its lives this is. Within one life its UID must not change.
 pub const LIFE: &str = "soak.test/life";
@@ -84,22 +86,32 @@ pub struct Changes {
     pub drops: u32,
     pub forced: u32,
     pub moves: u32,
+    pub dropped_entries: u32,
+}
+
+/// Whether a change may be one that takes a delete: a drop, or a forced re-creation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deletes {
+    Allowed,
+    Avoided,
 }
 
 pub struct Stock {
     pub items: Vec<Item>,
     pub changes: Changes,
+    has_extra: bool,
 }
 
 impl Default for Stock {
     /// Only `depot` has kinds that wait for the controller manager, which is slow to find a restarted API server.
     fn default() -> Self {
         use Kind::*;
-        let kinds: [&[Kind]; 4] = [
+        let kinds: [&[Kind]; 5] = [
             &[ConfigMap, ConfigMap, Secret, Secret, Service, Service, Gadget, Gadget],
             &[ConfigMap, Secret, Deployment, VolumeClaim],
             &[ConfigMap, Secret, Service],
-            &[ConfigMap, ConfigMap, Secret],
+            &[ConfigMap, Secret],
+            &[ConfigMap, ConfigMap],
         ];
         let placed = kinds.iter().enumerate().flat_map(|(pallet, kinds)| kinds.iter().map(move |kind| (pallet, *kind)));
         let items = placed.enumerate().map(|(n, (pallet, kind))| Item {
@@ -110,26 +122,52 @@ impl Default for Stock {
             life: 0,
             edit: 0,
         });
-        Self { items: items.collect(), changes: Changes::default() }
+        Self { items: items.collect(), changes: Changes::default(), has_extra: true }
     }
 }
 
 impl Stock {
-    /// Changes about half of the objects of these pallets.
-    pub fn churn(&mut self, pallets: &[usize], rng: &mut fastrand::Rng) {
+    /// The pallets that the Shipment has now.
+    pub fn entries(&self) -> Vec<usize> {
+        SHIPPED.into_iter().filter(|pallet| self.has_extra || *pallet != EXTRA).collect()
+    }
+
+    /// Changes about half of the objects of these pallets, and moves some from one to another.
+    pub fn churn(&mut self, pallets: &[usize], deletes: Deletes, rng: &mut fastrand::Rng) {
+        let may_delete = deletes == Deletes::Allowed;
         for item in self.items.iter_mut().filter(|item| pallets.contains(&item.pallet)) {
             let immutable = matches!(item.kind, Kind::Secret | Kind::Service | Kind::Deployment);
             match rng.u32(..8) {
                 0..4 if !item.wanted => (item.wanted, item.life) = (true, item.life + 1),
                 _ if !item.wanted => {}
-                0 => (item.wanted, self.changes.drops) = (false, self.changes.drops + 1),
-                1 if immutable => (item.life, self.changes.forced) = (item.life + 1, self.changes.forced + 1),
+                0 if may_delete => (item.wanted, self.changes.drops) = (false, self.changes.drops + 1),
+                1 if may_delete && immutable => {
+                    (item.life, self.changes.forced) = (item.life + 1, self.changes.forced + 1);
+                }
                 1 | 2 => (item.edit, self.changes.edits) = (item.edit + 1, self.changes.edits + 1),
-                3 if SHIPPED.contains(&item.pallet) => {
-                    item.pallet = SHIPPED[0] + SHIPPED[1] - item.pallet;
+                3 if pallets.len() > 1 => {
+                    let others: Vec<_> = pallets.iter().filter(|other| **other != item.pallet).collect();
+                    item.pallet = *others[rng.usize(..others.len())];
                     self.changes.moves += 1;
                 }
                 _ => {}
+            }
+        }
+    }
+
+    /// Churns the Shipment's pallets, and now and then drops an entry or adds it again.
+    pub fn churn_shipment(&mut self, deletes: Deletes, rng: &mut fastrand::Rng) {
+        self.churn(&self.entries(), deletes, rng);
+        if deletes == Deletes::Allowed && rng.u32(..4) == 0 {
+            self.has_extra = !self.has_extra;
+            self.changes.dropped_entries += u32::from(!self.has_extra);
+            // Of a dropped entry's objects, some go with it, and the others move to a sibling in the same update.
+            for item in self.items.iter_mut().filter(|item| item.wanted && item.pallet == EXTRA) {
+                if rng.bool() {
+                    (item.wanted, self.changes.drops) = (false, self.changes.drops + 1);
+                } else {
+                    (item.pallet, self.changes.moves) = (SHIPPED[rng.usize(..2)], self.changes.moves + 1);
+                }
             }
         }
     }
