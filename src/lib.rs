@@ -25,10 +25,10 @@ pub mod kinds;
 pub mod render;
 
 #[doc(hidden)]
-pub mod plan;
+pub mod registry;
 
 #[doc(hidden)]
-pub mod registry;
+pub mod plan;
 
 #[doc(hidden)]
 pub mod tasks;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// The aspect: Ready, Reconciling, Stalled, SourceAvailable or Drifted.
+    /// Ready, Reconciling, Stalled, SourceAvailable, Drifted or LeftOver.
     #[schemars(
         length(max = 316),
         pattern(r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$")
@@ -69,7 +69,7 @@ macro_rules! words {
 
 words! {
     /// The types of condition that Lumper writes.
-    ConditionType { Ready, Reconciling, Stalled, SourceAvailable, Drifted }
+    ConditionType { Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver }
 }
 
 words! {
@@ -85,7 +85,7 @@ words! {
         CacheFailed, InvalidManifest, InvalidParameters, EmptyRender,
         // The cluster.
         OwnershipConflict, ApplyFailed, Unhealthy, HealthTimeout, PruneFailed, PrePullFailed, RolledBack,
-        ClusterUnavailable, DriftDetected,
+        ClusterUnavailable, DriftDetected, LeftOver,
         // Events only.
         DriftRepaired, DriftFight, Recreated, Pruned, Kept, RenderWarning,
     }

@@ -91,6 +91,11 @@ impl ObjectId {
     pub fn is_crd(&self) -> bool {
         self.pair() == ("apiextensions.k8s.io", "CustomResourceDefinition")
     }
+
+    /// For a CRD, the group of the kind that it defines.
+    pub fn defined_group(&self) -> Option<&str> {
+        self.is_crd().then(|| self.name().split_once('.').map_or("", |(_, group)| group))
+    }
 }
 
 impl FromStr for ObjectId {

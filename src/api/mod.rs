@@ -29,6 +29,6 @@ pub use pallet_status::{
     Recipe, Resolution,
 };
 pub use render::{RenderSpec, Unpack};
-pub use resource::{Custom, Spec, Status, Summary};
+pub use resource::{Custom, Spec, Status, Summary, collection};
 pub(crate) use selector::Labels;
 pub use shipment::{Child, Entry, Settings, Shipment, ShipmentSpec, ShipmentStatus};

@@ -26,7 +26,7 @@ pub trait Status:
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
-    /// Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable and Drifted.
+    /// Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted and LeftOver.
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
     /// The generation of the spec that this status describes.
@@ -39,6 +39,11 @@ pub struct Summary {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub status_age: Option<Timestamp>,
+}
+
+/// The path under which the objects of a kind are served.
+pub fn collection<S: Spec>() -> String {
+    format!("/apis/{}/{}", names::API_VERSION, S::PLURAL)
 }
 
 /// An UnpackedPallet or a Shipment. The schema lets `spec` be absent, so it must not be needed for reading.
@@ -81,6 +86,15 @@ impl<S: Spec> Custom<S> {
         self.metadata.deletion_timestamp.is_some()
     }
 
+    pub fn has_finalizer(&self) -> bool {
+        self.finalizers().iter().any(|finalizer| finalizer == names::FINALIZER)
+    }
+
+    /// Whether it is being deleted, and Lumper is done with it.
+    pub fn is_finalized(&self) -> bool {
+        self.is_terminating() && !self.has_finalizer()
+    }
+
     pub fn conditions(&self) -> &Conditions {
         &self.status.summary().conditions
     }
@@ -92,7 +106,10 @@ impl<S: Spec> Custom<S> {
 
     /// The request for a full pass that `status` has not echoed yet.
     pub fn open_request(&self, status: &S::Status) -> Option<&str> {
-        let handled = status.summary().last_handled_reconcile_at.as_deref();
+        self.request_other_than(status.summary().last_handled_reconcile_at.as_deref())
+    }
+
+    pub fn request_other_than(&self, handled: Option<&str>) -> Option<&str> {
         self.annotation(names::REQUESTED_AT).filter(|request| Some(*request) != handled)
     }
 }

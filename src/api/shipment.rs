@@ -170,6 +170,9 @@ pub struct Child {
     pub name: String,
     /// The digest that it is pinned to.
     pub digest: String,
+    /// The digest that runs in its place, after a rollback.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub running: Option<String>,
     /// Ready, or else the reason of its Ready condition.
     pub state: String,
 }

@@ -12,9 +12,10 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 
 use super::{Failure, Outcome, connect::Connection, output, signals::stop_signal};
 use crate::{
+    api::collection,
     api::{PalletSpec, ShipmentSpec, Spec, names, parse_duration},
-    cluster::{ApiError, Client, Cluster, Request, Shape, Task},
-    controller::{Config, Controller, Election, MissingCrd, Monitor, collection, share_one_heap},
+    cluster::{ApiError, Client, Cluster, Discovery, Request, Shape, Task},
+    controller::{Config, Controller, Election, MissingCrd, Monitor, is_undefined, share_one_heap},
     kruise::{self, Served},
     pallet::{Limits, Size},
     registry::{self, Cache, Registry},
@@ -126,7 +127,14 @@ async fn serve(args: &Args, stop: impl Future<Output = ()>) -> Result<(), Failur
     let mut stop = pin!(stop);
     let candidacy = async {
         prove_fit(args, &cache_dir, &client, &election).await?;
-        monitor.stand_by();
+        // With a cache that cannot be written it is better than no leader, and worse than the one that it would replace.
+        match tempfile::tempfile_in(&cache_dir) {
+            Ok(_) => monitor.stand_by(),
+            Err(error) => tracing::warn!(
+                "the cache in {} cannot be written, so this pod is ready only once it leads: {error}",
+                cache_dir.display()
+            ),
+        }
         Ok::<_, Failure>(election.win().await)
     };
     let lease = tokio::select! {
@@ -147,14 +155,15 @@ async fn serve(args: &Args, stop: impl Future<Output = ()>) -> Result<(), Failur
 /// A rolling update stops the old leader once this pod is ready, so whatever would keep it from leading has to show first.
 async fn prove_fit(args: &Args, cache_dir: &Path, client: &Client, election: &Election) -> Result<(), Failure> {
     drop(registry(args, cache_dir)?);
-    tempfile::tempfile_in(cache_dir)
-        .map_err(|error| format!("the cache in {} cannot be written: {error}", cache_dir.display()))?;
     for (kind, path) in
         [(PalletSpec::KIND, collection::<PalletSpec>()), (ShipmentSpec::KIND, collection::<ShipmentSpec>())]
     {
         let list = Request::get(path).with("limit", "1").shape(Shape::MetadataList);
         match patiently(|| client.call(list.clone())).await {
-            Err(error) if error.is_unserved() => return Err(MissingCrd(kind).into()),
+            Err(error) if error.is_unserved() && is_undefined(&Discovery::new(client.clone()), kind).await => {
+                return Err(MissingCrd(kind).into());
+            }
+            Err(error) if error.is_unserved() => {}
             listed => drop(listed?),
         }
     }
@@ -168,7 +177,9 @@ async fn prove_fit(args: &Args, cache_dir: &Path, client: &Client, election: &El
 async fn patiently<T, F: Future<Output = Result<T, ApiError>>>(ask: impl Fn() -> F) -> Result<T, ApiError> {
     loop {
         match ask().await {
-            Err(error) if error.is_transient() => tracing::warn!(%error, "waiting for the API server"),
+            Err(error) if error.is_transient() || error.code() == Some(500) => {
+                tracing::warn!(%error, "waiting for the API server")
+            }
             answer => return answer,
         }
         tokio::time::sleep(PAUSE_WHILE_AWAY).await;

@@ -19,11 +19,15 @@ use crate::{
     api::{Shipment, names},
     cluster::Cluster,
     controller::{
-        forecast::{Effect, Forecast, Forecaster},
-        shorten,
+        Config,
+        dry_run::{UNPUBLISHED, forecast},
     },
     manifest::to_yaml,
     pallet::{self, Packed},
+    plan::{
+        dry_run::{Effect, Forecast, Proposal},
+        shorten,
+    },
     registry::Reference,
 };
 
@@ -100,7 +104,7 @@ pub async fn run(args: Args) -> ExitCode {
 async fn compare(args: Args) -> Outcome {
     let mut items = Vec::new();
     for Forecast { pallet, caveat, effects } in foresee(&args).await? {
-        if let Some(caveat) = caveat.filter(|_| !effects.is_empty()) {
+        if let Some(caveat) = caveat {
             output::note(format_args!("note: pallet {pallet}: {caveat}"));
         }
         items.extend(effects.into_iter().map(|(id, effect)| item(&pallet, id.to_string(), effect)));
@@ -133,7 +137,7 @@ async fn foresee(args: &Args) -> Result<Vec<Forecast>, Failure> {
         Some(provider) => provider.clone(),
         None => parts::installed_provider(&cluster).await.ok().flatten().unwrap_or_else(|| "generic".into()),
     };
-    let mut forecaster = Forecaster { cluster, registry: args.access.connect()?, limits, provider, stand_in: None };
+    let config = Config { cluster, registry: args.access.connect()?, limits, provider, scope: None };
 
     let (mut shipment, mut spec) = match named {
         Some(Named::Pallet(mut pallet)) => {
@@ -141,8 +145,8 @@ async fn foresee(args: &Args) -> Result<Vec<Forecast>, Failure> {
             reference.iter().for_each(|reference| point_at(&mut spec, reference));
             args.amendments.pallet(&mut spec)?;
             pallet.spec = serde_json::from_value(spec)?;
-            forecaster.stand_in = packed.map(|packed| (pallet.spec.name.clone(), packed));
-            return Ok(forecaster.pallet(&pallet).await?);
+            let stand_in = packed.map(|packed| (pallet.spec.name.clone(), packed));
+            return Ok(forecast(&config, Proposal::Pallet(pallet), stand_in).await?);
         }
         Some(Named::Shipment(shipment)) => (*shipment.clone(), json!(shipment.spec)),
         None => {
@@ -151,6 +155,7 @@ async fn foresee(args: &Args) -> Result<Vec<Forecast>, Failure> {
             (Shipment::new(name, <_>::default()), Value::Null)
         }
     };
+    let mut stand_in = None;
     if args.source.is_some() || !args.amendments.is_empty() {
         let pallet = match (&reference, &args.pallet) {
             (Some(reference), _) => reference.repository.name().into(),
@@ -159,9 +164,12 @@ async fn foresee(args: &Args) -> Result<Vec<Forecast>, Failure> {
         };
         args.amendments.shipment(&mut spec, &pallet, reference.as_ref())?;
         shipment.spec = serde_json::from_value(spec)?;
-        forecaster.stand_in = packed.map(|packed| (pallet, packed));
+        stand_in = packed.map(|packed| (pallet, packed));
     }
-    Ok(forecaster.shipment(&shipment).await?)
+    if stand_in.is_some() {
+        shipment.spec.settings.repo.get_or_insert_with(|| UNPUBLISHED.into());
+    }
+    Ok(forecast(&config, Proposal::Shipment(Box::new(shipment)), stand_in).await?)
 }
 
 /// The Shipment's pallet that a folder, or flags alone, are meant for.

@@ -15,9 +15,10 @@ use super::{
     steps::Steps,
 };
 use crate::{
+    api::collection,
     api::{Condition, ConditionStatus, ConditionType, Custom, Reason, Spec, parse_duration},
     cluster::{ApiError, Change, Client, Follow, Head, Task, decode, escape},
-    controller::{Class, collection, shorten},
+    plan::{Class, shorten},
 };
 
 /// A controller writes some status well within this.
@@ -64,6 +65,7 @@ impl<S: Spec> Mirror<S> {
                     Change::Removed(json) => {
                         drop(objects.remove(&decode::<Head>(json).unwrap_or_default().metadata.name))
                     }
+                    Change::Following => return,
                     Change::Failing(error) if reached && error.is_transient() => {}
                     Change::Failing(error) => drop(publish.send_replace(Err(error.clone()))),
                 }
@@ -71,7 +73,7 @@ impl<S: Spec> Mirror<S> {
                     drop(publish.send_replace(Ok(objects.values().cloned().collect())));
                 }
             };
-            let error = follow.run(sink).await;
+            let error = follow.run(sink, || std::future::ready(true)).await;
             drop(publish.send_replace(Err(error)));
         });
         Self { latest, _watch: task }

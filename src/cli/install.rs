@@ -15,9 +15,9 @@ use super::{
 use crate::{
     api::{ObjectId, names},
     cluster::{ApiError, Cluster, Head, Request, Shape, list},
-    controller::shorten,
     health::Health,
     kinds, kruise,
+    plan::shorten,
 };
 
 const PAUSE: Duration = Duration::from_millis(500);

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::Failure;
 use crate::{
+    api::collection,
     api::{Custom, PalletSpec, Shipment, ShipmentSpec, Spec, UnpackedPallet},
     cluster::{ApiError, Client, Head, Request, Shape, escape, list},
-    controller::collection,
     manifest::nearest,
 };
 

@@ -13,9 +13,9 @@ use super::{
     Outcome, connect::Connection, consignment::Consignment, follow, output, signals::stop_signal, steps::Steps,
 };
 use crate::{
+    api::collection,
     api::{self, names},
     cluster::{Client, Cluster, Request},
-    controller::collection,
     kruise::{self, Served},
     sandbox::{Error, Options, Process, Sandbox, tools},
 };

@@ -11,9 +11,9 @@ use super::{
     output, source,
 };
 use crate::{
+    api::collection,
     api::{ShipmentSpec, Spec, names},
     cluster::{ApiError, Client, Request},
-    controller::collection,
     registry::{Reference, Version},
 };
 

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     api::{ConditionStatus, ConditionType, Custom, PalletSpec, Reason, Shipment, ShipmentSpec, Spec, UnpackedPallet},
-    controller::{Class, shorten},
+    plan::{Class, shorten},
 };
 
 #[derive(clap::Args)]

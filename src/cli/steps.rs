@@ -34,7 +34,7 @@ impl Steps {
     pub fn detail(&self, detail: &str) {
         if let Some(spinner) = &self.0 {
             // A spinner that wraps cannot be redrawn in place.
-            spinner.set_message(crate::controller::shorten(detail, 64));
+            spinner.set_message(crate::plan::shorten(detail, 64));
             spinner.enable_steady_tick(Duration::from_millis(120));
         }
     }

@@ -15,8 +15,8 @@ use super::{
 use crate::{
     api::{Directives, JobState, ObjectId, UnpackedPallet},
     cluster::{ApiError, Cluster, Kind, Request, SLOTS_PER_PALLET},
-    controller::shorten,
     health::Health,
+    plan::shorten,
 };
 
 #[derive(clap::Args)]

@@ -20,11 +20,13 @@ use super::{
     parts::{self, Fitting},
 };
 use crate::{
+    api::collection,
     api::{ObjectId, PalletSpec, ShipmentSpec, Spec, names, parse_duration},
-    cluster::{ApiError, Cluster, Head, Propagation, Request, list},
-    controller::{LEASE, collection, count},
+    cluster::{ApiError, Cluster, Head, Request, list},
+    controller::LEASE,
     kruise::Served,
     plan::Contents,
+    plan::count,
 };
 
 const PAUSE: Duration = Duration::from_millis(200);
@@ -118,7 +120,9 @@ impl Removal {
                     client.find(Request::merge(path.clone(), &patch).by(MANAGER), name).await?;
                 match harmless.filter(|it| delete && !it.metadata.is_terminating()) {
                     Some(it) => {
-                        self.cluster.delete(path.clone(), &it.metadata, Propagation::Background).await.map(drop)
+                        let judged = json!({"uid": it.metadata.uid, "resourceVersion": it.metadata.resource_version});
+                        let options = json!({"preconditions": judged, "propagationPolicy": "Background"});
+                        client.find::<Head>(Request::delete(path.clone(), &options), name).await.map(drop)
                     }
                     None => Ok(()),
                 }

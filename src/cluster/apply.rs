@@ -7,7 +7,7 @@ use crate::{
     api::{Directives, ObjectId, Sending, Switch, names},
     kinds::{Recreation, Secret},
     plan::{
-        ForcePolicy, Refusal, Withheld,
+        ApplyError, ForcePolicy, Refusal, Written,
         fields::{self, Ignoring, Manager, Path, Takeover},
     },
     render::{Object, Redactor},
@@ -31,48 +31,6 @@ pub struct ApplyRequest<'a> {
     pub force: ForcePolicy,
 }
 
-#[derive(Debug)]
-pub struct Delivered {
-    pub seen: Seen,
-    pub action: Action,
-}
-
-#[derive(Debug)]
-pub enum Action {
-    Applied,
-    /// It is known to have been as the manifest has it.
-    Unchanged,
-    /// Deleted for the sake of these fields, and created anew.
-    Recreated {
-        fields: String,
-    },
-    /// Deleted for the sake of these fields, and not gone yet.
-    Deleted {
-        fields: String,
-    },
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum SendError {
-    #[error(transparent)]
-    Api(#[from] ApiError),
-    #[error("{fields} cannot be changed in place: {why}. The API server said: {}", refusal.message)]
-    Immutable { fields: String, why: Withheld, refusal: Box<Refusal> },
-    #[error("spec cannot be changed in place, since its controller ignores edits: {0}")]
-    IgnoresEdits(Withheld),
-    #[error("it is deleted, since {fields} cannot be changed in place, and not re-created yet: {error}")]
-    Halfway { fields: String, error: ApiError },
-}
-
-impl SendError {
-    pub fn api(&self) -> Option<&ApiError> {
-        match self {
-            Self::Api(error) | Self::Halfway { error, .. } => Some(error),
-            Self::Immutable { .. } | Self::IgnoresEdits(_) => None,
-        }
-    }
-}
-
 /// What to send, with the ignored fields dealt with.
 pub(super) struct Prepared {
     pub body: Value,
@@ -88,34 +46,34 @@ impl Prepared {
     }
 }
 
-pub(super) async fn despite_races<T, F>(attempt: impl Fn() -> F) -> Result<T, SendError>
+pub(super) async fn despite_races<T, F>(attempt: impl Fn() -> F) -> Result<T, ApplyError>
 where
-    F: Future<Output = Result<T, SendError>>,
+    F: Future<Output = Result<T, ApplyError>>,
 {
     let mut tries = 1;
     loop {
         match attempt().await {
-            Err(SendError::Api(error)) if error.is_conflict() && tries < TRIES => tries += 1,
+            Err(ApplyError::Api(error)) if error.is_conflict() && tries < TRIES => tries += 1,
             result => return result,
         }
     }
 }
 
 impl ApplyRequest<'_> {
-    pub async fn send(&self) -> Result<Delivered, SendError> {
+    pub async fn send(&self) -> Result<(Seen, Written), ApplyError> {
         if self.adopting && self.needs_reading() {
             let mut body = self.prepare(None).await?.body;
             body["metadata"]["resourceVersion"] = NO_VERSION.into();
             // Whatever the refusal, the long way will meet it again or get round it.
             if let Ok(seen) = self.write(self.applying(&body)).await {
-                return Ok(Delivered { seen, action: Action::Applied });
+                return Ok((seen, Written::Applied));
             }
         }
         despite_races(|| self.try_send()).await
     }
 
     /// Fails as `send` would, but writes nothing.
-    pub async fn dry_run(&self) -> Result<(), SendError> {
+    pub async fn dry_run(&self) -> Result<(), ApplyError> {
         despite_races(|| async {
             let live = if self.needs_reading() { self.fetch().await? } else { None };
             if live.is_some() && self.object.directives.sending == Sending::Once {
@@ -123,7 +81,7 @@ impl ApplyRequest<'_> {
             }
             let prepared = self.prepare(live.as_ref()).await?;
             if let Some(live) = &live
-                && self.edit_needs_recreation(prepared.whole(), live).await?
+                && self.edit_needs_recreation(prepared.whole(), live).await?.is_some()
             {
                 return Ok(());
             }
@@ -139,7 +97,7 @@ impl ApplyRequest<'_> {
 
     /// A refusal can quote the object as it is, with the secrets of an earlier revision, which `known` lacks. Returns
     /// the error with all that must be masked in it; or, if the object cannot be read, that error in its place.
-    pub async fn secrets_in(&self, error: SendError, known: &Redactor) -> (SendError, Redactor) {
+    pub async fn secrets_in(&self, error: ApplyError, known: &Redactor) -> (ApplyError, Redactor) {
         let (is_secret, json) = (self.kind.row.secret == Secret::Itself, String::from_utf8_lossy(self.object.json()));
         let mut secrets = Redactor::default();
         if error.api().is_some_and(ApiError::is_transient) || (!is_secret && known.redact(&json) == json) {
@@ -162,7 +120,7 @@ impl ApplyRequest<'_> {
             || self.ignores_edits()
     }
 
-    async fn try_send(&self) -> Result<Delivered, SendError> {
+    async fn try_send(&self) -> Result<(Seen, Written), ApplyError> {
         let live = if self.needs_reading() { self.fetch().await? } else { None };
         let prepared = self.prepare(live.as_ref()).await?;
         let mut before = Metadata::default();
@@ -170,16 +128,13 @@ impl ApplyRequest<'_> {
             before = Metadata::of(live);
             let once = self.object.directives.sending == Sending::Once;
             if let Some(patch) = self.marking(&before).filter(|_| once) {
-                return Ok(Delivered { seen: self.write(patch).await?, action: Action::Applied });
+                return Ok((self.write(patch).await?, Written::Applied));
             }
             if once || (!self.force.changing && self.is_intact(&prepared, live)) {
-                return Ok(Delivered {
-                    seen: self.kind.reduce(live.to_string().as_bytes())?,
-                    action: Action::Unchanged,
-                });
+                return Ok((self.kind.reduce(live.to_string().as_bytes())?, Written::Unchanged));
             }
-            if self.edit_needs_recreation(prepared.whole(), live).await? {
-                return self.recreate(live, "spec".into()).await;
+            if let Some(delete) = self.edit_needs_recreation(prepared.whole(), live).await? {
+                return self.recreate(delete, live, "spec".into()).await;
             }
             // The server deletes a field that only we own when we stop sending it.
             if let Some(managers) = fields::hand_off(&before.managed_fields, &self.manager, &prepared.ignored) {
@@ -190,14 +145,14 @@ impl ApplyRequest<'_> {
             Ok(seen) => seen,
             Err(error) => match self.diagnose(prepared.whole(), error).await? {
                 Remedy::Update { live, refusal } => self.update(&prepared, &live, &refusal).await?,
-                Remedy::Recreate { live, fields } => return self.recreate(&live, fields).await,
+                Remedy::Recreate { delete, live, fields } => return self.recreate(delete, &live, fields).await,
             },
         };
         let seen = self.settle(seen, &prepared).await?;
         // Taking back a list in which someone has changed an ignored field writes only `managedFields`.
         let edition = |it: &Metadata| (it.generation, it.markers());
         let same = before.generation > 0 && edition(&before) == edition(&seen.metadata);
-        Ok(Delivered { seen, action: if same { Action::Unchanged } else { Action::Applied } })
+        Ok((seen, if same { Written::Unchanged } else { Written::Applied }))
     }
 
     /// Creates an object that is known to be gone.

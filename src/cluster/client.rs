@@ -8,76 +8,24 @@ use std::{
 use bytes::Bytes;
 use http::{Method, Response, header};
 use http_body_util::BodyExt;
-use kube::{client::Body, core::Status};
+use kube::client::Body;
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 
-use crate::plan::Refusal;
+use super::ApiError;
+use crate::backoff::Backoff;
 
 /// Requests under way at once in the whole process. One pallet takes half at most, so a slow one leaves room.
 const SLOTS: usize = 32;
 pub const SLOTS_PER_PALLET: usize = SLOTS / 2;
 /// Longer than the thirty seconds that a webhook may take.
 const DEADLINE: Duration = Duration::from_secs(45);
+/// What is left of the deadline once another connection of the same pool has gone silent.
+const DEADLINE_IN_DOUBT: Duration = Duration::from_secs(10);
 const TRIES_WHEN_THROTTLED: u32 = 4;
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum ApiError {
-    #[error("{}", .0.message)]
-    Refused(Box<Refusal>),
-    #[error("the API server gave no answer: {0}")]
-    Unreachable(String),
-    #[error("the cluster does not serve {0}; install its CRD first, or correct the apiVersion")]
-    NotServed(String),
-}
-
-impl ApiError {
-    pub fn refusal(&self) -> Option<&Refusal> {
-        match self {
-            Self::Refused(refusal) => Some(refusal),
-            Self::Unreachable(_) | Self::NotServed(_) => None,
-        }
-    }
-
-    pub fn code(&self) -> Option<u16> {
-        self.refusal().map(|refusal| refusal.code)
-    }
-
-    /// A NotFound that names the object. A version that is not served answers 404 too, for objects that exist.
-    pub fn says_gone(&self, name: &str) -> bool {
-        self.refusal().is_some_and(|refusal| refusal.code == 404 && refusal.name == name)
-    }
-
-    /// A 404 for the path, rather than for an object.
-    pub fn is_unserved(&self) -> bool {
-        self.refusal().is_some_and(|refusal| refusal.code == 404 && refusal.name.is_empty())
-    }
-
-    pub fn is_conflict(&self) -> bool {
-        self.refusal().is_some_and(|refusal| refusal.code == 409 && refusal.reason == "Conflict")
-    }
-
-    /// Trouble with the server, which says nothing about the request.
-    pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Unreachable(_)) || matches!(self.code(), Some(401 | 429 | 502..=504)) || self.is_conflict()
-    }
-
-    pub(super) fn broken(error: &(dyn std::error::Error + 'static)) -> Self {
-        let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-        Self::Unreachable(root.to_string())
-    }
-
-    pub fn from_body(code: u16, body: &[u8]) -> Self {
-        let status: Status = serde_json::from_slice(body).unwrap_or_default();
-        let (name, causes) = status.details.map(|details| (details.name, details.causes)).unwrap_or_default();
-        let message =
-            if status.message.is_empty() { format!("the API server answered {code}") } else { status.message };
-        let causes = causes.into_iter().map(|cause| (cause.field, cause.message)).collect();
-        let code = if status.code == 0 { code } else { status.code };
-        Self::Refused(Box::new(Refusal { code, reason: status.reason, message, name, causes }))
-    }
-}
+const THROTTLED: Backoff = Backoff { first: Duration::from_millis(500), longest: DEADLINE };
 
 /// Reads a reply. The error leaves out serde's own words, which can quote a Secret.
 pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
@@ -178,10 +126,10 @@ impl Fence {
         self.0.lock().is_none_or(|(limit, by_wall)| Instant::now() < limit && SystemTime::now() < by_wall)
     }
 
-    fn around(&self, inner: kube::Client) -> kube::Client {
-        let (fence, namespace) = (self.clone(), inner.default_namespace().to_owned());
+    fn around(&self, pool: Arc<Mutex<Pool>>) -> kube::Client {
+        let (fence, namespace) = (self.clone(), pool.lock().client.default_namespace().to_owned());
         let service = tower::service_fn(move |request: http::Request<Body>| {
-            let (fence, inner) = (fence.clone(), inner.clone());
+            let (fence, inner) = (fence.clone(), pool.lock().client.clone());
             async move {
                 if request.method() != Method::GET && !fence.is_open() {
                     return Err(tower::BoxError::from("this controller no longer leads"));
@@ -196,9 +144,24 @@ impl Fence {
     }
 }
 
+/// The open connections. When one has gone silent the idle ones are no better, and each would cost a deadline.
+struct Pool {
+    config: kube::Config,
+    client: kube::Client,
+    replaced: CancellationToken,
+}
+
+impl Pool {
+    fn new(config: kube::Config) -> Result<Self, ApiError> {
+        let client = kube::Client::try_from(config.clone()).map_err(|error| ApiError::broken(&error))?;
+        Ok(Self { config, client, replaced: CancellationToken::new() })
+    }
+}
+
 #[derive(Clone)]
 pub struct Client {
     kube: kube::Client,
+    pool: Arc<Mutex<Pool>>,
     slots: Arc<Semaphore>,
     fence: Fence,
     /// The user that writes are made as.
@@ -210,9 +173,8 @@ impl Client {
         // kube's own retries go on for minutes, holding a slot.
         config.default_retry = false;
         config.headers.push((header::USER_AGENT, user_agent.try_into().map_err(|error| ApiError::broken(&error))?));
-        let kube = kube::Client::try_from(config).map_err(|error| ApiError::broken(&error))?;
-        let fence = Fence::default();
-        Ok(Self { kube: fence.around(kube), slots: Arc::new(Semaphore::new(SLOTS)), fence, writer: None })
+        let (pool, fence) = (Arc::new(Mutex::new(Pool::new(config)?)), Fence::default());
+        Ok(Self { kube: fence.around(pool.clone()), pool, slots: Arc::new(Semaphore::new(SLOTS)), fence, writer: None })
     }
 
     /// The underlying client, which heeds the fence, but has neither slots nor deadlines.
@@ -233,17 +195,38 @@ impl Client {
         let mut tries = 1;
         loop {
             let slot = self.slots.acquire().await;
-            let exchange = async { read(self.open(&request).await?).await };
-            let result = tokio::time::timeout(DEADLINE, exchange).await;
+            let (replaced, in_doubt) = (self.pool.lock().replaced.clone(), tokio::time::sleep(DEADLINE_IN_DOUBT));
+            let result = tokio::select! {
+                biased;
+                result = self.within(DEADLINE, async { read(self.open(&request).await?).await }) => result,
+                _ = async { tokio::join!(replaced.cancelled(), in_doubt) } => Err(silence()),
+            };
             drop(slot);
-            match result.map_err(|_| ApiError::Unreachable(format!("{}s went by", DEADLINE.as_secs())))? {
+            match result {
                 Err(error) if error.code() == Some(429) && tries < TRIES_WHEN_THROTTLED => {
-                    tokio::time::sleep(Duration::from_millis(250 << tries)).await;
+                    tokio::time::sleep(THROTTLED.pause(tries - 1)).await;
                     tries += 1;
                 }
                 result => return result,
             }
         }
+    }
+
+    /// Gives an exchange a deadline. If it passes, later requests are made on new connections.
+    pub async fn within<T>(
+        &self,
+        deadline: Duration,
+        exchange: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
+        let replaced = self.pool.lock().replaced.clone();
+        tokio::time::timeout(deadline, exchange).await.unwrap_or_else(|_| {
+            if !replaced.is_cancelled() {
+                let mut pool = self.pool.lock();
+                *pool = Pool::new(pool.config.clone())?;
+                replaced.cancel();
+            }
+            Err(silence())
+        })
     }
 
     pub async fn read<T: DeserializeOwned>(&self, request: Request) -> Result<T, ApiError> {
@@ -282,6 +265,10 @@ impl Client {
             Err(ApiError::from_body(head.status.as_u16(), &read(body).await?))
         }
     }
+}
+
+fn silence() -> ApiError {
+    ApiError::Unreachable("the connection has gone silent".into())
 }
 
 async fn read(body: Body) -> Result<Bytes, ApiError> {

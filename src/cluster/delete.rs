@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{ApiError, Cluster, Head, Metadata, Request, Shape};
-use crate::api::{ObjectId, names};
+use crate::{
+    api::{ObjectId, names},
+    plan::{Delete, Subject},
+};
 
 /// An object that exists, and where.
 #[derive(Clone, Debug)]
@@ -12,18 +15,13 @@ pub struct Found {
     pub metadata: Metadata,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-pub enum Propagation {
-    Background,
-    Orphan,
-}
-
 impl Cluster {
     /// `None` only on evidence: a NotFound that names the object, or a kind that nothing defines.
     pub async fn look_up(&self, id: &ObjectId, version: &str) -> Result<Option<Found>, ApiError> {
         let kind = id.group_kind();
+        // One 404 from discovery is no evidence.
         for _ in 0..2 {
-            let Some(resource) = self.discovery.near(&kind, version).await? else { break };
+            let Some(resource) = self.discovery.near(&kind, version).await? else { continue };
             // Its CRD was replaced by one of the other scope, so an object of that name is another object.
             if resource.namespaced != id.namespace().is_some() {
                 return Ok(None);
@@ -37,30 +35,29 @@ impl Cluster {
         if self.discovery.is_undefined(&kind).await? { Ok(None) } else { Err(ApiError::NotServed(kind.to_string())) }
     }
 
-    /// Deletes the object only if it is still exactly as it was judged. Returns whether it is known to be gone.
-    pub async fn delete(&self, path: String, judged: &Metadata, propagation: Propagation) -> Result<bool, ApiError> {
-        let preconditions = json!({"uid": judged.uid, "resourceVersion": judged.resource_version});
-        let options = json!({"preconditions": preconditions, "propagationPolicy": propagation});
-        let reply: Option<Head> = self.client.find(Request::delete(path, &options), &judged.name).await?;
+    pub async fn path(&self, Subject { id, version }: &Subject) -> Result<String, ApiError> {
+        Ok(self.discovery.require(&id.group_kind(), version).await?.path(id))
+    }
+
+    /// Returns whether the object is known to be gone.
+    pub async fn delete(&self, delete: &Delete) -> Result<bool, ApiError> {
+        let request = Request::delete(self.path(delete.subject()).await?, &delete.options());
+        let reply: Option<Head> = self.client.find(request, delete.subject().id.name()).await?;
         Ok(reply.is_none_or(|reply| !reply.metadata.is_terminating()))
     }
 
     /// Changes or removes the owner label alone. An apply could not: it would remove every field that it left out.
-    pub async fn relabel(&self, found: &Found, owner: Option<&str>) -> Result<(), ApiError> {
-        let Metadata { name, resource_version, .. } = &found.metadata;
-        let label = owner.map(names::label_value);
-        let patch = json!({"metadata": {"resourceVersion": resource_version, "labels": {names::OWNER_LABEL: label}}});
-        self.client.find::<Head>(Request::merge(found.path.clone(), &patch), name).await.map(drop)
+    pub async fn relabel(&self, subject: &Subject, judged: &Metadata, owner: Option<&str>) -> Result<(), ApiError> {
+        let labels = json!({names::OWNER_LABEL: owner.map(names::label_value)});
+        let patch = json!({"metadata": {"resourceVersion": judged.resource_version, "labels": labels}});
+        self.client.find::<Head>(Request::merge(self.path(subject).await?, &patch), &judged.name).await.map(drop)
     }
 
     /// Takes back what one of several pallets applied to a Namespace.
-    pub async fn withdraw(&self, namespace: &Found, manager: &str) -> Result<(), ApiError> {
-        let Metadata { name, uid, managed_fields, .. } = &namespace.metadata;
-        if managed_fields.iter().any(|it| it.manager == manager) {
-            let nothing = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "uid": uid}});
-            self.client.call(Request::apply(namespace.path.clone(), manager, &nothing)).await?;
-        }
-        Ok(())
+    pub async fn withdraw(&self, namespace: &Subject, judged: &Metadata, manager: &str) -> Result<(), ApiError> {
+        let nothing =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": judged.name, "uid": judged.uid}});
+        self.client.call(Request::apply(self.path(namespace).await?, manager, &nothing)).await.map(drop)
     }
 
     /// Creates a Namespace that no pallet owns, unless it exists.

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use futures::future::try_join_all;
+use futures::future::join_all;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
@@ -118,6 +118,11 @@ impl Discovery {
         Ok(None)
     }
 
+    /// As `near`, for a caller that cannot do without the kind.
+    pub async fn require(&self, kind: &GroupKind, version: &str) -> Result<Arc<Resource>, ApiError> {
+        self.near(kind, version).await?.ok_or_else(|| ApiError::NotServed(format!("{kind} at version {version}")))
+    }
+
     pub fn forget(&self, group: &str) {
         self.known.lock().retain(|(known, _), _| known != group);
     }
@@ -140,18 +145,25 @@ impl Discovery {
 
     /// Every kind that a Namespace can hold, asked afresh. One group that does not answer fails the whole.
     pub async fn namespaced(&self) -> Result<Vec<Arc<Resource>>, ApiError> {
+        let (mut all, failure) = self.stored().await?;
+        all.retain(|resource| resource.namespaced);
+        failure.map_or(Ok(all), Err)
+    }
+
+    /// Every kind whose objects are kept, asked afresh, and the failure of a group that did not answer.
+    pub async fn stored(&self) -> Result<(Vec<Arc<Resource>>, Option<ApiError>), ApiError> {
         // A server that is starting leaves out the groups that it has yet to load.
         self.client.call(Request::get("/readyz".into())).await?;
         let groups: Document = self.client.read(Request::get("/apis".into())).await?;
         let versions =
             groups.groups.iter().flat_map(|group| group.versions.iter().map(|it| (&*group.name, &*it.version)));
         let documents = versions.chain([("", "v1")]).map(|(group, version)| self.resources(group, version));
-        let documents = try_join_all(documents.collect::<Vec<_>>()).await?;
+        let documents = join_all(documents.collect::<Vec<_>>()).await;
         let mut all: Vec<_> =
-            documents.iter().flat_map(|it| it.iter()).filter(|it| it.namespaced && it.stored).cloned().collect();
+            documents.iter().flatten().flat_map(|it| it.iter()).filter(|it| it.stored).cloned().collect();
         all.sort_by(|a, b| a.kind.cmp(&b.kind));
         all.dedup_by(|a, b| a.kind == b.kind);
-        Ok(all)
+        Ok((all, documents.into_iter().find_map(Result::err)))
     }
 
     async fn resources(&self, group: &str, version: &str) -> Result<Resources, ApiError> {

@@ -2,14 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    Action, ApiError, ApplyRequest, Delivered, Head, Metadata, Propagation, Request, SendError, Shape, escape, list,
-    update::replacement,
-};
+use super::{ApiError, ApplyRequest, Head, Metadata, Request, Seen, Shape, escape, list, update::replacement};
 use crate::{
-    api::Switch,
+    api::{GroupKind, Switch},
     kinds::{Recreation, ReplacementCheck},
-    plan::{self, Contents, Obstacle, Refusal, Withheld},
+    plan::{self, ApplyError, Contents, Delete, Evidence, Obstacle, Refusal, Subject, Withheld, Written},
 };
 
 pub(super) enum Remedy {
@@ -19,17 +16,15 @@ pub(super) enum Remedy {
         refusal: Refusal,
     },
     Recreate {
+        delete: Delete,
         live: Value,
         fields: String,
     },
 }
 
-/// What a deleted StatefulSet leaves behind, each with its path.
-type Strays = Vec<(String, Metadata)>;
-
 impl ApplyRequest<'_> {
     /// Finds out, by dry runs alone, what would get the manifest in. Whatever is not evidence leaves `error` standing.
-    pub(super) async fn diagnose(&self, body: &Value, error: ApiError) -> Result<Remedy, SendError> {
+    pub(super) async fn diagnose(&self, body: &Value, error: ApiError) -> Result<Remedy, ApplyError> {
         let Some(refusal) = self.blame(&error).cloned() else {
             return Err(error.into());
         };
@@ -51,17 +46,17 @@ impl ApplyRequest<'_> {
         fields.sort_unstable();
         fields.dedup();
         let fields = if fields.is_empty() { "spec".into() } else { fields.join(", ") };
-        match self.withheld(Obstacle::Refused(&refusal), &Metadata::of(&live)).await? {
-            Some(why) => Err(SendError::Immutable { fields, why, refusal: Box::new(refusal) }),
-            None => Ok(Remedy::Recreate { live, fields }),
+        match self.permit(Obstacle::Refused(&refusal), &Metadata::of(&live)).await? {
+            Ok(delete) => Ok(Remedy::Recreate { delete, live, fields }),
+            Err(why) => Err(ApplyError::Immutable { fields, why, refusal: Box::new(refusal) }),
         }
     }
 
-    /// Whether the manifest takes a new object, because the present one's controller would ignore the edit. It is found
+    /// A delete, if the manifest takes a new object because the present one's controller would ignore the edit. It is found
     /// out by dry runs alone: once written, an edit would pass as applied, also if the re-creation were then withheld.
-    pub(super) async fn edit_needs_recreation(&self, body: &Value, live: &Value) -> Result<bool, SendError> {
+    pub(super) async fn edit_needs_recreation(&self, body: &Value, live: &Value) -> Result<Option<Delete>, ApplyError> {
         if !self.ignores_edits() {
-            return Ok(false);
+            return Ok(None);
         }
         let live = Metadata::of(live);
         let generation = match self.write(self.applying(body).dry_run()).await {
@@ -70,12 +65,12 @@ impl ApplyRequest<'_> {
         };
         // An earlier edit was ignored too, so an object that has had one is replaced where that is allowed.
         if generation <= 1 {
-            return Ok(false);
+            return Ok(None);
         }
-        match self.withheld(Obstacle::IgnoresEdits, &live).await? {
-            None => Ok(true),
-            Some(_) if generation == live.generation => Ok(false),
-            Some(why) => Err(SendError::IgnoresEdits(why)),
+        match self.permit(Obstacle::IgnoresEdits, &live).await? {
+            Ok(delete) => Ok(Some(delete)),
+            Err(_) if generation == live.generation => Ok(None),
+            Err(why) => Err(ApplyError::IgnoresEdits(why)),
         }
     }
 
@@ -84,19 +79,19 @@ impl ApplyRequest<'_> {
         error.refusal().filter(|refusal| refusal.blames_a_field(self.kind.row))
     }
 
-    /// Why the object may not be re-created. Every re-creation is preceded by this question.
-    async fn withheld(&self, obstacle: Obstacle<'_>, live: &Metadata) -> Result<Option<Withheld>, ApiError> {
-        let id = &self.object.id;
-        let essential = plan::is_essential(id, &live.markers(), &self.cluster.home);
-        let withheld = plan::withhold(id, obstacle, self.force, essential);
-        if withheld.is_none()
+    /// The delete that a re-creation begins with, or why there is none.
+    async fn permit(&self, obstacle: Obstacle<'_>, live: &Metadata) -> Result<Result<Delete, Withheld>, ApiError> {
+        let (id, evidence) =
+            (&self.object.id, Evidence::Unchangeable { obstacle, force: self.force, home: &self.cluster.home });
+        let delete = plan::delete(Subject::new(id, &self.kind.resource.version), live, evidence);
+        if delete.is_ok()
             && self.force.annotation != Switch::Enabled
             && self.kind.row.recreation != Recreation::LeavingPods
             && let Contents::Holds(claim) = self.cluster.inspector().owned_claims(id, live).await?
         {
-            return Ok(Some(Withheld::WouldTake(claim)));
+            return Ok(Err(Withheld::WouldTake(claim)));
         }
-        Ok(withheld)
+        Ok(delete)
     }
 
     /// The server validates before it asks policies and webhooks, so an immutable field hides a freeze on updates, which
@@ -173,60 +168,67 @@ impl ApplyRequest<'_> {
 
     /// A StatefulSet leaves its pods to its successor, and must not take its PersistentVolumeClaims with it. Under a new
     /// selector the pods have to go: with it if no claim is at stake, which no crash can interrupt, or else one by one.
-    async fn manner(&self, old: &Metadata, live: &Value) -> Result<(Propagation, Strays), ApiError> {
+    async fn manner(&self, delete: Delete, old: &Metadata, live: &Value) -> Result<(Delete, Vec<Delete>), ApiError> {
         if self.kind.row.recreation != Recreation::LeavingPods {
-            return Ok((Propagation::Background, Vec::new()));
+            return Ok((delete, Vec::new()));
         }
         let spec = &live["spec"];
         if spec["selector"] == self.manifest()["spec"]["selector"] {
-            return Ok((Propagation::Orphan, Vec::new()));
+            return Ok((delete.orphaning(), Vec::new()));
         }
         if spec["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] != "Delete"
             && self.cluster.inspector().owned_claims(&self.object.id, old).await? == Contents::Nothing
         {
-            return Ok((Propagation::Background, Vec::new()));
+            return Ok((delete, Vec::new()));
         }
-        Ok((Propagation::Orphan, self.pods_and_revisions(old).await?))
+        Ok((delete.orphaning(), self.pods_and_revisions(old).await?))
     }
 
-    pub(super) async fn recreate(&self, live: &Value, fields: String) -> Result<Delivered, SendError> {
+    pub(super) async fn recreate(
+        &self,
+        delete: Delete,
+        live: &Value,
+        fields: String,
+    ) -> Result<(Seen, Written), ApplyError> {
         let old = &Metadata::of(live);
-        let (propagation, strays) = self.manner(old, live).await?;
-        self.cluster.delete(self.path(), old, propagation).await?;
+        let (delete, strays) = self.manner(delete, old, live).await?;
+        self.cluster.delete(&delete).await?;
         match self.succeed(old, strays, fields.clone()).await {
-            Err(error) => Err(SendError::Halfway { fields, error }),
-            Ok(delivered) => Ok(delivered),
+            Err(error) => Err(ApplyError::Halfway { fields, error }),
+            Ok(written) => Ok(written),
         }
     }
 
     /// The rest of a re-creation, after the delete.
-    async fn succeed(&self, old: &Metadata, strays: Strays, fields: String) -> Result<Delivered, ApiError> {
+    async fn succeed(&self, old: &Metadata, strays: Vec<Delete>, fields: String) -> Result<(Seen, Written), ApiError> {
         // The new StatefulSet would not adopt these, and they hold the names of its pods.
-        for (path, stray) in strays {
-            let options = json!({"preconditions": {"uid": stray.uid}});
-            match self.cluster.client.call(Request::delete(path, &options)).await {
-                Err(error) if !error.says_gone(&stray.name) && !error.is_conflict() => return Err(error),
+        for stray in strays {
+            match self.cluster.delete(&stray).await {
+                Err(error) if !error.is_conflict() => return Err(error),
                 _ => {}
             }
         }
         match self.fetch().await?.filter(|now| now["metadata"]["uid"] == old.uid) {
-            Some(now) => Ok(Delivered {
-                seen: self.kind.reduce(now.to_string().as_bytes())?,
-                action: Action::Deleted { fields },
-            }),
-            None => Ok(Delivered { seen: self.create().await?, action: Action::Recreated { fields } }),
+            Some(now) => Ok((self.kind.reduce(now.to_string().as_bytes())?, Written::Deleted { fields })),
+            None => Ok((self.create().await?, Written::Recreated { fields })),
         }
     }
 
-    async fn pods_and_revisions(&self, owner: &Metadata) -> Result<Strays, ApiError> {
+    async fn pods_and_revisions(&self, owner: &Metadata) -> Result<Vec<Delete>, ApiError> {
         let mut owned = Vec::new();
-        for (root, plural) in [("/api/v1", "pods"), ("/apis/apps/v1", "controllerrevisions")] {
+        let kinds = [
+            ("/api/v1", "pods", GroupKind::new("", "Pod")),
+            ("/apis/apps/v1", "controllerrevisions", GroupKind::new("apps", "ControllerRevision")),
+        ];
+        for (root, plural, kind) in kinds {
             let collection = format!("{root}/namespaces/{}/{plural}", escape(&owner.namespace));
-            let all = list::all(&self.cluster.client, Request::get(collection.clone()).shape(Shape::MetadataList));
+            let all = list::all(&self.cluster.client, Request::get(collection).shape(Shape::MetadataList));
             for Head { metadata } in all.await? {
-                if metadata.owner_references.iter().any(|it| it.uid == owner.uid) {
-                    owned.push((format!("{collection}/{}", escape(&metadata.name)), metadata));
-                }
+                owned.extend(plan::delete(
+                    Subject::new(&metadata.id(&kind), "v1"),
+                    &metadata,
+                    Evidence::OwnedBy(&owner.uid),
+                ));
             }
         }
         Ok(owned)

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::{ApiError, Client, Head, Metadata, Request, Resource, Shape, decode, discovery::CRDS};
 use crate::{
-    api::{Directives, Switch, hands_off},
+    api::{Directives, ObjectId, Switch, hands_off},
     health::{self, Health, Rule},
     kinds::{self, Row},
-    plan::{Live, fields, mark},
+    plan::{Live, Seen, fields, mark},
 };
 
 #[derive(Clone, Debug)]
@@ -17,13 +17,6 @@ pub struct Kind {
     pub resource: Arc<Resource>,
     pub row: &'static Row,
     promises_status: bool,
-}
-
-/// An object as the server showed it.
-#[derive(Clone, Debug)]
-pub struct Seen {
-    pub metadata: Metadata,
-    pub live: Live,
 }
 
 impl Kind {
@@ -45,6 +38,13 @@ impl Kind {
     /// As much of an object as judging its health takes.
     pub fn shape(&self) -> Shape {
         if matches!(self.row.health, Rule::Exists) { Shape::Metadata } else { Shape::Whole }
+    }
+
+    pub async fn read(&self, client: &Client, id: &ObjectId) -> Result<Option<Seen>, ApiError> {
+        match client.call(Request::get(self.resource.path(id)).shape(self.shape())).await {
+            Err(error) if error.says_gone(id.name()) => Ok(None),
+            json => self.reduce(&json?).map(Some),
+        }
     }
 
     pub fn reduce(&self, json: &[u8]) -> Result<Seen, ApiError> {

@@ -1,7 +1,7 @@
 //! Everything that is said to the API server. The decisions are in `plan`; this gathers their facts and acts on them.
 //!
 //! A [`Client`] makes bounded requests, [`Discovery`] finds their paths, and a [`Cluster`] joins the two for one
-//! writer. A [`ApplyRequest`] sends one object. [`Watches`] feed the ledger.
+//! writer. A [`ApplyRequest`] sends one object. [`Watches`] feed the facts.
 
 mod apply;
 mod client;
@@ -14,7 +14,6 @@ mod force;
 mod inspect;
 mod kind;
 pub mod list;
-mod metadata;
 mod preview;
 pub mod tally;
 mod update;
@@ -22,17 +21,18 @@ mod watches;
 
 use std::sync::Arc;
 
-pub use apply::{Action, ApplyRequest, Delivered, SendError};
-pub use client::{ApiError, Client, Fence, Request, SLOTS_PER_PALLET, Shape, decode};
-pub use delete::{Found, Propagation};
+pub use apply::ApplyRequest;
+pub use client::{Client, Fence, Request, SLOTS_PER_PALLET, Shape, decode};
+pub use delete::Found;
 pub use discovery::{Discovery, Resource};
 pub use follow::{Change, Follow, Task};
 pub use inspect::Inspector;
-pub use kind::{Kind, Seen};
-pub use metadata::{Head, Metadata, Owner, version};
+pub use kind::Kind;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-pub use preview::{Drift, Preview};
-pub use watches::{Books, Watches};
+pub use preview::Preview;
+pub use watches::{SharedFacts, Watches};
+
+pub use crate::plan::{ApiError, Head, Metadata, Owner, Seen};
 
 #[derive(Clone)]
 pub struct Cluster {

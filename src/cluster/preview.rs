@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{ApiError, ApplyRequest, Metadata, SendError, Shape, apply::despite_races, force::Remedy};
+use super::{ApiError, ApplyRequest, Metadata, Shape, apply::despite_races, force::Remedy};
 use crate::{
     api::{Sending, hands_off},
-    plan::{Refusal, fields},
+    plan::{ApplyError, Drift, Refusal, fields},
 };
 
 #[derive(Debug)]
@@ -34,18 +34,8 @@ impl Preview {
     }
 }
 
-/// How an object stands against a manifest that has been applied.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Drift {
-    /// Any change to it will show in our field set.
-    Intact,
-    /// It has the manifest's values, but some are another manager's, so that our field set would not show a change.
-    Equal,
-    Differs,
-}
-
 impl ApplyRequest<'_> {
-    pub async fn preview(&self) -> Result<Preview, SendError> {
+    pub async fn preview(&self) -> Result<Preview, ApplyError> {
         despite_races(|| async {
             match self.fetch().await? {
                 Some(live) => self.preview_update(live).await,
@@ -56,7 +46,7 @@ impl ApplyRequest<'_> {
     }
 
     /// One request for an object that is intact.
-    pub async fn drift(&self) -> Result<Drift, SendError> {
+    pub async fn drift(&self) -> Result<Drift, ApplyError> {
         despite_races(|| async {
             let Some(live) = self.fetch().await? else { return Ok(Drift::Differs) };
             let once = self.object.directives.sending == Sending::Once;
@@ -65,21 +55,21 @@ impl ApplyRequest<'_> {
                 return Ok(if labelled { Drift::Intact } else { Drift::Differs });
             }
             match self.preview_update(live).await {
-                Err(SendError::Immutable { .. }) => Ok(Drift::Differs),
+                Err(ApplyError::Immutable { .. }) => Ok(Drift::Differs),
                 preview => Ok(if preview?.differs() { Drift::Differs } else { Drift::Equal }),
             }
         })
         .await
     }
 
-    async fn preview_creation(&self) -> Result<Preview, SendError> {
+    async fn preview_creation(&self) -> Result<Preview, ApplyError> {
         if self.object.directives.sending == Sending::Never {
             return Ok(Preview::Update { before: Value::Null, after: Value::Null });
         }
         Ok(Preview::Create { after: self.prepare(None).await?.body })
     }
 
-    async fn preview_update(&self, live: Value) -> Result<Preview, SendError> {
+    async fn preview_update(&self, live: Value) -> Result<Preview, ApplyError> {
         let update = |after: Value| {
             let raced = after["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"];
             let preview = Preview::Update { before: content(live.clone()), after: content(after) };
@@ -98,7 +88,7 @@ impl ApplyRequest<'_> {
         }
         let prepared = self.prepare(Some(&live)).await?;
         let recreate = |fields| Ok(Preview::Recreate { before: content(live.clone()), after: self.manifest(), fields });
-        if self.edit_needs_recreation(prepared.whole(), &live).await? {
+        if self.edit_needs_recreation(prepared.whole(), &live).await?.is_some() {
             return recreate("spec".into());
         }
         let after = match client.read(self.applying(prepared.whole()).dry_run().shape(Shape::Whole)).await {

@@ -3,101 +3,91 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
-use super::{ApiError, Change, Client, Discovery, Follow, Head, Kind, Resource, Seen, Shape, Task, decode};
+use super::{ApiError, Change, Cluster, Follow, Head, Kind, Resource, Shape, Task, decode, follow::RETRY};
 use crate::{
-    api::{GroupKind, ObjectId, names},
-    plan::{Ledger, PalletName, Presence},
+    api::{GroupKind, names},
+    plan::{Facts, Key, Presence, Sight},
 };
 
 const LISTING_DEADLINE: Duration = Duration::from_secs(60);
 
-/// The ledger, and the way to wake the pallets that a change to it concerns.
+/// The facts, and the way to wake those whom a change to them concerns.
 #[derive(Clone)]
-pub struct Books {
-    ledger: Arc<Mutex<Ledger>>,
-    wake: Arc<dyn Fn(&PalletName) + Send + Sync>,
+pub struct SharedFacts {
+    facts: Arc<Mutex<Facts>>,
+    woken: mpsc::UnboundedSender<Key>,
 }
 
-impl Books {
-    pub fn new(wake: impl Fn(&PalletName) + Send + Sync + 'static) -> Self {
-        Self { ledger: Arc::default(), wake: Arc::new(wake) }
+impl SharedFacts {
+    pub fn new(facts: Facts) -> (Self, mpsc::UnboundedReceiver<Key>) {
+        let (woken, to_wake) = mpsc::unbounded_channel();
+        (Self { facts: Arc::new(Mutex::new(facts)), woken }, to_wake)
     }
 
-    pub fn with<T>(&self, visit: impl FnOnce(&mut Ledger) -> T) -> T {
-        visit(&mut self.ledger.lock())
-    }
-
-    pub fn change(&self, change: impl FnOnce(&mut Ledger) -> Vec<PalletName>) {
-        self.with(change).iter().for_each(&*self.wake);
-    }
-
-    /// Takes in the reply to a pallet's own request, which need not wake that pallet.
-    pub fn note(&self, pallet: &str, id: &ObjectId, seen: &Seen) {
-        self.change(|ledger| {
-            let mut concerned = ledger.observe(id, seen.metadata.version(), Presence::Present(seen.live.clone()));
-            concerned.retain(|other| &**other != pallet);
-            concerned
-        });
+    pub fn with<T>(&self, visit: impl FnOnce(&mut Facts) -> T) -> T {
+        let mut facts = self.facts.lock();
+        let result = visit(&mut facts);
+        // Nobody listens once the controller has stopped.
+        facts.take_woken().into_iter().for_each(|key| _ = self.woken.send(key));
+        result
     }
 }
 
-#[derive(Clone)]
-enum State {
-    Starting,
-    Synced(Kind),
-    Failing(ApiError),
-    Ended(ApiError),
-}
+/// `None` until the first list has been made, or has failed.
+type State = Option<Result<Kind, ApiError>>;
 
 struct Watch {
+    resource: Arc<Resource>,
     state: watch::Receiver<State>,
     _task: Task,
 }
 
 pub struct Watches {
-    client: Client,
-    discovery: Arc<Discovery>,
-    books: Books,
+    cluster: Cluster,
+    facts: SharedFacts,
     running: Mutex<HashMap<GroupKind, Watch>>,
 }
 
 impl Watches {
-    pub fn new(client: Client, discovery: Arc<Discovery>, books: Books) -> Self {
-        Self { client, discovery, books, running: Mutex::default() }
+    pub fn new(cluster: Cluster, facts: SharedFacts) -> Self {
+        Self { cluster, facts, running: Mutex::default() }
     }
 
     /// Starts the kind's watch unless it runs, and returns once the ledger knows the kind's objects.
     pub async fn ensure(&self, resource: Arc<Resource>) -> Result<Kind, ApiError> {
-        let mut state = {
-            let mut running = self.running.lock();
-            let alive = running.get(&resource.kind).filter(|watch| !matches!(*watch.state.borrow(), State::Ended(_)));
-            alive.map(|watch| watch.state.clone()).unwrap_or_else(|| {
-                let watch = self.start(resource.clone());
-                running.entry(resource.kind.clone()).insert_entry(watch).get().state.clone()
-            })
+        let ask = async {
+            loop {
+                let mut state = {
+                    let mut running = self.running.lock();
+                    running.retain(|_, watch| !matches!(*watch.state.borrow(), Some(Err(ApiError::NotServed(_)))));
+                    running.entry(resource.kind.clone()).or_insert_with(|| self.start(resource.clone())).state.clone()
+                };
+                // It has no answer if it was replaced meanwhile.
+                if let Ok(Some(kind)) = state.wait_for(Option::is_some).await.as_deref() {
+                    return kind.clone().map(|kind| kind.at(resource.clone()));
+                }
+            }
         };
-        let started = tokio::time::timeout(LISTING_DEADLINE, state.wait_for(|state| !matches!(state, State::Starting)));
-        match started.await.ok().and_then(Result::ok).as_deref() {
-            Some(State::Synced(kind)) => Ok(kind.at(resource)),
-            Some(State::Failing(error) | State::Ended(error)) => Err(error.clone()),
-            _ => Err(ApiError::Unreachable(format!("listing {} did not finish", resource.kind))),
-        }
+        let late = |_| Err(ApiError::Unreachable(format!("listing {} did not finish", resource.kind)));
+        tokio::time::timeout(LISTING_DEADLINE, ask).await.unwrap_or_else(late)
     }
 
     /// Stops the watches of kinds that nobody claims any more.
     pub fn sweep(&self) {
-        self.running.lock().retain(|kind, _| self.books.with(|ledger| ledger.has_kind(kind)));
+        self.facts.with(|facts| {
+            let unclaimed: Vec<_> = self.running.lock().extract_if(|kind, _| !facts.ledger.has_kind(kind)).collect();
+            unclaimed.iter().for_each(|(kind, _)| facts.set_sight(kind, None));
+        });
     }
 
     /// After a CRD has changed: its kinds may be served elsewhere, or be judged otherwise.
     pub fn renew(&self, group: &str) {
-        self.discovery.forget(group);
-        let mut running = self.running.lock();
-        for (_, watch) in running.iter_mut().filter(|(kind, _)| kind.group == group) {
-            let State::Synced(kind) = watch.state.borrow().clone() else { continue };
-            *watch = self.start(kind.resource);
+        self.cluster.discovery.forget(group);
+        for (kind, watch) in self.running.lock().iter_mut().filter(|(kind, _)| kind.group == group) {
+            self.facts.with(|facts| facts.set_sight(kind, None));
+            *watch = self.start(watch.resource.clone());
         }
     }
 
@@ -106,76 +96,90 @@ impl Watches {
     }
 
     fn start(&self, resource: Arc<Resource>) -> Watch {
-        let (report, state) = watch::channel(State::Starting);
-        let (client, discovery, books) = (self.client.clone(), self.discovery.clone(), self.books.clone());
-        let task = Task::spawn(async move {
-            let error = keep_watching(&client, &discovery, &books, &report, resource).await;
-            error.into_iter().for_each(|error| _ = report.send_replace(State::Ended(error)));
+        let (report, state) = watch::channel(None);
+        let watcher =
+            Watcher { cluster: self.cluster.clone(), facts: self.facts.clone(), report, kind: resource.kind.clone() };
+        Watch { resource: resource.clone(), state, _task: Task::spawn(watcher.run(resource)) }
+    }
+}
+
+struct Watcher {
+    cluster: Cluster,
+    facts: SharedFacts,
+    report: watch::Sender<State>,
+    kind: GroupKind,
+}
+
+impl Watcher {
+    /// Follows the kind from one served version to the next, until there is none.
+    async fn run(self, mut resource: Arc<Resource>) {
+        for failures in 0.. {
+            match self.follow(resource.clone()).await {
+                Ok(Some(moved)) => resource = moved,
+                Ok(None) => break,
+                Err(error) if failures > 0 => self.tell(Err(error)),
+                Err(_) => {}
+            }
+            tokio::time::sleep(RETRY.pause(failures)).await;
+        }
+        self.report.send_replace(Some(Err(ApiError::NotServed(self.kind.to_string()))));
+        self.facts.with(|facts| {
+            facts.set_sight(&self.kind, None);
+            facts.ledger.begin_listing(&self.kind);
+            facts.revise(|ledger| [ledger.end_listing(&self.kind), ledger.claimants(&self.kind)].concat());
         });
-        Watch { state, _task: task }
     }
-}
 
-/// Follows the kind from one served version to the next, until there is none.
-async fn keep_watching(
-    client: &Client,
-    discovery: &Discovery,
-    books: &Books,
-    report: &watch::Sender<State>,
-    mut resource: Arc<Resource>,
-) -> Option<ApiError> {
-    loop {
-        let kind = match Kind::new(client, resource.clone()).await {
-            Ok(kind) => kind,
-            Err(error) => return Some(error),
-        };
+    /// Returns where the kind is served, once that is no longer here.
+    async fn follow(&self, resource: Arc<Resource>) -> Result<Option<Arc<Resource>>, ApiError> {
+        let Cluster { client, discovery, .. } = &self.cluster;
+        let kind = Kind::new(client, resource.clone()).await?;
         if !resource.watchable {
-            report.send_replace(State::Synced(kind));
-            return None;
+            self.tell(Ok(kind));
+            return std::future::pending().await;
         }
-        let follow = Follow {
-            client: client.clone(),
-            collection: resource.collection(None),
-            selector: names::OWNER_LABEL.into(),
-            whole: kind.shape() == Shape::Whole,
+        let (collection, selector) = (resource.collection(None), names::OWNER_LABEL.into());
+        let follow = Follow { client: client.clone(), collection, selector, whole: kind.shape() == Shape::Whole };
+        let served = || {
+            discovery.forget(&self.kind.group);
+            discovery.near(&self.kind, &resource.version)
         };
-        follow.run(|change| take(change, &kind, books, report)).await;
-        discovery.forget(&resource.kind.group);
-        match discovery.near(&resource.kind, &resource.version).await {
-            Ok(Some(moved)) if moved != resource => resource = moved,
-            _ => break,
-        }
+        let has_moved = || async { served().await.is_ok_and(|now| now.as_ref() != Some(&resource)) };
+        follow.run(|change| self.take(change, &kind), has_moved).await;
+        served().await
     }
-    let error = ApiError::NotServed(resource.kind.to_string());
-    // The pallets that are woken here must find the watch ended.
-    report.send_replace(State::Ended(error.clone()));
-    books.change(|ledger| {
-        ledger.begin_listing(&resource.kind);
-        ledger.end_listing(&resource.kind)
-    });
-    Some(error)
-}
 
-fn take(change: Change, kind: &Kind, books: &Books, report: &watch::Sender<State>) {
-    let name = &kind.resource.kind;
-    let observe = |json: &[u8], presence: fn(_) -> Presence| {
-        let Ok(Head { metadata }) = decode(json) else { return };
-        let id = metadata.id(name);
-        if books.with(|ledger| ledger.is_claimed(&id)) {
-            let seen = kind.reduce_with(metadata, json);
-            books.change(|ledger| ledger.observe(&id, seen.metadata.version(), presence(seen.live)));
+    fn tell(&self, state: Result<Kind, ApiError>) {
+        let sight = state.as_ref().map_or_else(|error| Sight::Blind(error.clone()), |_| Sight::Clear);
+        let before = self.report.send_replace(Some(state));
+        match (&sight, before) {
+            (Sight::Blind(error), None | Some(Ok(_))) => tracing::warn!("{}", error.about_watch(&self.kind)),
+            (Sight::Clear, Some(Err(_))) => tracing::info!("watching {} again", self.kind),
+            _ => {}
         }
-    };
-    match change {
-        Change::Listing => books.with(|ledger| ledger.begin_listing(name)),
-        Change::Put(json) => observe(json, Presence::Present),
-        Change::Removed(json) => observe(json, Presence::Removed),
-        Change::Listed => {
-            report.send_replace(State::Synced(kind.clone()));
-            books.change(|ledger| ledger.end_listing(name));
+        self.facts.with(|facts| facts.set_sight(&self.kind, Some(sight)));
+    }
+
+    fn take(&self, change: Change, kind: &Kind) {
+        let observe = |json: &[u8], presence: fn(_) -> Presence, is_there: bool| {
+            let Ok(Head { metadata }) = decode(json) else { return };
+            let id = metadata.id(&self.kind);
+            self.facts.with(|facts| {
+                if facts.ledger.is_claimed(&id) {
+                    let seen = kind.reduce_with(metadata, json);
+                    facts.revise(|ledger| ledger.observe(&id, seen.metadata.version(), presence(seen.live)));
+                } else if is_there {
+                    facts.note_unclaimed(&id, &metadata);
+                }
+            });
+        };
+        match change {
+            Change::Listing => self.facts.with(|facts| facts.ledger.begin_listing(&self.kind)),
+            Change::Put(json) => observe(json, Presence::Present, true),
+            Change::Removed(json) => observe(json, Presence::Removed, false),
+            Change::Listed => self.facts.with(|facts| facts.revise(|ledger| ledger.end_listing(&self.kind))),
+            Change::Following => self.tell(Ok(kind.clone())),
+            Change::Failing(error) => self.tell(Err(error.clone())),
         }
-        // Once synced, what is known stands until the server is back.
-        Change::Failing(_) if matches!(*report.borrow(), State::Synced(_)) => {}
-        Change::Failing(error) => drop(report.send_replace(State::Failing(error.clone()))),
     }
 }

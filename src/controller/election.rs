@@ -198,8 +198,7 @@ impl Election {
 
     /// One request that hangs must leave time for another before the fence closes.
     async fn in_time<T>(&self, request: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
-        let late = |_| Err(ApiError::Unreachable("a third of the Lease's duration went by".into()));
-        tokio::time::timeout(self.duration / 3, request).await.unwrap_or_else(late)
+        self.client.within(self.duration / 3, request).await
     }
 
     fn pause(&self) -> Duration {

@@ -9,10 +9,11 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::{Class, Context};
+use super::Context;
 use crate::{
     api::{ConditionStatus, ConditionType, Custom, Reason, Spec},
     cluster::tally,
+    plan::Class,
 };
 
 /// A list, since the library encodes no arrays.
@@ -36,7 +37,7 @@ pub fn note_event(kind: &'static str, reason: Reason) {
 pub(super) fn scrape(context: Option<&Context>) -> Result<String, std::fmt::Error> {
     let mut registry = Registry::with_prefix("lumper");
     registry.register("build", "The release", Info::new(vec![("version", env!("CARGO_PKG_VERSION"))]));
-    let leads = context.is_some_and(|context| context.cluster.client.fence().is_open());
+    let leads = context.is_some_and(|context| context.config.cluster.client.fence().is_open());
     registry.register("leader", "Whether this process may write", gauge(leads.into()));
     if let Some(bytes) = resident_memory() {
         registry.register("resident_memory_bytes", "The process's resident memory", gauge(bytes));
@@ -85,9 +86,10 @@ impl Census {
 }
 
 fn take_census(context: &Context, registry: &mut Registry) {
-    let (census, pallets) = (Census::default(), context.pallets.select(|_| true));
+    let census = Census::default();
+    let (pallets, shipments) = context.facts.with(|facts| (facts.pallets.all(), facts.shipments.all()));
     pallets.iter().for_each(|pallet| census.count(pallet, pallet.spec.suspend));
-    context.shipments.select(|_| true).iter().for_each(|shipment| census.count(shipment, shipment.spec.suspend));
+    shipments.iter().for_each(|shipment| census.count(shipment, shipment.spec.suspend));
     registry.register("resources", "UnpackedPallets and Shipments, by the reason of Ready", census.resources);
     registry.register("suspended", "Those that are suspended", census.suspended);
     registry.register("source_unavailable", "Those whose registry last failed them", census.cut_off);

@@ -1,46 +1,46 @@
-//! The reconcilers of UnpackedPallets and Shipments.
+//! The executors of the plan: one for the cluster, and one for a dry run. They decide nothing.
 //!
-//! Each object has a task of its own (`actor`), which sleeps until a watch, a pull, another task or its alarm wakes it.
-//! A pass never waits: it returns an [`Outcome`], and `report` turns that into a status. Tasks meet only in the stores,
-//! where each leaves a word for those that depend on it, and in the ledger.
+//! Watches feed the facts. Each UnpackedPallet and Shipment has a task, which sleeps until the facts or its alarm wake
+//! it, and then does as `plan::next` says until that stops.
 
-mod actor;
+pub mod dry_run;
 mod election;
-pub mod forecast;
+mod execute;
 mod memory;
 mod metrics;
 mod monitor;
-mod outcome;
-mod pallet;
+mod own;
 mod references;
-mod report;
-mod revision;
-mod shipment;
 mod sources;
-mod spec;
-mod store;
+mod task;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
-pub use actor::collection;
 pub use election::{Election, LEASE};
 pub use memory::share_one_heap;
 pub use monitor::Monitor;
-pub use outcome::{Class, Outcome, count, shorten};
-use tokio::sync::{Notify, Semaphore, watch};
+pub use own::is_undefined;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use self::{pallet::PalletActor, references::References, shipment::ShipmentActor, store::Store};
+use self::{references::References, sources::RenderBudget};
 use crate::{
-    api::{PalletSpec, ShipmentSpec},
-    cluster::{Books, Cluster, Watches},
+    api::{PalletSpec, ShipmentSpec, Spec},
+    cluster::{Cluster, SharedFacts, Watches},
     pallet::Limits,
+    plan::{Facts, Key, Settings},
     registry::Registry,
-    tasks::Tasks,
+    tasks::{Tasks, Waker},
 };
 
 /// How long the passes that are under way may take to end. Cutting one off loses nothing.
 const GRACE: Duration = Duration::from_secs(10);
+const BETWEEN_AUDITS: Duration = Duration::from_secs(20);
 
 pub struct Config {
     pub cluster: Cluster,
@@ -51,6 +51,12 @@ pub struct Config {
     pub scope: Option<(String, String)>,
 }
 
+impl Config {
+    fn settings(&self) -> Settings {
+        Settings { home: self.cluster.home.clone(), provider: self.provider.clone(), scope: self.scope.clone() }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error(
     "the cluster has no {0} CRD\n  help: install the CRDs with `kubectl apply --server-side -f crds/`, or run `lumper install`"
@@ -59,103 +65,97 @@ pub struct MissingCrd(pub &'static str);
 
 /// What all tasks share.
 struct Context {
-    cluster: Cluster,
-    registry: Registry,
-    limits: Limits,
-    provider: String,
-    scope: Option<(String, String)>,
-    pallets: Arc<Store<PalletSpec, pallet::Standing>>,
-    shipments: Store<ShipmentSpec, shipment::Roster>,
-    books: Books,
+    config: Config,
+    facts: SharedFacts,
     watches: Watches,
     references: Arc<References>,
-    renders: pallet::RenderBudget,
-    /// Held while a pallet leaves a Namespace that others share.
-    namespace_turn: Semaphore,
+    renders: RenderBudget,
+    tasks: Tasks,
+    wakers: Mutex<HashMap<Key, Waker>>,
     /// Cancelled once every inventory is in the ledger.
     started: CancellationToken,
-    tasks: Tasks,
     /// Notified after each pass.
     worked: Notify,
 }
 
-pub struct Controller(Arc<Context>);
+pub struct Controller {
+    context: Arc<Context>,
+    woken: mpsc::UnboundedReceiver<Key>,
+}
 
 impl Controller {
-    pub fn new(Config { cluster, registry, limits, provider, scope }: Config) -> Self {
-        let pallets = Arc::<Store<_, _>>::default();
-        let to_wake = pallets.clone();
-        let books = Books::new(move |pallet| to_wake.wake(pallet));
-        Self(Arc::new(Context {
-            watches: Watches::new(cluster.client.clone(), cluster.discovery.clone(), books.clone()),
-            references: References::new(cluster.client.clone()),
-            cluster,
-            registry,
-            limits,
-            provider,
-            scope,
-            pallets,
-            shipments: Store::default(),
-            books,
-            renders: pallet::RenderBudget::default(),
-            namespace_turn: Semaphore::new(1),
-            started: CancellationToken::new(),
-            tasks: Tasks::default(),
-            worked: Notify::new(),
-        }))
+    pub fn new(config: Config) -> Self {
+        let (facts, woken) = SharedFacts::new(Facts::new(config.settings()));
+        let (watches, references) =
+            (Watches::new(config.cluster.clone(), facts.clone()), References::new(config.cluster.client.clone()));
+        let (renders, tasks, wakers, started, worked) = Default::default();
+        let context = Context { config, facts, watches, references, renders, tasks, wakers, started, worked };
+        Self { context: Arc::new(context), woken }
     }
 
     /// Reconciles until `stop`, and then lets the passes that are under way end.
-    pub async fn run(&self, stop: impl Future<Output = ()>) -> Result<(), MissingCrd> {
-        let context = &self.0;
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), MissingCrd> {
+        let Self { context, mut woken } = self;
         let _stop_tasks = context.tasks.abort_on_drop();
-        let ((pallets_listed, mut pallets), (shipments_listed, mut shipments)) =
-            (watch::channel(false), watch::channel(false));
+        let (pallets_listed, shipments_listed) = (CancellationToken::new(), CancellationToken::new());
         let work = async {
-            let start = async {
-                if pallets.wait_for(|listed| *listed).await.is_ok()
-                    && shipments.wait_for(|listed| *listed).await.is_ok()
-                {
-                    context.start();
+            tokio::join!(pallets_listed.cancelled(), shipments_listed.cancelled());
+            context.start().await;
+            let dispatch = async {
+                while let Some(key) = woken.recv().await {
+                    task::wake(&context, key);
                 }
-                memory::release_in_lulls(&context.worked).await;
             };
-            tokio::select! {
-                () = start => {}
-                () = stop => {}
-            }
+            tokio::join!(dispatch, context.keep_auditing(), memory::release_in_lulls(&context.worked));
+        };
+        let stopping = async {
+            stop.await;
             context.tasks.stop(GRACE).await;
         };
         tokio::select! {
-            _ = actor::follow::<PalletActor>(context, pallets_listed) => Err(MissingCrd("UnpackedPallet")),
-            _ = actor::follow::<ShipmentActor>(context, shipments_listed) => Err(MissingCrd("Shipment")),
+            () = own::follow::<PalletSpec>(&context, &pallets_listed, Facts::put_pallet) => Err(MissingCrd(PalletSpec::KIND)),
+            () = own::follow::<ShipmentSpec>(&context, &shipments_listed, Facts::put_shipment) => Err(MissingCrd(ShipmentSpec::KIND)),
             () = work => Ok(()),
+            () = stopping => Ok(()),
         }
     }
 }
 
 impl Context {
-    /// Seeds the claims from all inventories, so that no pallet takes an object whose owner has yet to make a pass.
-    fn start(&self) {
-        let (pallets, shipments) = (self.pallets.select(|_| true), self.shipments.select(|_| true));
-        for pallet in pallets.iter().filter(|pallet| !pallet::is_finalized(pallet)) {
-            self.books.change(|ledger| ledger.record(&pallet.name().into(), pallet.status.objects().map(|(id, _)| id)));
-        }
-        let pallets_and_shipments =
-            pallets.iter().map(|it| holder(&**it)).chain(shipments.iter().map(|it| holder(&**it)));
-        let holders: std::collections::HashSet<_> = pallets_and_shipments.collect();
-        let cache = self.registry.cache();
+    async fn start(&self) {
+        let (pallets, shipments) = self.facts.with(|facts| (facts.pallets.all(), facts.shipments.all()));
+        let keys = pallets.iter().map(|it| Key::Pallet(it.name().into()));
+        let keys = keys.chain(shipments.iter().map(|it| Key::Shipment(it.name().into())));
+        let (holders, cache) = (keys.map(|key| holder(&key)).collect::<HashSet<_>>(), self.config.registry.cache());
         cache.holders().iter().filter(|holder| !holders.contains(*holder)).for_each(|holder| cache.unpin(holder));
+        self.audit_cache().await;
         tracing::info!(pallets = pallets.len(), shipments = shipments.len(), "reconciling");
         self.started.cancel();
+    }
+
+    async fn keep_auditing(&self) {
+        loop {
+            tokio::time::sleep(BETWEEN_AUDITS).await;
+            self.audit_cache().await;
+        }
+    }
+
+    async fn audit_cache(&self) {
+        let cache = self.config.registry.cache().clone();
+        let Ok(audit) = tokio::task::spawn_blocking(move || cache.audit()).await else { return };
+        if self.facts.with(|facts| facts.audit_cache(audit.unwritable.clone(), audit.lost)) {
+            match audit.unwritable {
+                Some(fault) => tracing::warn!("{fault}"),
+                None => tracing::info!("the cache can be written again"),
+            }
+        }
     }
 }
 
 /// The name under which an object pins artifacts in the cache.
-fn holder<S: crate::api::Spec>(object: &crate::api::Custom<S>) -> String {
-    holder_named::<S>(object.name())
-}
-
-fn holder_named<S: crate::api::Spec>(name: &str) -> String {
-    format!("{}/{name}", S::PLURAL)
+fn holder(key: &Key) -> String {
+    match key {
+        Key::Pallet(name) => format!("{}/{name}", PalletSpec::PLURAL),
+        Key::Shipment(name) => format!("{}/{name}", ShipmentSpec::PLURAL),
+    }
 }

@@ -47,7 +47,7 @@ impl Monitor {
     }
 
     pub fn attach(&self, controller: &Controller) {
-        self.context.get_or_init(|| controller.0.clone());
+        self.context.get_or_init(|| controller.context.clone());
     }
 }
 

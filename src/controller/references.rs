@@ -12,16 +12,12 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::sync::watch;
 
-use super::store::{Listeners, Waker};
 use crate::{
     api::SourceKind,
     cluster::{ApiError, Change, Client, Follow, Head, Request, Task, decode, escape},
+    plan::{Data, Referent},
+    tasks::{Listeners, Waker},
 };
-
-pub struct Data {
-    pub uid: String,
-    pub entries: BTreeMap<String, Vec<u8>>,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -72,8 +68,7 @@ impl References {
         };
         let watched = items.clone();
         let task = Task::spawn(async move {
-            let error = follow.run(|change| take(change, &watched, &report)).await;
-            report.send_replace(Some(Err(error)));
+            drop(follow.run(|change| take(change, &watched, &report), || std::future::ready(false)).await)
         });
         let scope = Arc::new(Scope { items, listed, _watch: task });
         scopes.retain(|_, scope| scope.strong_count() > 0);
@@ -90,61 +85,57 @@ fn take(change: Change, items: &Items, report: &watch::Sender<Option<Result<(), 
             item.listeners.wake();
         }
     };
+    let settle = |sight| {
+        report.send_replace(Some(sight));
+        items.lock().values().for_each(stale);
+    };
     match change {
         Change::Put(json) | Change::Removed(json) => {
             items.lock().get(&decode::<Head>(json).unwrap_or_default().metadata.name).into_iter().for_each(stale);
         }
-        Change::Listed => {
-            items.lock().values().for_each(stale);
-            report.send_replace(Some(Ok(())));
-        }
-        Change::Failing(error) if !matches!(*report.borrow(), Some(Ok(()))) => {
-            drop(report.send_replace(Some(Err(error.clone()))))
-        }
-        Change::Listing | Change::Failing(_) => {}
+        Change::Following => settle(Ok(())),
+        Change::Failing(error) if *report.borrow() != Some(Err(error.clone())) => settle(Err(error.clone())),
+        Change::Listing | Change::Listed | Change::Failing(_) => {}
     }
 }
 
 /// One object's references. What it read in its last pass stays watched.
 pub struct Reader {
     references: Arc<References>,
-    waker: Waker,
-    in_use: Vec<(Arc<Scope>, Arc<Mutex<Item>>)>,
-    /// How many of `in_use` are from before this pass.
-    earlier: usize,
+    /// Each with whether this pass has read it.
+    in_use: Mutex<Vec<(Arc<Scope>, Arc<Mutex<Item>>, bool)>>,
 }
 
 impl Reader {
-    pub fn new(references: Arc<References>, waker: Waker) -> Self {
-        Self { references, waker, in_use: Vec::new(), earlier: 0 }
+    pub fn new(references: Arc<References>) -> Self {
+        Self { references, in_use: Mutex::default() }
     }
 
-    pub async fn read(&mut self, kind: SourceKind, namespace: &str, name: &str) -> Result<Option<Arc<Data>>, ApiError> {
-        let plural = if kind == SourceKind::Secret { "secrets" } else { "configmaps" };
-        let collection = format!("/api/v1/namespaces/{}/{plural}", escape(namespace));
-        let scope = self.references.scope(&collection);
+    /// `waker` is woken when the answer would be another.
+    pub async fn read(&self, referent: &Referent, waker: &Waker) -> Result<Option<Arc<Data>>, ApiError> {
+        let scope = self.references.scope(&collection(referent));
         let item = {
             let mut items = scope.items.lock();
-            items.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
+            items.get(&referent.name).and_then(Weak::upgrade).unwrap_or_else(|| {
                 let item = Arc::default();
                 items.retain(|_, item| item.strong_count() > 0);
-                items.insert(name.into(), Arc::downgrade(&item));
+                items.insert(referent.name.clone(), Arc::downgrade(&item));
                 item
             })
         };
-        self.in_use.push((scope.clone(), item.clone()));
+        self.in_use.lock().retain(|(_, other, _)| !Arc::ptr_eq(other, &item));
+        self.in_use.lock().push((scope.clone(), item.clone(), true));
         let listed = scope.listed.clone().wait_for(Option::is_some).await.ok().and_then(|listed| listed.clone());
-        listed.unwrap_or(Ok(()))?;
         let changes = {
             let mut item = item.lock();
-            item.listeners.add(&self.waker);
+            item.listeners.add(waker);
+            listed.unwrap_or(Ok(()))?;
             if let Some(value) = &item.value {
                 return Ok(value.clone());
             }
             item.changes
         };
-        let stored = self.references.client.find(Request::get(format!("{collection}/{}", escape(name))), name).await?;
-        let value = stored.map(|stored| Arc::new(decode_values(kind, stored)));
+        let value = read(&self.references.client, referent).await?;
         let mut item = item.lock();
         if item.changes == changes {
             item.value = Some(value.clone());
@@ -153,14 +144,20 @@ impl Reader {
     }
 
     /// Ends a pass. One that stopped early may not have come to all of its references, which then stay.
-    pub fn sweep(&mut self, complete: bool) {
-        if complete {
-            self.in_use.drain(..self.earlier);
-        }
-        self.in_use.sort_by_key(|(_, item)| Arc::as_ptr(item));
-        self.in_use.dedup_by_key(|(_, item)| Arc::as_ptr(item));
-        self.earlier = self.in_use.len();
+    pub fn sweep(&self, complete: bool) {
+        self.in_use.lock().retain_mut(|(.., is_read)| std::mem::take(is_read) || !complete);
     }
+}
+
+fn collection(Referent { kind, namespace, .. }: &Referent) -> String {
+    let plural = if *kind == SourceKind::Secret { "secrets" } else { "configmaps" };
+    format!("/api/v1/namespaces/{}/{plural}", escape(namespace))
+}
+
+/// One read, with no watch.
+pub async fn read(client: &Client, referent: &Referent) -> Result<Option<Arc<Data>>, ApiError> {
+    let request = Request::get(format!("{}/{}", collection(referent), escape(&referent.name)));
+    Ok(client.find(request, &referent.name).await?.map(|stored| Arc::new(decode_values(referent.kind, stored))))
 }
 
 fn decode_values(kind: SourceKind, stored: Stored) -> Data {

@@ -84,7 +84,7 @@ pub struct ForcePolicy {
     pub changing: bool,
 }
 
-/// Why an object whose replacement is valid is not re-created.
+/// Why an object is not deleted, though its replacement may be valid.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Withheld {
     Repairing,
@@ -93,6 +93,7 @@ pub enum Withheld {
     ForceIsOff,
     NeedsAnnotation,
     WouldTake(ObjectId),
+    NoEvidence,
 }
 
 impl fmt::Display for Withheld {
@@ -102,6 +103,7 @@ impl fmt::Display for Withheld {
             Self::Repairing => {
                 f.write_str("force never applies to drift repair; delete the object to have it re-created")
             }
+            Self::NoEvidence => f.write_str("nothing shows that it may be deleted"),
             Self::Essential => f.write_str("the cluster or Lumper itself needs this object, so force does not apply"),
             Self::OptedOut => write!(f, "it can only be re-created, which {force}: disabled forbids"),
             Self::ForceIsOff => f.write_str("set spec.force to true to have it deleted and re-created"),

@@ -7,8 +7,12 @@ use crate::api::{Inventory, InventoryEntry, ObjectId};
 
 /// The old inventory with the intended objects added, which is stored before any of them is written.
 pub fn intend<'a>(old: &'a [InventoryEntry], intended: impl IntoIterator<Item = &'a Wanted>) -> Inventory {
-    let old = old.iter().map(|entry| (entry.id.as_str(), entry.v.as_str()));
-    let all: BTreeMap<_, _> = old.chain(intended.into_iter().map(|it| (it.id.as_str(), &*it.version))).collect();
+    with(old, intended.into_iter().map(|it| (it.id.as_str(), &*it.version)))
+}
+
+/// `more` are ids with their versions.
+pub fn with<'a>(old: &'a [InventoryEntry], more: impl Iterator<Item = (&'a str, &'a str)>) -> Inventory {
+    let all: BTreeMap<_, _> = old.iter().map(|entry| (entry.id.as_str(), entry.v.as_str())).chain(more).collect();
     Inventory { entries: all.into_iter().map(|(id, v)| InventoryEntry { id: id.into(), v: v.into() }).collect() }
 }
 

@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::Metadata;
 use crate::health::Health;
 
 /// A hash to compare with others of the same process. It is never stored.
@@ -35,6 +36,13 @@ impl Live {
         let manager = mark(manager);
         self.signatures.iter().find(|(name, _)| *name == manager).map(|(_, signature)| *signature)
     }
+}
+
+/// An object as the server showed it.
+#[derive(Clone, Debug)]
+pub struct Seen {
+    pub metadata: Metadata,
+    pub live: Live,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -1,29 +1,135 @@
-//! Every decision to write, delete or keep, as a function of plain data.
+//! Every decision about a pallet or a Shipment, as a function of plain data.
 //!
-//! The [`Ledger`] holds the facts. [`need`] says what an object of a render needs, [`fate`] what becomes of one that
-//! left it, and [`withhold`] whether a refused one may be re-created. Nothing here makes a request or reads a clock.
+//! [`next`] looks at the [`Facts`] and at one object's [`State`], and says what to do. An executor does it, and
+//! [`record`] takes in each [`Reply`]. That is repeated until `next` stops, which ends a pass. Nothing here makes a
+//! request, takes a lock or reads a clock, and a request that failed is a reply like any other.
 
+mod action;
+mod apply;
+mod delete;
+mod disposal;
+pub mod dry_run;
+mod error;
+mod facts;
 pub mod fields;
 mod fight;
 mod force;
 pub mod graph;
 pub mod inventory;
-mod ledger;
 mod live;
+mod metadata;
 mod need;
 mod order;
-mod prune;
+mod outcome;
+mod pallet;
+mod pass;
 pub mod pulls;
-pub mod shipment;
+mod report;
+mod shipment;
+mod source;
 #[cfg(test)]
 mod tests;
 
+use std::time::Instant;
+
+pub use action::{Action, Batch, Label, Lane, Own, Reply, StatusWrite, Subject};
+pub use apply::{Applied, Apply, ApplyError, ApplyFailure, Drift, Manner, Purpose, Written};
+pub use delete::{Delete, Evidence, delete};
+pub use disposal::{Contents, Disposal, Keep, Occasion, Stale, Terms, disposal, is_essential};
+pub use error::ApiError;
+pub use facts::{Facts, Key, Ledger, PalletName, Settings, Sight, Store, Successor, Tracked};
 pub use fight::Fight;
 pub use force::{ForcePolicy, Obstacle, Refusal, Withheld, withhold};
-pub use ledger::{Conflict, Ledger, PalletName, Successor, Tracked};
-pub use live::{Live, Presence, Sent, mark};
+pub use live::{Live, Presence, Seen, Sent, mark};
+pub use metadata::{Head, Metadata, Owner, version};
 pub use need::{Need, Wanted, has_job_record, job_record, manager, need, standing};
 pub use order::{Rank, Step, goes_early, is_webhook, may_hold_data};
-pub use prune::{Contents, Disposal, Keep, Occasion, Stale, Terms, fate, is_essential};
+pub use outcome::{Class, Outcome, count, shorten};
+pub use pass::Now;
+pub use shipment::ChildWrite;
+pub use source::{Answer, Data, Pulled, Query, Question, Referent, RenderFailure, Revision};
 
-pub use crate::kinds::Stage;
+/// All that is remembered of one UnpackedPallet or Shipment. It can be rebuilt from the status and the cache.
+pub struct State {
+    key: Key,
+    memory: Memory,
+}
+
+enum Memory {
+    Nothing,
+    Pallet(Box<pallet::State>),
+    Shipment(Box<shipment::State>),
+}
+
+pub enum Next {
+    /// These may be carried out together, in any order.
+    Do(Batch),
+    /// The pass is over. The next is due when the facts wake this object, or at the alarm.
+    Stop { outcome: Outcome, alarm: Option<Instant> },
+    /// The object does not exist, or Lumper is done with it.
+    Gone,
+}
+
+impl State {
+    pub fn new(key: Key) -> Self {
+        Self { key, memory: Memory::Nothing }
+    }
+
+    /// Whether the answer to a question is still of use.
+    pub fn awaits(&self, question: &Question) -> bool {
+        match &self.memory {
+            Memory::Nothing => false,
+            Memory::Pallet(state) => state.sources.awaits(question),
+            Memory::Shipment(state) => state.sources.awaits(question),
+        }
+    }
+}
+
+/// Begins a pass, or takes it further. It changes nothing but its two arguments.
+pub fn next(facts: &mut Facts, state: &mut State, now: Now) -> Next {
+    let is_for = |uid: Option<&str>| match &state.memory {
+        Memory::Nothing => true,
+        Memory::Pallet(state) => uid == Some(&state.report.uid),
+        Memory::Shipment(state) => uid == Some(&state.report.uid),
+    };
+    match &state.key {
+        Key::Pallet(name) => {
+            let pallet = facts.pallets.get(name).filter(|pallet| !pallet.is_finalized());
+            if pallet.is_none() || !is_for(pallet.as_ref().map(|it| it.uid())) {
+                facts.reset_claims(name);
+                state.memory = Memory::Nothing;
+            }
+            let Some(pallet) = pallet else { return Next::Gone };
+            match &mut state.memory {
+                Memory::Pallet(memory) => memory.next(facts, pallet, now),
+                memory => {
+                    *memory = Memory::Pallet(Box::new(pallet::State::new(name.clone(), &pallet, now)));
+                    next(facts, state, now)
+                }
+            }
+        }
+        Key::Shipment(name) => {
+            let shipment = facts.shipments.get(name).filter(|shipment| !shipment.is_finalized());
+            if !is_for(shipment.as_ref().map(|it| it.uid())) {
+                state.memory = Memory::Nothing;
+            }
+            let Some(shipment) = shipment else { return Next::Gone };
+            match &mut state.memory {
+                Memory::Shipment(memory) => memory.next(facts, shipment, now),
+                memory => {
+                    *memory = Memory::Shipment(Box::new(shipment::State::new(name.clone(), &shipment, now)));
+                    next(facts, state, now)
+                }
+            }
+        }
+    }
+}
+
+/// Takes in what came of an action. The answer to a [`Question`] may come between two passes.
+pub fn record(facts: &mut Facts, state: &mut State, reply: Reply, now: Now) {
+    match &mut state.memory {
+        Memory::Nothing => {}
+        Memory::Pallet(state) => state.record(facts, reply, now),
+        Memory::Shipment(state) => state.record(facts, reply, now),
+    }
+}

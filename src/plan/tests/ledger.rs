@@ -1,7 +1,7 @@
 use super::{config_map, live, pallets};
 use crate::{
     api::ObjectId,
-    plan::{Conflict, Ledger, PalletName, Presence, Sent, Successor},
+    plan::{Ledger, PalletName, Presence, Sent, Successor, facts::Conflict},
 };
 
 /// Claims the object and stores the inventory.
@@ -110,7 +110,7 @@ fn nothing_is_remembered_of_a_kind_after_its_last_claim() {
     let ([a, b, _], x, mut ledger) = (pallets(), config_map("x"), Ledger::default());
     take(&mut ledger, &a, &x);
     ledger.claim(&b, [&x]);
-    ledger.forget(&a);
+    ledger.reset(&a, []);
     assert!(ledger.has_kind(&x.group_kind()));
     ledger.withdraw(&b);
     assert!(!ledger.has_kind(&x.group_kind()) && !ledger.is_claimed(&x));

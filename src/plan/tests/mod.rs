@@ -1,10 +1,8 @@
-//! Tables for single decisions, and random histories for all of them together.
+//! Tables for single decisions. `tests/model` has random histories for all of them together.
 
-mod fate;
-mod histories;
+mod disposal;
 mod ledger;
 mod need;
-mod world;
 
 use super::{Live, PalletName, Step, Wanted, mark};
 use crate::{

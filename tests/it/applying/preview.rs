@@ -2,9 +2,9 @@
 
 use lumper::{
     api::names,
-    cluster::{Action, ApplyRequest, Kind, Preview},
+    cluster::{ApplyRequest, Kind, Preview},
     pallet::{self, Limits},
-    plan::ForcePolicy,
+    plan::{ForcePolicy, Written},
     render::{self, Options, Scopes},
 };
 use serde_json::{Value, json};
@@ -51,9 +51,9 @@ async fn agreed(shop: &Shop<'_>, manifest: &str, force: bool) -> &'static str {
     let sent = shop.get(&name).await;
     let again = request.preview().await.unwrap();
     assert!(!again.differs(), "{name} still differs: {again:?}");
-    match (preview, delivered.action) {
+    match (preview, delivered.1) {
         (Preview::Create { .. }, _) if before.is_null() => "created",
-        (Preview::Recreate { fields: predicted, .. }, Action::Recreated { fields }) if predicted == fields => {
+        (Preview::Recreate { fields: predicted, .. }, Written::Recreated { fields }) if predicted == fields => {
             "re-created"
         }
         (Preview::Update { before: old, after }, _) if sent["metadata"]["uid"] == before["metadata"]["uid"] => {

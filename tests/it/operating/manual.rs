@@ -7,7 +7,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use lumper::{api::Reason, controller::Class};
+use lumper::{api::Reason, plan::Class};
 
 use super::read;
 use crate::support::{eventually_blocking, lumper_offline, running::Ran, stdout_of, tool};

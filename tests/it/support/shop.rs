@@ -11,12 +11,12 @@ use std::{
 };
 
 use lumper::{
+    api::collection,
     api::{
         self, Condition, ConditionType, Custom, Digest, GroupKind, ObjectId, PalletSpec, Reason, ShipmentSpec, Spec,
         names,
     },
     cluster::{self, Client, Request, Resource},
-    controller::collection,
     pallet::{self, Limits, Packed},
     registry::{Cache, Login, Registry},
     sandbox::Process,

@@ -1,0 +1,198 @@
+//! The requests for Lumper's own kinds: their watches, statuses, finalizers, children and events.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::{Context, metrics};
+use crate::{
+    api::{Custom, GroupKind, Moment, PalletSpec, Reason, ShipmentSpec, Spec, UnpackedPallet, collection, names},
+    cluster::{ApiError, Change, Client, Discovery, Follow, Head, Request, Shape, decode, escape},
+    plan::{ChildWrite, Facts, Key, Own, Reply, Sight, StatusWrite},
+};
+
+/// Keeps the facts up to date. Returns only if the CRD is not, or no longer, installed.
+pub(super) async fn follow<S: Own>(context: &Context, listed: &CancellationToken, put: fn(&mut Facts, Custom<S>)) {
+    let (cluster, kind) = (&context.config.cluster, S::KIND);
+    let selector = context.config.scope.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let follow = Follow { client: cluster.client.clone(), collection: collection::<S>(), selector, whole: true };
+    let take = |facts: &mut Facts, change: Change| match change {
+        Change::Listing => facts.begin_listing(kind),
+        Change::Listed => {
+            facts.end_listing(kind);
+            listed.cancel();
+        }
+        Change::Following => facts.set_own_sight(kind, Sight::Clear),
+        Change::Put(json) => match decode(json) {
+            Ok(object) => put(facts, object),
+            Err(_) => {
+                let name = decode::<Head>(json).unwrap_or_default().metadata.name;
+                tracing::error!(kind, name, "passing over an object that does not match this release's CRD");
+            }
+        },
+        Change::Removed(json) => {
+            let metadata = decode::<Head>(json).unwrap_or_default().metadata;
+            facts.remove(&S::key(metadata.name.into()), &metadata.uid);
+        }
+        Change::Failing(error) => {
+            if !matches!(S::store(facts).sight(), Sight::Blind(_)) {
+                tracing::warn!("{}", error.about_watch(kind));
+            }
+            facts.set_own_sight(kind, Sight::Blind(error.clone()));
+        }
+    };
+    follow
+        .run(|change| context.facts.with(|facts| take(facts, change)), || is_undefined(&cluster.discovery, kind))
+        .await;
+}
+
+/// Whether the server bears out a 404 for one of Lumper's kinds. One that is starting has CRDs that it does not serve yet.
+pub async fn is_undefined(discovery: &Discovery, kind: &str) -> bool {
+    discovery.is_undefined(&GroupKind::new(names::GROUP, kind)).await == Ok(true)
+}
+
+fn path<S: Spec>(name: &str) -> String {
+    format!("{}/{}", collection::<S>(), escape(name))
+}
+
+pub async fn read<S: Spec>(client: &Client, name: &str) -> Result<Option<Box<Custom<S>>>, ApiError> {
+    client.find(Request::get(path::<S>(name)), name).await
+}
+
+pub async fn write_status<S: Spec>(
+    client: &Client,
+    key: &Key,
+    StatusWrite { uid, before, after }: StatusWrite<S>,
+) -> Reply {
+    let path = format!("{}/status", path::<S>(key.name()));
+    let request = match before {
+        Some(before) => {
+            Request::merge(path, &json!({"metadata": {"uid": uid}, "status": difference(json!(before), json!(after))}))
+        }
+        None => Request::json_patch(path, &json!([has_uid(&uid), {"op": "add", "path": "/status", "value": after}])),
+    };
+    store(client, key, request).await
+}
+
+/// Fails if anyone has changed the list meanwhile, so that nobody else's finalizer is lost.
+pub async fn set_finalizers(
+    client: &Client,
+    key: &Key,
+    uid: &str,
+    before: Option<Vec<String>>,
+    after: Vec<String>,
+) -> Reply {
+    let patch = json!([
+        has_uid(uid),
+        {"op": "test", "path": "/metadata/finalizers", "value": before},
+        {"op": "add", "path": "/metadata/finalizers", "value": after},
+    ]);
+    let path = match key {
+        Key::Pallet(name) => path::<PalletSpec>(name),
+        Key::Shipment(name) => path::<ShipmentSpec>(name),
+    };
+    store(client, key, Request::json_patch(path, &patch)).await
+}
+
+fn has_uid(uid: &str) -> Value {
+    json!({"op": "test", "path": "/metadata/uid", "value": uid})
+}
+
+async fn store(client: &Client, key: &Key, patch: Request) -> Reply {
+    // By default the server parses a patch twice, to warn of unknown fields, and nobody would read that warning.
+    let reply = client.read::<Head>(patch.by(names::FIELD_MANAGER).with("fieldValidation", "Ignore")).await;
+    if let Some(error) = reply.as_ref().err().filter(|error| !error.says_gone(key.name())) {
+        tracing::warn!(kind = key.kind(), name = key.name(), "cannot write the status: {error}");
+    }
+    Reply::Stored(reply.map(|reply| reply.metadata.version()))
+}
+
+/// The merge patch that turns `old` into `new`.
+fn difference(old: Value, new: Value) -> Value {
+    match (old, new) {
+        (Value::Object(mut old), Value::Object(new)) => {
+            let changed = new.into_iter().filter_map(|(key, value)| {
+                let before = old.remove(&key).unwrap_or_default();
+                (before != value).then(|| (key, difference(before, value)))
+            });
+            let mut patch: serde_json::Map<_, _> = changed.collect();
+            patch.extend(old.into_iter().map(|(key, _)| (key, Value::Null)));
+            patch.into()
+        }
+        (_, new) => new,
+    }
+}
+
+pub async fn write_child(
+    client: &Client,
+    name: &str,
+    write: ChildWrite,
+) -> Result<Option<Box<UnpackedPallet>>, ApiError> {
+    let path = path::<PalletSpec>(name);
+    let request = match write {
+        ChildWrite::Apply(body) => Request::apply(path, names::FIELD_MANAGER, &body),
+        ChildWrite::ReplaceSpec { uid, spec } => {
+            let patch = json!([has_uid(&uid), {"op": "add", "path": "/spec", "value": spec}]);
+            Request::json_patch(path, &patch).by(names::FIELD_MANAGER)
+        }
+        ChildWrite::Amend { uid, suspend, request } => {
+            let mut patch = json!({"metadata": {"uid": uid}});
+            if let Some(suspend) = suspend {
+                patch["metadata"]["annotations"][names::SUSPENDED_BY_SHIPMENT] = suspend.then_some("true").into();
+                patch["spec"]["suspend"] = suspend.then_some(true).into();
+            }
+            request
+                .into_iter()
+                .for_each(|request| patch["metadata"]["annotations"][names::REQUESTED_AT] = request.into());
+            Request::merge(path, &patch).by(names::FIELD_MANAGER)
+        }
+        ChildWrite::Delete(delete) => Request::delete(path, &delete.options()),
+    };
+    match client.call(request.shape(Shape::Whole)).await {
+        // The reply to a delete is a Status if the child is gone at once, and the watch will say so.
+        Ok(reply) => Ok(decode::<Box<UnpackedPallet>>(&reply).ok().filter(|child| child.name() == name)),
+        Err(error) if error.says_gone(name) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Logs an event and sends it. One that cannot be sent is dropped.
+pub async fn publish(client: &Client, key: &Key, uid: &str, reason: Reason, message: &str) {
+    let (kind, name) = (key.kind(), key.name());
+    metrics::note_event(kind, reason);
+    let normal = matches!(reason, Reason::Applied | Reason::DriftRepaired | Reason::Recreated | Reason::Pruned);
+    if normal {
+        tracing::info!(kind, name, %reason, "{message}");
+    } else {
+        tracing::warn!(kind, name, %reason, "{message}");
+    }
+    let now = Moment::new(0, Timestamp::now()).time;
+    let stem = name[..name.floor_char_boundary(200)].trim_end_matches(['-', '.']);
+    let event = json!({
+        "metadata": {"name": format!("{stem}.{:x}", Timestamp::now().as_nanosecond())},
+        "involvedObject": {"apiVersion": names::API_VERSION, "kind": kind, "name": name, "uid": uid},
+        "type": if normal { "Normal" } else { "Warning" },
+        "reason": reason.as_str(),
+        "message": message,
+        "source": {"component": names::FIELD_MANAGER},
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    });
+    // The events of a cluster-scoped object have to be in this namespace.
+    if let Err(error) = client.call(Request::create("/api/v1/namespaces/default/events".into(), &event)).await {
+        tracing::debug!(kind, name, %error, "dropping an event");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_names_only_what_changed_and_removes_what_went() {
+        let old = json!({"same": [1], "list": [1, 2], "map": {"same": 1, "gone": 2}, "gone": {"a": 1}});
+        let new = json!({"same": [1], "list": [1], "map": {"same": 1, "new": 3}});
+        assert_eq!(difference(old, new), json!({"list": [1], "map": {"gone": null, "new": 3}, "gone": null}));
+    }
+}

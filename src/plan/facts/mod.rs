@@ -1,0 +1,325 @@
+//! What is known of the cluster, shared by all passes. Each change notes whom it concerns, for the executor to wake.
+
+mod family;
+mod ledger;
+mod store;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+pub(super) use family::{Parent, Relations, Roster, Standing};
+pub(super) use ledger::Conflict;
+pub use ledger::{Ledger, PalletName, Successor, Tracked};
+pub use store::Store;
+
+use super::{ApiError, Metadata, Outcome, Presence, Seen, mark};
+use crate::api::{
+    Custom, Digest, GroupKind, ObjectId, PalletSpec, Reason, Shipment, ShipmentSpec, Spec, UnpackedPallet,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Key {
+    Pallet(PalletName),
+    Shipment(PalletName),
+}
+
+impl Key {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Pallet(_) => PalletSpec::KIND,
+            Self::Shipment(_) => ShipmentSpec::KIND,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        let (Self::Pallet(name) | Self::Shipment(name)) = self;
+        name
+    }
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    /// The controller's own namespace.
+    pub home: Arc<str>,
+    pub provider: String,
+    /// The label and value of the objects that this controller serves; all of them if unset.
+    pub scope: Option<(String, String)>,
+}
+
+/// Whether a watch shows what happens to a kind.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sight {
+    Listing,
+    Clear,
+    Blind(ApiError),
+}
+
+/// What a pass can wait for.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Topic {
+    /// The pallet or its standing changes.
+    Pallet(PalletName),
+    /// The Shipment's spec or roster changes, or hardly a child is left to claim its objects.
+    Family(PalletName),
+    /// A pallet has finished letting go of Namespaces.
+    NamespaceTurn,
+    /// The pallets and Shipments have been listed.
+    Listed,
+}
+
+/// What the last look at the cache's folder found.
+#[derive(Default)]
+pub(super) struct CacheAudit {
+    pub count: u64,
+    pub unwritable: Option<String>,
+    pub lost: Vec<Digest>,
+}
+
+pub struct Facts {
+    pub settings: Settings,
+    pub pallets: Store<PalletSpec>,
+    pub shipments: Store<ShipmentSpec>,
+    pub ledger: Ledger,
+    pub(super) cache: CacheAudit,
+    pub(super) relations: Relations,
+    sights: HashMap<GroupKind, Sight>,
+    /// The marks of the owner labels that have been seen on objects which nobody claims.
+    strays: HashSet<u64>,
+    /// For each pallet, the objects that it wants but cannot place, since discovery has not told their scope.
+    unplaced: BTreeMap<PalletName, Vec<ObjectId>>,
+    listeners: HashMap<Topic, BTreeSet<PalletName>>,
+    woken: BTreeSet<Key>,
+}
+
+impl Facts {
+    pub fn new(settings: Settings) -> Self {
+        let (pallets, shipments, ledger, cache, relations) = Default::default();
+        let (sights, strays, unplaced, listeners, woken) = Default::default();
+        Self { settings, pallets, shipments, ledger, cache, relations, sights, strays, unplaced, listeners, woken }
+    }
+
+    /// Those that a change has concerned since the last call.
+    pub fn take_woken(&mut self) -> BTreeSet<Key> {
+        std::mem::take(&mut self.woken)
+    }
+
+    pub(super) fn wake(&mut self, key: Key) {
+        self.woken.insert(key);
+    }
+
+    fn wake_all(&mut self) {
+        self.woken.extend(self.pallets.iter().map(|(name, _)| Key::Pallet(name.clone())));
+        self.woken.extend(self.shipments.iter().map(|(name, _)| Key::Shipment(name.clone())));
+    }
+
+    /// Has the pallet woken, once, at the next such change.
+    pub(super) fn listen(&mut self, pallet: &PalletName, topic: Topic) {
+        self.listeners.entry(topic).or_default().insert(pallet.clone());
+    }
+
+    pub(super) fn notify(&mut self, topic: &Topic) {
+        self.woken.extend(self.listeners.remove(topic).into_iter().flatten().map(Key::Pallet));
+    }
+
+    /// Changes the ledger, and wakes the pallets that the change returns.
+    pub fn revise(&mut self, change: impl FnOnce(&mut Ledger) -> Vec<PalletName>) {
+        self.woken.extend(change(&mut self.ledger).into_iter().map(Key::Pallet));
+    }
+
+    pub fn put_pallet(&mut self, pallet: UnpackedPallet) {
+        let Some(change) = self.pallets.put(pallet) else { return };
+        let name = PalletName::from(change.1.name());
+        if store::is_news(&change) {
+            self.wake(Key::Pallet(name.clone()));
+        }
+        let (old, new) = change;
+        if old.as_ref().is_none_or(|old| old.uid() != new.uid()) {
+            // No pallet may take an object whose owner has yet to make a pass.
+            self.reset_claims(&name);
+        }
+        self.relate(&name, old.as_deref(), Some(&new));
+    }
+
+    pub fn put_shipment(&mut self, shipment: Shipment) {
+        let Some(change) = self.shipments.put(shipment).filter(store::is_news) else { return };
+        let name = PalletName::from(change.1.name());
+        if change.0.is_none_or(|old| old.uid() != change.1.uid()) {
+            self.announce_roster(&name, None);
+        }
+        self.notify(&Topic::Family(name.clone()));
+        self.wake(Key::Shipment(name));
+    }
+
+    pub fn remove(&mut self, key: &Key, uid: &str) {
+        match key {
+            Key::Pallet(name) => {
+                let Some(old) = self.pallets.remove(name, uid) else { return };
+                self.relate(name, Some(&old), None);
+            }
+            Key::Shipment(name) => {
+                let Some(_) = self.shipments.remove(name, uid) else { return };
+                self.announce_roster(name, None);
+                self.notify(&Topic::Family(name.clone()));
+            }
+        }
+        self.wake(key.clone());
+    }
+
+    /// Lumper's finalizer has just been taken off, which the watch has yet to show.
+    pub(super) fn finalize(&mut self, key: &Key) {
+        match key {
+            Key::Pallet(name) => {
+                let Some((old, new)) = self.pallets.drop_finalizer(name) else { return };
+                self.relate(name, old.as_deref(), Some(&new));
+            }
+            Key::Shipment(name) => drop(self.shipments.drop_finalizer(name)),
+        }
+    }
+
+    pub(super) fn refresh_pallet(&mut self, name: &PalletName, fresh: Option<UnpackedPallet>) -> Result<(), ApiError> {
+        let known = self.pallets.get(name);
+        self.refresh(Key::Pallet(name.clone()), known, fresh, Self::put_pallet)
+    }
+
+    pub(super) fn refresh_shipment(&mut self, name: &PalletName, fresh: Option<Shipment>) -> Result<(), ApiError> {
+        let known = self.shipments.get(name);
+        self.refresh(Key::Shipment(name.clone()), known, fresh, Self::put_shipment)
+    }
+
+    /// Takes in a fresh read. Only a listing can put the store back, or add to it what may be another controller's.
+    fn refresh<S: Spec>(
+        &mut self,
+        key: Key,
+        known: Option<Arc<Custom<S>>>,
+        fresh: Option<Custom<S>>,
+        put: fn(&mut Self, Custom<S>),
+    ) -> Result<(), ApiError> {
+        match (known, fresh) {
+            (None, None) => {}
+            (Some(known), None) => self.remove(&key, known.uid()),
+            (Some(known), Some(fresh)) if known.uid() == fresh.uid() && known.generation() <= fresh.generation() => {
+                put(self, fresh);
+            }
+            (_, Some(fresh)) => return Err(ApiError::Behind(format!("{} {}", S::KIND, fresh.name()))),
+        }
+        Ok(())
+    }
+
+    /// Makes a pallet's claims those of its stored inventory, or none if it is gone.
+    pub(super) fn reset_claims(&mut self, name: &PalletName) {
+        let pallet = self.pallets.get(name).filter(|pallet| !pallet.is_finalized());
+        if self.ledger.has_present(name) && pallet.as_ref().is_none_or(|it| it.status.entries().is_empty()) {
+            self.strays.insert(mark(crate::api::names::label_value(name).as_str()));
+        }
+        let listed = pallet.iter().flat_map(|pallet| pallet.status.objects()).map(|(id, _)| id);
+        self.revise(|ledger| ledger.reset(name, listed));
+        self.set_unplaced(name, Vec::new());
+        self.end_namespace_turn(name);
+        self.announce(name, |standing| *standing = Standing::default());
+    }
+
+    /// Before the pallets, or the Shipments, are listed afresh.
+    pub fn begin_listing(&mut self, kind: &str) {
+        if kind == PalletSpec::KIND {
+            self.pallets.begin_listing()
+        } else {
+            self.shipments.begin_listing()
+        }
+        if *self.own_sight(kind) == Sight::Clear {
+            self.set_own_sight(kind, Sight::Listing);
+        }
+    }
+
+    /// After the listing: what was not seen since it began is gone.
+    pub fn end_listing(&mut self, kind: &str) {
+        let (unlisted, key): (_, fn(_) -> Key) = match kind {
+            PalletSpec::KIND => (self.pallets.unlisted(), Key::Pallet),
+            _ => (self.shipments.unlisted(), Key::Shipment),
+        };
+        unlisted.into_iter().for_each(|(name, uid)| self.remove(&key(name), &uid));
+    }
+
+    fn own_sight(&mut self, kind: &str) -> &mut Sight {
+        if kind == PalletSpec::KIND { &mut self.pallets.sight } else { &mut self.shipments.sight }
+    }
+
+    pub fn set_own_sight(&mut self, kind: &str, sight: Sight) {
+        let old = std::mem::replace(self.own_sight(kind), sight.clone());
+        if old != sight && [old, sight].iter().any(|it| matches!(it, Sight::Blind(_))) {
+            self.wake_all();
+        }
+        self.notify(&Topic::Listed);
+    }
+
+    /// Fails while a watch of Lumper's own kinds does.
+    pub(super) fn check_own_sight(&self) -> Result<(), Outcome> {
+        for (kind, sight) in [(PalletSpec::KIND, self.pallets.sight()), (ShipmentSpec::KIND, self.shipments.sight())] {
+            if let Sight::Blind(error) = sight {
+                return Err(Outcome::new(Reason::ClusterUnavailable, error.about_watch(kind)));
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` unless the kind is watched.
+    pub(super) fn sight(&self, kind: &GroupKind) -> Option<&Sight> {
+        self.sights.get(kind)
+    }
+
+    pub fn set_sight(&mut self, kind: &GroupKind, sight: Option<Sight>) {
+        let old = match sight.clone() {
+            Some(sight) => self.sights.insert(kind.clone(), sight),
+            None => self.sights.remove(kind),
+        };
+        if old != sight && [old, sight].iter().any(|it| matches!(it, Some(Sight::Blind(_)))) {
+            self.revise(|ledger| ledger.claimants(kind));
+        }
+    }
+
+    /// For an object that a watch shows and nobody claims. It may be left over.
+    pub fn note_unclaimed(&mut self, id: &ObjectId, metadata: &Metadata) {
+        self.strays.extend(metadata.owner_label().filter(|_| metadata.is_shipped(id)).map(mark));
+    }
+
+    /// Whether an object that nobody claims has been seen with this owner label since the last call.
+    pub(super) fn take_stray(&mut self, label: &str) -> bool {
+        self.strays.remove(&mark(label))
+    }
+
+    /// Takes in the reply to a pallet's own request, which need not wake that pallet.
+    pub(super) fn observe_for(&mut self, pallet: &str, id: &ObjectId, seen: &Seen) {
+        let concerned = self.ledger.observe(id, seen.metadata.version(), Presence::Present(seen.live.clone()));
+        self.woken.extend(concerned.into_iter().filter(|other| &**other != pallet).map(Key::Pallet));
+    }
+
+    pub(super) fn set_unplaced(&mut self, pallet: &PalletName, objects: Vec<ObjectId>) {
+        if self.unplaced.remove(pallet).is_some_and(|before| before != objects) {
+            self.notify(&Topic::Pallet(pallet.clone()));
+        }
+        if !objects.is_empty() {
+            self.unplaced.insert(pallet.clone(), objects);
+        }
+    }
+
+    /// Another pallet that wants, or may yet want, an object that this one has dropped.
+    pub(super) fn successor(&mut self, pallet: &PalletName, id: &ObjectId) -> Option<Successor> {
+        self.ledger.successor(pallet, id).or_else(|| {
+            let may_be_it = |guess: &ObjectId| guess.pair() == id.pair() && guess.name() == id.name();
+            let other = self.unplaced.iter().find(|(_, guesses)| guesses.iter().any(may_be_it))?.0.clone();
+            self.listen(pallet, Topic::Pallet(other.clone()));
+            Some(Successor { pallet: other, recorded: false })
+        })
+    }
+
+    /// Returns whether `unwritable` is news.
+    pub fn audit_cache(&mut self, unwritable: Option<String>, lost: Vec<Digest>) -> bool {
+        let is_news = unwritable != self.cache.unwritable;
+        if is_news || (unwritable.is_none() && !lost.is_empty()) {
+            self.wake_all();
+        }
+        self.cache = CacheAudit { count: self.cache.count + 1, unwritable, lost };
+        is_news
+    }
+}

@@ -1,0 +1,89 @@
+//! Claiming a render's objects, in the ledger and in the inventory.
+
+use std::{collections::HashSet, sync::Arc};
+
+use super::{Planner, target::Target};
+use crate::{
+    api::Reason,
+    plan::{
+        Wanted,
+        facts::Conflict,
+        inventory,
+        outcome::list,
+        pass::{Flow, stop},
+    },
+};
+
+impl Planner<'_> {
+    /// Claims the objects and adds them to the inventory, which is stored before any is written.
+    pub(super) fn claim(&mut self, target: &Target) -> Flow {
+        if target.wanted.is_empty() && !self.pallet.spec.allow_empty {
+            return stop(
+                Reason::EmptyRender,
+                "the artifact has no objects in the chosen layers, so nothing is applied or pruned: check what was \
+                 pushed, spec.unpack and spec.path, or set spec.allowEmpty to prune everything",
+            );
+        }
+        self.claim_what_is_free(target, None)?;
+        if self.state.conflicts.is_empty() {
+            return Ok(());
+        }
+        // Its owner may be about to drop it.
+        self.await_siblings(Reason::Progressing)?;
+        let owned = self.state.conflicts.iter().map(|Conflict { id, owner }| format!("{id} belongs to pallet {owner}"));
+        stop(Reason::OwnershipConflict, format!("{}: remove it from one of the two pallets", list(owned)))
+    }
+
+    /// The objects of `reserved` are claimed too, so that no other pallet prunes them, but do not join the inventory.
+    pub(super) fn claim_what_is_free(&mut self, target: &Target, reserved: Option<&Target>) -> Flow {
+        if self.state.claimed.as_ref() != Some(&target.revision) || reserved.is_some() {
+            let entries = self.state.progress.entries();
+            // The guessed id of an object of an unknown kind is good only if it has been applied before.
+            let is_placed = |target: &Target, it: &Wanted| {
+                !target.is_unknown(&it.id) || entries.iter().any(|entry| entry.id == it.id.as_str())
+            };
+            let placed = || target.wanted.iter().filter(|it| is_placed(target, it));
+            let spec_bytes = serde_json::to_vec(&self.pallet.spec).map_or(0, |json| json.len());
+            if !inventory::fits(&inventory::intend(entries, placed()), spec_bytes) {
+                let message = "the old and new objects together are too many for one inventory: split the pallet";
+                return stop(Reason::ArtifactTooLarge, message);
+            }
+            let all = || {
+                [Some(target), reserved]
+                    .into_iter()
+                    .flatten()
+                    .flat_map(|it| it.wanted.iter().zip([it].into_iter().cycle()))
+            };
+            let ids = |placed: bool| all().filter(move |(it, of)| is_placed(of, it) == placed).map(|(it, _)| &it.id);
+            self.facts.set_unplaced(&self.name, ids(false).cloned().collect());
+            let (conflicts, concerned) = self.facts.ledger.claim(&self.name, ids(true));
+            self.facts.revise(|_| concerned);
+            let refused: HashSet<_> = conflicts.iter().map(|conflict| &conflict.id).collect();
+            let intended = inventory::intend(entries, placed().filter(|wanted| !refused.contains(&wanted.id)));
+            if self.state.progress.inventory.as_deref() != Some(&intended) {
+                self.state.progress.inventory = Some(Arc::new(intended));
+            }
+            self.state.claimed = (conflicts.is_empty() && reserved.is_none()).then(|| target.revision.clone());
+            self.state.conflicts = conflicts;
+        }
+        self.notes.has_claimed = true;
+        self.facts.announce(&self.name, |standing| standing.claimed = Some(self.pallet.generation()));
+        Ok(())
+    }
+
+    /// For a pallet that is being deleted.
+    pub(super) fn drop_claims(&mut self) {
+        if !std::mem::replace(&mut self.notes.has_claimed, true) {
+            self.facts.set_unplaced(&self.name, Vec::new());
+            self.facts.revise(|ledger| ledger.claim(&self.name, []).1);
+        }
+    }
+
+    /// For a pallet that will not render as it is: gives up the claims that its inventory does not back.
+    pub(super) fn withdraw_claims(&mut self) {
+        (self.state.claimed, self.state.conflicts) = Default::default();
+        self.facts.set_unplaced(&self.name, Vec::new());
+        self.facts.revise(|ledger| ledger.withdraw(&self.name));
+        self.facts.announce(&self.name, |standing| standing.claimed = None);
+    }
+}

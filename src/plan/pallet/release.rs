@@ -1,0 +1,324 @@
+//! The life of a revision: admitted, rolled out, perhaps given up and rolled back, and then looked after.
+
+use std::{sync::Arc, time::Instant};
+
+use super::{
+    Planner,
+    converge::Mode,
+    notes::Drive,
+    prune::Scope,
+    rollout::{Rollout, Timer},
+    target::{Release, Target},
+};
+use crate::{
+    api::{Attempt, Ending, Reason},
+    plan::{
+        Class, Occasion, Outcome, Revision, count,
+        outcome::list,
+        pass::{Flow, Halt, caught, stop},
+        shorten,
+    },
+};
+
+impl Planner<'_> {
+    pub(super) fn decide(&mut self) -> Flow<Outcome> {
+        if self.pallet.is_terminating() {
+            return self.remove();
+        }
+        if self.pallet.spec.suspend {
+            return Ok(self.suspended());
+        }
+        let outcome = match self.notes.steps.outcome.clone() {
+            Some(outcome) => outcome,
+            None => {
+                let (Ok(outcome) | Err(outcome)) = caught(self.reconcile())?;
+                self.notes.steps.outcome.insert(outcome).clone()
+            }
+        };
+        self.repair_what_runs()?;
+        self.survey()?;
+        if outcome.class() != Class::Ready {
+            return Ok(outcome);
+        }
+        self.facts.check_own_sight()?;
+        let left_over = self.left_over().map(|message| format!(". {message}")).unwrap_or_default();
+        Ok(Outcome::new(outcome.reason, outcome.message + &left_over))
+    }
+
+    fn reconcile(&mut self) -> Flow<Outcome> {
+        let admitted = match self.notes.steps.admitted.clone() {
+            Some(admitted) => admitted,
+            None => {
+                let admitted = caught(self.admit())?;
+                self.notes.steps.admitted.insert(admitted).clone()
+            }
+        };
+        match admitted {
+            Ok(release) if self.rollout().has_failed(release.id()) => self.roll_back(&release.target),
+            Ok(release) => self.roll_out(&release),
+            Err(obstacle) => {
+                // Whatever goes wrong there is second to the obstacle, which says what to correct.
+                drop(caught(self.carry_on())?);
+                Ok(obstacle)
+            }
+        }
+    }
+
+    /// The revision that the spec asks for, once it may be written, or if it has been given up.
+    fn admit(&mut self) -> Flow<Release> {
+        let revision = self.revision()?;
+        let release = self.release(revision)?;
+        if self.rollout().has_failed(release.id()) {
+            return Ok(release);
+        }
+        self.notes.refusal.clone().map_or(Ok(()), Err)?;
+        self.claim(&release.target)?;
+        if !self.rollout().has_begun(release.id()) {
+            self.await_dependencies()?;
+            self.pre_pull(&release)?;
+            if !release.target.warnings.is_empty() {
+                self.event(Reason::RenderWarning, &list(release.target.warnings.iter().cloned()));
+            }
+            self.begin(&release, Ending::Superseded);
+        }
+        self.state.progress.rollout.forget_failure();
+        self.keep_running(&release.revision);
+        self.store_intent(Some(Outcome::new(Reason::Progressing, format!("applying {}", release.summary()))))?;
+        Ok(release)
+    }
+
+    fn begin(&mut self, release: &Release, replaced: Ending) {
+        let (state, now) = (&mut *self.state, self.now);
+        let attempt = Attempt { recipe: release.storable(), began: now.wall, since: now.wall, applied: false };
+        if let Some(before) = state.progress.rollout.begin(attempt) {
+            state.progress.add_to_history(&before.recipe, replaced, now);
+        }
+        state.progress.short_digest = Some(release.revision.pulled.digest.short());
+        state.timer = Timer::Running(now.instant);
+        state.health.begin(&release.target);
+        (state.written, state.setbacks, state.pruning) = Default::default();
+        (self.notes.sent, self.notes.checked, self.notes.observed, self.notes.pruned) = Default::default();
+    }
+
+    fn roll_out(&mut self, release: &Release) -> Flow<Outcome> {
+        let applied = format!("applied {}", release.summary());
+        self.drive(release, Some(Occasion::Update))?;
+        if self.rollout().attempt().is_some() {
+            self.state.progress.add_to_history(&release.revision.recipe, Ending::Healthy, self.now);
+            let written = std::mem::take(&mut self.state.written);
+            self.event(Reason::Applied, &format!("{applied}, of which {written} had to be written"));
+        }
+        // Also when it is the same revision, which may now come from another repository, or with other credentials.
+        self.state.progress.rollout.arrive(release.storable());
+        self.prune(Some(&release.target), Occasion::Update, Scope::All)?;
+        let (pallet, progress) = (self.pallet, &mut self.state.progress);
+        progress.relies_on.retain(|name| pallet.dependencies().any(|it| it == name));
+        progress.last_applied = Some(release.revision.recipe.digest.clone());
+        Ok(Outcome::new(Reason::Applied, applied + &self.state.pruning.kept()))
+    }
+
+    /// While the revision that the spec asks for is held up, one that has begun still gets its verdict. Nothing is
+    /// pruned meanwhile, since it is not known what will be wanted.
+    fn carry_on(&mut self) -> Flow {
+        match self.rollout().clone() {
+            Rollout::RollingOut { attempt, .. } => {
+                let release = self.running(&attempt.recipe)?;
+                if self.rollout().is_attempt(release.id()) {
+                    self.store_intent(None)?;
+                    self.drive(&release, None)?;
+                }
+                Ok(())
+            }
+            Rollout::RollingBack { .. } => self.restore(None),
+            Rollout::Empty | Rollout::Settled { .. } | Rollout::RolledBack { .. } => Ok(()),
+        }
+    }
+
+    /// Goes on once the revision is applied and healthy. `occasion` allows the prunes that this may call for.
+    fn drive(&mut self, release: &Release, occasion: Option<Occasion>) -> Flow {
+        let steps = &mut self.notes.steps;
+        if steps.driven.as_ref().is_some_and(|(id, how)| id == release.id() && matches!(how, Drive::Healthy)) {
+            return Ok(());
+        }
+        (steps.driven, steps.verdict) = (None, None);
+        let result = caught(self.bring_in(release, occasion))?;
+        let unavailable = result.as_ref().is_err_and(|failure| failure.reason == Reason::ClusterUnavailable);
+        // An API that fails while the rest of the server answers may well be the revision's own.
+        let is_away =
+            unavailable && self.rollout().attempt().is_some() && caught(self.pass.refresh(&[self.key()]))?.is_err();
+        if let Some((_, how)) = &mut self.notes.steps.driven {
+            match result {
+                Ok(()) => *how = Drive::Healthy,
+                Err(_) if is_away => *how = Drive::Interrupted,
+                Err(_) => self.consider_giving_up(release)?,
+            }
+        }
+        Ok(result?)
+    }
+
+    fn bring_in(&mut self, release: &Release, occasion: Option<Occasion>) -> Flow {
+        let (target, applied) = (&*release.target, self.rollout().is_applied(release.id()));
+        if !applied && self.pallet.spec.prune_early {
+            match occasion {
+                Some(occasion) => drop(self.prune(Some(target), occasion, Scope::Early)?),
+                None if self.stale(Some(target), Occasion::Update, &Scope::Early).is_empty() => {}
+                None => return stop(Reason::Pruning, "waiting to prune early"),
+            }
+        }
+        self.notes.steps.driven = Some((release.id().into(), Drive::UnderWay));
+        let converged = caught(self.converge(release, if applied { Mode::Keep } else { Mode::RollOut(occasion) }))?;
+        match (self.state.progress.rollout.attempt_mut(), &converged) {
+            (Some(attempt), Ok(())) => attempt.applied = true,
+            // An object that cannot be seen or repaired does not spare the others their verdict.
+            (Some(_), Err(_)) if applied && self.notes.steps.verdict.is_none() => {}
+            _ => converged.clone()?,
+        }
+        let healthy = caught(self.await_health(&target.wanted))?;
+        if self.notes.steps.verdict.is_none() {
+            converged?;
+        }
+        Ok(healthy.map_err(|outcome| self.mention_prune(target, outcome))?)
+    }
+
+    /// Gives the revision up, if there is evidence that it has failed and another to go back to.
+    fn consider_giving_up(&mut self, release: &Release) -> Flow {
+        let (Some(failure), Some(good)) = (self.notes.steps.verdict.clone(), self.fallback().cloned()) else {
+            return Ok(());
+        };
+        match caught(self.recall(&good))? {
+            Err(pulling) if pulling.reason == Reason::Pulling => return stop(Reason::Progressing, failure.message),
+            // When `parametersFrom` is what changed, the last good recipe renders the very revision that failed.
+            Ok(good) if good.id() != release.id() => self.confirm_spec(&[])?,
+            _ => return Ok(()),
+        }
+        let message = shorten(&self.redact(&failure.message), 2000);
+        self.state.progress.rollout.give_up(message);
+        Err(self.start_over())
+    }
+
+    /// The revision to go back to, should the attempt fail.
+    pub(super) fn fallback(&self) -> Option<&crate::api::Recipe> {
+        match self.rollout() {
+            Rollout::RollingOut { good, .. } if self.pallet.spec.rollback => good.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn start_over(&mut self) -> Halt {
+        self.notes.steps = <_>::default();
+        Halt::Do(Vec::new())
+    }
+
+    fn roll_back(&mut self, given_up: &Target) -> Flow<Outcome> {
+        Ok(match caught(self.restore(Some(given_up)))? {
+            Ok(()) => self.rolled_back(&self.state.pruning.kept()),
+            Err(pulling) if pulling.reason == Reason::Pulling => pulling,
+            Err(other) => {
+                if other.class() == Class::Failed {
+                    self.pass.alarm.at(self.now.instant + self.pass.timing.retry);
+                }
+                self.rolling_back("Rolling", &format!(": {other}"))
+            }
+        })
+    }
+
+    /// Puts the last good revision back. What the failed one brought is pruned only if its render is at hand.
+    fn restore(&mut self, given_up: Option<&Target>) -> Flow {
+        let Some(good) = self.rollout().good().cloned() else { return Ok(()) };
+        let revision = self.recall(&good)?;
+        let release = self.release(Arc::new(revision))?;
+        if given_up.is_some() && !self.notes.steps.has_claimed_for_rollback {
+            // What has moved to another pallet meanwhile stays there, and what was to move here must not be pruned.
+            self.claim_what_is_free(&release.target, given_up)?;
+            self.notes.steps.has_claimed_for_rollback = true;
+        }
+        if !self.rollout().has_begun(release.id()) {
+            self.begin(&release, Ending::RolledBack);
+        }
+        self.store_intent(given_up.map(|_| self.rolling_back("Rolling", "")))?;
+        self.drive(&release, given_up.map(|_| Occasion::Rollback))?;
+        self.state.progress.rollout.arrive(release.storable());
+        if given_up.is_some() {
+            self.prune(Some(&release.target), Occasion::Rollback, Scope::All)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn rolled_back(&self, more: &str) -> Outcome {
+        self.rolling_back(if self.rollout().attempt().is_some() { "Rolling" } else { "Rolled" }, more)
+    }
+
+    fn rolling_back(&self, verb: &str, more: &str) -> Outcome {
+        let short = |digest: &str| digest.chars().skip("sha256:".len()).take(12).collect::<String>();
+        let failure = self.rollout().failed().map(|it| format!("{} failed: {}", short(&it.digest), it.message));
+        let back = self.rollout().good().map(|good| short(&good.digest)).unwrap_or_default();
+        let way_out = "Publish a new revision, or try this one again with `lumper reconcile`";
+        Outcome::new(
+            Reason::RolledBack,
+            format!("{}. {verb} back to {back}{more}. {way_out}", failure.unwrap_or_default()),
+        )
+    }
+
+    /// Repairs drift in what is running while the revision that the spec asks for is held up, or only partly in.
+    fn repair_what_runs(&mut self) -> Flow {
+        let driven = self.notes.steps.driven.as_ref().map(|(revision, _)| revision.clone());
+        if driven.as_ref().is_some_and(|revision| self.rollout().is_applied(revision)) {
+            return Ok(());
+        }
+        let recipes = self.rollout().recipes().filter(|recipe| Some(&recipe.revision) != driven.as_ref());
+        for recipe in recipes.cloned().collect::<Vec<_>>() {
+            if let Ok(release) = caught(self.running(&recipe))? {
+                let mode = if self.rollout().is_applied(release.id()) { Mode::Keep } else { Mode::RepairOnly };
+                drop(caught(self.converge(&release, mode))?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps the revision's values for as long as it is in the cluster, since their sources may change or go.
+    fn keep_running(&mut self, revision: &Arc<Revision>) {
+        let (running, rollout) = (&mut self.state.running, &self.state.progress.rollout);
+        running.retain(|it| it.id() != revision.id() && rollout.recipes().any(|recipe| recipe.revision == it.id()));
+        running.extend((!revision.options.parameters.is_empty()).then(|| revision.clone()));
+    }
+
+    /// When the attempt, if there is one, will have had its time.
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.rollout().attempt().map(|_| match self.state.timer {
+            Timer::Running(since) => since + self.pass.timing.timeout,
+            Timer::Expired(generation) if generation == self.pallet.generation() => self.pass.began,
+            Timer::Stopped | Timer::Expired(_) => self.now.instant + self.pass.timing.timeout,
+        })
+    }
+
+    pub(super) fn is_overdue(&self) -> bool {
+        self.deadline().is_some_and(|deadline| deadline <= self.pass.began)
+    }
+
+    pub(super) fn restart_timer(&mut self) {
+        if let Some(attempt) = self.state.progress.rollout.attempt_mut() {
+            (attempt.since, self.state.timer) = (self.now.wall, Timer::Running(self.now.instant));
+        }
+    }
+
+    /// The timer runs only while the attempt waits for its own objects.
+    pub(super) fn wind_timer(&mut self, outcome: &Outcome) {
+        match (self.notes.steps.driven.as_ref().map(|(_, how)| *how), self.state.timer) {
+            (None, _) if matches!(outcome.reason, Reason::Pulling | Reason::Pruning) => return,
+            (Some(Drive::UnderWay), _) if self.facts.check_own_sight().is_err() => self.state.timer = Timer::Stopped,
+            (Some(Drive::UnderWay), Timer::Running(_)) => {}
+            (Some(Drive::UnderWay), _) if self.is_overdue() => {}
+            (Some(Drive::UnderWay), _) => self.restart_timer(),
+            _ => self.state.timer = Timer::Stopped,
+        }
+        if let (Timer::Running(_), Some(deadline)) = (self.state.timer, self.deadline()) {
+            self.pass.waits_until(deadline);
+        }
+    }
+}
+
+impl Release {
+    fn summary(&self) -> String {
+        format!("{} of {}", count(self.target.wanted.len(), "object"), self.revision.pulled.digest.short())
+    }
+}

@@ -1,0 +1,175 @@
+//! The one place where an UnpackedPallet's status is made, and where it is read back.
+
+use std::sync::Arc;
+
+use super::{Planner, left_over::Survey, rollout::Rollout};
+use crate::{
+    api::{
+        ConditionStatus, ConditionType, Digest, DriftPolicy, Ending, Inventory, InventoryEntry, JobRecord, Moment,
+        ObjectId, PalletStatus, PastRevision, Reason, Recipe, Resolution,
+    },
+    plan::{Now, Outcome, inventory, outcome::list, pass::Flow, source::stored_digest},
+};
+
+const HISTORY: usize = 5;
+
+/// The parts of the status that are not conditions.
+#[derive(Default)]
+pub struct Progress {
+    pub rollout: Rollout,
+    pub inventory: Option<Arc<Inventory>>,
+    pub resolved: Option<Resolution>,
+    pub last_attempted: Option<String>,
+    pub last_applied: Option<String>,
+    pub short_digest: Option<String>,
+    pub relies_on: Vec<String>,
+    pub jobs: Vec<JobRecord>,
+    pub handled_request: Option<String>,
+    history: Vec<PastRevision>,
+}
+
+impl Progress {
+    pub fn read(status: &PalletStatus) -> Self {
+        let rollout = Rollout::read(status);
+        let PalletStatus {
+            summary,
+            inventory,
+            resolved,
+            last_attempted,
+            last_applied,
+            short_digest,
+            relies_on,
+            jobs,
+            history,
+            ..
+        } = status.clone();
+        let handled_request = summary.last_handled_reconcile_at;
+        Self {
+            rollout,
+            inventory,
+            resolved,
+            last_attempted,
+            last_applied,
+            short_digest,
+            relies_on,
+            jobs,
+            handled_request,
+            history,
+        }
+    }
+
+    pub fn entries(&self) -> &[InventoryEntry] {
+        self.inventory.as_ref().map_or(&[], |inventory| &inventory.entries)
+    }
+
+    /// An id that cannot be read names nothing, and is passed over.
+    pub fn ids(&self) -> impl Iterator<Item = ObjectId> {
+        self.entries().iter().filter_map(|entry| entry.id.parse().ok())
+    }
+
+    pub fn keep_inventory_of(&mut self, other: &Self) {
+        let kept = self.entries().iter().map(|entry| (entry.id.as_str(), entry.v.as_str()));
+        if !other.entries().is_empty() {
+            self.inventory = Some(Arc::new(inventory::with(other.entries(), kept)));
+        }
+    }
+
+    pub fn drop_objects(&mut self, ids: &[ObjectId]) {
+        if !ids.is_empty() {
+            self.inventory = Some(Arc::new(inventory::without(self.entries(), ids)));
+            self.jobs.retain(|job| !ids.iter().any(|id| id.as_str() == job.id));
+        }
+    }
+
+    pub fn rely_on<'a>(&mut self, dependencies: impl Iterator<Item = &'a str>) {
+        self.relies_on.extend(dependencies.map(String::from));
+        self.relies_on.sort();
+        self.relies_on.dedup();
+    }
+
+    pub fn add_to_history(&mut self, recipe: &Recipe, outcome: Ending, now: Now) {
+        let (Recipe { revision, digest, .. }, time) = (recipe.clone(), Moment::new(0, now.wall).time);
+        self.history.insert(0, PastRevision { revision, digest, outcome, time });
+        self.history.truncate(HISTORY);
+    }
+
+    /// The artifacts that the cache must keep.
+    pub fn digests(&self) -> Vec<Digest> {
+        let recipes = self.rollout.recipes().map(|recipe| &recipe.digest);
+        recipes.chain(self.resolved.iter().map(|it| &it.digest)).filter_map(|it| stored_digest(it)).collect()
+    }
+
+    /// Whether a restart would do harm for want of something that is not stored.
+    pub fn is_urgent(&self, stored: &PalletStatus) -> bool {
+        self.inventory != stored.inventory || self.jobs != stored.jobs
+    }
+}
+
+impl Planner<'_> {
+    /// With no outcome, Ready stays as it is stored.
+    fn status(&self, outcome: Option<&Outcome>) -> PalletStatus {
+        let (state, progress) = (&*self.state, &self.state.progress);
+        let at = Moment::new(self.pallet.generation(), self.now.wall);
+        let mut summary = state.report.stored.summary.clone();
+        summary.last_handled_reconcile_at = progress.handled_request.clone();
+        let conditions = &mut summary.conditions;
+        state.sources.write(self.facts, conditions, at);
+        let mut flag = |kind, reason, message: Option<String>| match message {
+            Some(message) => conditions.set(kind, ConditionStatus::True, reason, &message, at),
+            None => conditions.remove(kind),
+        };
+        if let Some(drifted) = &self.notes.drifted {
+            let objects = list(drifted.iter().map(ToString::to_string));
+            let message = format!("changed in the cluster: {objects}. See `lumper diff`, or set spec.drift to Correct");
+            let holds = !drifted.is_empty() && self.pallet.spec.drift == DriftPolicy::Report;
+            flag(ConditionType::Drifted, Reason::DriftDetected, holds.then_some(message));
+        }
+        if let Survey::Done(_) = state.survey {
+            flag(ConditionType::LeftOver, Reason::LeftOver, self.left_over());
+        }
+        outcome.into_iter().for_each(|outcome| outcome.write(&mut summary, at));
+        PalletStatus {
+            summary,
+            last_attempted: progress.last_attempted.clone(),
+            last_applied: progress.last_applied.clone(),
+            short_digest: progress.short_digest.clone(),
+            dependencies: Some(self.pallet.dependencies().collect::<Vec<_>>().join(",")).filter(|it| !it.is_empty()),
+            relies_on: progress.relies_on.clone(),
+            shipment: self.pallet.shipment().map(String::from),
+            inventory: progress.inventory.clone(),
+            resolved: progress.resolved.clone(),
+            in_progress: progress.rollout.attempt().cloned().map(Box::new),
+            last_good: progress.rollout.good().cloned().map(Box::new),
+            failed_revision: progress.rollout.failed().cloned(),
+            jobs: progress.jobs.clone(),
+            history: progress.history.clone(),
+        }
+    }
+
+    /// Goes on once the status is stored, and before it the finalizer that a changed inventory calls for.
+    pub(super) fn store_status(&mut self, outcome: Option<&Outcome>) -> Flow {
+        if self.state.progress.inventory != self.state.report.stored.inventory && !self.pallet.is_terminating() {
+            self.state.report.add_finalizer(self.pallet)?;
+        }
+        let status = self.status(outcome);
+        self.state.report.store(status)
+    }
+
+    /// Goes on once all is stored that a restart needs to know of the writes to come. `headline` is for a new attempt.
+    pub(super) fn store_intent(&mut self, headline: Option<Outcome>) -> Flow {
+        let (progress, stored) = (&self.state.progress, &self.state.report.stored);
+        let is_stored = |revision: &str| stored.in_progress.as_ref().is_some_and(|it| it.recipe.revision == revision);
+        let begins = progress.rollout.attempt().is_some_and(|attempt| !is_stored(&attempt.recipe.revision));
+        if begins || progress.inventory != stored.inventory {
+            self.store_status(headline.filter(|_| begins).as_ref())?;
+        }
+        // Someone may have taken it off.
+        self.state.report.add_finalizer(self.pallet)
+    }
+
+    /// Only objects in the stored inventory count as the pallet's own to write.
+    pub(super) fn note_inventory(&mut self) {
+        let ids = self.state.report.stored.objects().map(|(id, _)| id);
+        self.facts.revise(|ledger| ledger.record(&self.name, ids));
+    }
+}

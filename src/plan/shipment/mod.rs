@@ -1,0 +1,212 @@
+//! The pass of a Shipment: resolve the whole set, bring the children to it, and sum up their states.
+
+mod children;
+mod members;
+mod resolve;
+mod status;
+
+use std::{collections::VecDeque, sync::Arc, time::Instant};
+
+pub use children::ChildWrite;
+pub use members::lets_prune;
+
+use self::{children::Update, members::inherit};
+use super::{
+    Action, ApiError, Batch, Class, Facts, Next, Now, Outcome, PalletName, Reply,
+    facts::Roster,
+    pass::{Flow, Halt, Pass, Stage, caught},
+    report::{Report, Telling},
+    source::{Sources, Timing, stored_digest},
+};
+use crate::api::{Digest, Entry, Reason, Resolution, Shipment, ShipmentSpec};
+
+pub struct State {
+    name: PalletName,
+    pub report: Report<ShipmentSpec>,
+    pub sources: Sources,
+    progress: Progress,
+    /// The last refusal to write a child, and when to try again.
+    setback: Option<(Outcome, Instant)>,
+    current: Option<Box<(Pass<ShipmentSpec>, Notes)>>,
+}
+
+/// What a restart needs. The status is made from it, and from the children's.
+#[derive(Default)]
+struct Progress {
+    /// The name and digest of each child that is wanted, dependencies first.
+    children: Vec<(String, String)>,
+    resolved: Vec<Resolution>,
+    applied_spec: Option<String>,
+    updating: bool,
+    handled_request: Option<String>,
+}
+
+/// What one pass has been told and has worked out.
+#[derive(Default)]
+struct Notes {
+    update: Option<Update>,
+    /// What is left to do to remove the children of a Shipment that is being deleted.
+    deletes: Option<VecDeque<Vec<Action>>>,
+    updated: Option<Result<(), Outcome>>,
+    has_passed_on_wishes: bool,
+    /// The writes to children that have failed.
+    errors: Vec<(PalletName, ApiError)>,
+    has_reported: bool,
+}
+
+struct Planner<'a> {
+    facts: &'a mut Facts,
+    state: &'a mut State,
+    pass: &'a mut Pass<ShipmentSpec>,
+    notes: &'a mut Notes,
+    shipment: &'a Shipment,
+    now: Now,
+}
+
+impl State {
+    pub fn new(name: PalletName, shipment: &Shipment, now: Now) -> Self {
+        let (report, sources) = (Report::new(shipment), Sources::new(shipment.uid(), now.instant));
+        Self { name, report, sources, progress: Progress::default(), setback: None, current: None }
+    }
+
+    pub fn next(&mut self, facts: &mut Facts, shipment: Arc<Shipment>, now: Now) -> Next {
+        let begins = self.current.is_none();
+        let new = || Box::new((Pass::new(shipment.clone(), timing(&shipment.spec), now), Notes::default()));
+        let mut current = self.current.take().unwrap_or_else(new);
+        let (pass, notes) = &mut *current;
+        let shipment = &pass.object.clone();
+        let mut planner = Planner { facts, state: self, pass, notes, shipment, now };
+        if begins {
+            planner.begin_pass();
+        }
+        match planner.advance() {
+            Err(Halt::Do(actions)) => {
+                self.current = Some(current);
+                Next::Do(Batch { writer: None, actions })
+            }
+            Ok(outcome) | Err(Halt::Stop(outcome)) => Next::Stop { outcome, alarm: current.0.alarm.0 },
+        }
+    }
+
+    pub fn record(&mut self, facts: &mut Facts, reply: Reply, now: Now) {
+        let (reply, (pass, notes)) = match (reply, self.current.as_deref_mut()) {
+            (Reply::Answered(question, answer), _) => return self.sources.record(&question, answer, now.instant),
+            (reply, Some(current)) => (reply, current),
+            (_, None) => return,
+        };
+        match pass.record(facts, &mut self.report, reply) {
+            Some(Reply::Pinned(digests)) => self.sources.note_pinned(digests),
+            // Each reply goes straight into the facts, so that no dependant sees its dependency as it was.
+            Some(Reply::ChildWritten(_, Ok(Some(child)))) => facts.put_pallet(*child),
+            Some(Reply::ChildWritten(name, Err(error))) => notes.errors.push((name, error)),
+            _ => {}
+        }
+    }
+}
+
+/// The whole set is resolved together, as often as its most eager entry asks.
+fn timing(spec: &ShipmentSpec) -> Timing {
+    let all = spec.pallets.iter().map(|entry| Timing::or_default(&inherit(spec, entry)));
+    let soonest =
+        |a: Timing, b: Timing| Timing { interval: a.interval.min(b.interval), retry: a.retry.min(b.retry), ..a };
+    all.reduce(soonest).unwrap_or_else(|| Timing::or_default(&inherit(spec, &Entry::default())))
+}
+
+impl Planner<'_> {
+    fn begin_pass(&mut self) {
+        let (shipment, state) = (self.shipment, &mut *self.state);
+        if state.report.catch_up(self.facts, shipment).is_some() {
+            state.progress = Progress::read(&shipment.status);
+        }
+        state.sources.begin(self.facts, self.pass.timing, state.report.reason(), self.now.instant);
+        if state.report.is_asked_anew(shipment, state.progress.handled_request.as_deref()) {
+            state.sources.demand();
+            state.setback = None;
+        }
+        self.announce();
+    }
+
+    /// Tells the children which of them are wanted, once all have this spec. A suspended Shipment stays as it is.
+    fn announce(&mut self) {
+        let progress = &self.state.progress;
+        let is_settled = !progress.updating && (self.shipment.spec.suspend || self.has_applied_spec());
+        let children = || progress.children.iter().map(|(name, _)| name.as_str().into()).collect();
+        let roster = is_settled.then(|| Roster { generation: self.shipment.generation(), children: children() });
+        self.facts.announce_roster(&self.state.name, roster);
+    }
+
+    fn spec_hash(&self) -> String {
+        let spec = ShipmentSpec { suspend: false, ..self.shipment.spec.clone() };
+        Digest::of(serde_json::json!(spec).to_string().as_bytes()).short()
+    }
+
+    fn has_applied_spec(&self) -> bool {
+        self.state.progress.applied_spec == Some(self.spec_hash())
+    }
+
+    fn advance(&mut self) -> Flow<Outcome> {
+        loop {
+            match self.pass.stage.clone() {
+                Stage::Deciding => {
+                    let (Ok(outcome) | Err(outcome)) = caught(self.decide())?;
+                    self.state.report.forget_failure();
+                    self.pass.stage = Stage::Reporting(outcome);
+                }
+                Stage::Reporting(outcome) => {
+                    self.report(&outcome)?;
+                    self.pass.stage = Stage::Tidying(outcome);
+                }
+                Stage::Tidying(outcome) => {
+                    let state = &mut *self.state;
+                    let in_use = state.progress.resolved.iter().filter_map(|it| stored_digest(&it.digest)).collect();
+                    self.pass.tidy(outcome, &mut state.report, &mut state.sources, in_use, self.now)?;
+                }
+                Stage::Over(outcome) => return Ok(outcome),
+            }
+        }
+    }
+
+    fn decide(&mut self) -> Flow<Outcome> {
+        if self.shipment.is_terminating() {
+            return self.remove();
+        }
+        if self.shipment.spec.suspend {
+            self.pass_on_wishes()?;
+            return Ok(self.suspended());
+        }
+        let updated = match self.notes.updated.clone() {
+            Some(updated) => updated,
+            None => {
+                let updated = caught(self.update_children())?;
+                self.notes.updated.insert(updated).clone()
+            }
+        };
+        // Also under a spec that cannot be resolved, the children go back to repairing what they have.
+        if !updated.as_ref().is_err_and(|outcome| outcome.reason == Reason::Pulling) {
+            self.pass_on_wishes()?;
+        }
+        updated?;
+        let outcome = self.sum_up();
+        if outcome.class() == Class::Ready {
+            self.facts.check_own_sight()?;
+        }
+        Ok(outcome)
+    }
+
+    /// Its children may change while the status is written, so it is written once, and they wake it for the next.
+    fn report(&mut self, outcome: &Outcome) -> Flow {
+        if std::mem::replace(&mut self.notes.has_reported, true)
+            || self.state.report.telling(self.pass, outcome, false, self.now.instant) != Telling::All
+        {
+            return Ok(());
+        }
+        let handled = &mut self.state.progress.handled_request;
+        // A request counts as handled only once every child has been handed it.
+        let is_handled = self.notes.has_passed_on_wishes && self.notes.errors.is_empty();
+        if let Some(request) = self.shipment.request_other_than(handled.as_deref()).filter(|_| is_handled) {
+            *handled = Some(request.into());
+        }
+        let status = self.status(Some(outcome));
+        self.state.report.store(status)
+    }
+}

@@ -1,0 +1,136 @@
+//! Resolving a Shipment's whole set against the registries, or from its last resolution while they are away.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Planner,
+    members::{self, Found, Member, Snag, inherit},
+};
+use crate::{
+    api::{AccessSpec, PalletSpec, Reason, Resolution},
+    plan::{
+        Outcome, Query,
+        pass::{Flow, caught},
+        source::{self, Access, Timing},
+    },
+};
+
+/// The children that a Shipment should have, in levels with dependencies first.
+pub struct Children {
+    pub levels: Vec<Vec<(String, PalletSpec)>>,
+    pub resolved: Vec<Resolution>,
+}
+
+type Accesses = Vec<(AccessSpec, Access)>;
+type Set = (Vec<Vec<Member>>, Vec<Resolution>);
+
+impl Planner<'_> {
+    pub(super) fn resolve(&mut self) -> Flow<Children> {
+        let accesses = self.check_entries()?;
+        let set = self.latest_or_known(&accesses);
+        self.state.sources.ask()?;
+        let ((members, resolved), spec) = (set?, &self.shipment.spec);
+        let child = |member: &Member| {
+            // If one of the entry's own sources is missing, the child says so.
+            let entry = spec.entry(member.name()).filter(|_| !spec.parameters.is_empty());
+            let own_sources = entry.map(|entry| &entry.parameters_from[..]).unwrap_or_default();
+            let sourced = self.pass.references.keys(&self.facts.settings.home, own_sources)?;
+            let spec = member.child(self.shipment, |key| sourced.iter().any(|it| it == key));
+            Ok((self.shipment.child_name(member.name()), spec))
+        };
+        let levels = members.iter().map(|level| level.iter().map(child).collect()).collect::<Flow<_>>()?;
+        Ok(Children { levels, resolved })
+    }
+
+    /// Reads the credentials and keys of the entries. Pallets that are added as dependencies use the same ones.
+    fn check_entries(&self) -> Flow<Accesses> {
+        let mut accesses = Accesses::new();
+        for entry in &self.shipment.spec.pallets {
+            let mut spec = inherit(&self.shipment.spec, entry);
+            spec.parameters_from.extend(self.shipment.spec.parameters_from.iter().cloned());
+            let about = |outcome: Outcome| outcome.about(format_args!("pallet {}", entry.name));
+            Timing::read(&spec).and_then(|_| source::check_names(&spec)).map_err(about)?;
+            if !accesses.iter().any(|(known, _)| *known == spec.access) {
+                let access = caught(self.pass.references.access(&self.facts.settings.home, &spec.access))?;
+                accesses.push((spec.access, access.map_err(about)?));
+            }
+        }
+        Ok(accesses)
+    }
+
+    /// The set moves as a whole: if one tag cannot be followed, none is, since half of a release is worse than none.
+    fn latest_or_known(&mut self, accesses: &Accesses) -> Result<Set, Outcome> {
+        let known = self.state.progress.resolved.clone();
+        match self.walk(accesses, None) {
+            Err(pulling) if pulling.reason == Reason::Pulling => {
+                let report = &self.state.report;
+                let can_go_on = report.is_current(self.shipment)
+                    && self.state.sources.last_answer_stands(&report.stored.summary.conditions);
+                self.walk(accesses, Some(&known)).ok().filter(|_| can_go_on).ok_or(pulling)
+            }
+            latest => {
+                self.state.sources.note_availability(latest.as_ref().err());
+                match latest {
+                    Err(outage) if source::is_outage(outage.reason) => self.walk(accesses, Some(&known)),
+                    latest => latest,
+                }
+            }
+        }
+    }
+
+    fn walk(&mut self, accesses: &Accesses, known: Option<&[Resolution]>) -> Result<Set, Outcome> {
+        let (sources, provider) = (&mut self.state.sources, &self.facts.settings.provider);
+        let mut resolved = BTreeMap::new();
+        let query = |spec: &PalletSpec| {
+            let access = accesses.iter().find(|(known, _)| *known == spec.access).map(|(_, access)| access.clone());
+            Ok(Query {
+                reference: source::reference(spec)?,
+                access: access.expect("a dependency is fetched on the terms of an entry"),
+                selection: source::options(&spec.render, provider)?.selection,
+            })
+        };
+        let members = members::resolve(&self.shipment.spec, |spec| {
+            let query = match query(spec) {
+                Ok(query) => query,
+                Err(invalid) => return Some(Err(invalid)),
+            };
+            let pulled = match known {
+                Some(known) => sources.known(&query, known)?,
+                None => sources.latest(&query)?,
+            };
+            Some(pulled.map(|pulled| {
+                resolved.insert(query.reference.to_string(), pulled.digest.to_string());
+                Found { digest: pulled.digest, definition: pulled.definition }
+            }))
+        });
+        let resolved = resolved.into_iter().map(|(reference, digest)| Resolution { reference, digest });
+        Ok((members.map_err(explain)?, resolved.collect()))
+    }
+}
+
+fn explain(snag: Snag<Outcome>) -> Outcome {
+    let chain = |path: &[String]| path.join(" → ");
+    match snag {
+        Snag::Pending => Outcome::new(Reason::Pulling, "pulling the pallets"),
+        Snag::Source { path, error } => error.about(format_args!("pallet {}", chain(&path))),
+        Snag::Missing(path) => Outcome::new(
+            Reason::DependencyMissing,
+            format!(
+                "{}: the last of these is not in the Shipment. Add it to spec.pallets, or remove it from dependsOn",
+                chain(&path)
+            ),
+        ),
+        Snag::Cycle(path) => Outcome::new(
+            Reason::DependencyCycle,
+            format!("the pallets form a cycle: {}. Remove one of these dependencies", chain(&path)),
+        ),
+        Snag::Clash([(one, first), (other, second)]) => Outcome::new(
+            Reason::VersionConflict,
+            format!(
+                "{} asks for {first}, but {} asks for {second}. Choose a version by adding that pallet to spec.pallets",
+                chain(&one),
+                chain(&other)
+            ),
+        ),
+    }
+}

@@ -1,0 +1,116 @@
+//! A Shipment's outcome, from its children's, and the one place where its status is made.
+
+use std::sync::Arc;
+
+use super::{Planner, Progress};
+use crate::{
+    api::{Child, ConditionType, Moment, Reason, ShipmentStatus, UnpackedPallet},
+    plan::{Class, Outcome, count, outcome::list, shorten},
+};
+
+const READY: &str = "Ready";
+
+/// What a child says about its current generation.
+fn state(child: Option<&UnpackedPallet>) -> Outcome {
+    let current = child.filter(|child| child.open_request(&child.status).is_none()).and_then(|child| {
+        let ready = child.conditions().get(ConditionType::Ready);
+        let ready = ready.filter(|it| it.observed_generation == Some(child.generation()))?;
+        Some(Outcome::new(Reason::parse(&ready.reason)?, &ready.message))
+    });
+    current.unwrap_or_else(|| Outcome::new(Reason::Progressing, "starting"))
+}
+
+/// The end of a rollback's message says what runs, so a long one loses its middle.
+fn details<'a>(states: impl ExactSizeIterator<Item = (&'a str, &'a Outcome)>) -> String {
+    list(states.map(|(name, Outcome { reason, message })| match message.rfind(". Roll") {
+        Some(at) if *reason == Reason::RolledBack => {
+            format!("{name}: {}{}", shorten(&message[..at], 350), shorten(&message[at..], 200))
+        }
+        _ => format!("{name}: {}", shorten(message, 550)),
+    }))
+}
+
+impl Progress {
+    pub(super) fn read(status: &ShipmentStatus) -> Self {
+        let ShipmentStatus { summary, pallets, resolved, applied_spec, updating, .. } = status.clone();
+        let children = pallets.into_iter().map(|child| (child.name, child.digest)).collect();
+        Self { children, resolved, applied_spec, updating, handled_request: summary.last_handled_reconcile_at }
+    }
+}
+
+impl Planner<'_> {
+    /// With no outcome, Ready stays as it is stored.
+    pub(super) fn status(&self, outcome: Option<&Outcome>) -> ShipmentStatus {
+        let (progress, at) = (&self.state.progress, Moment::new(self.shipment.generation(), self.now.wall));
+        let mut summary = self.state.report.stored.summary.clone();
+        summary.last_handled_reconcile_at = progress.handled_request.clone();
+        self.state.sources.write(self.facts, &mut summary.conditions, at);
+        outcome.into_iter().for_each(|outcome| outcome.write(&mut summary, at));
+        let child = |(name, digest): &(String, String)| {
+            let child = self.facts.pallets.get(name);
+            let reason = state(child.as_deref()).reason;
+            let rolled_back = child.as_ref().filter(|child| child.status.failed_revision.is_some());
+            Child {
+                name: name.clone(),
+                digest: digest.clone(),
+                running: rolled_back.and_then(|child| Some(child.status.last_good.as_ref()?.digest.clone())),
+                state: if reason == Reason::Applied { READY } else { reason.as_str() }.into(),
+            }
+        };
+        let pallets: Vec<_> = progress.children.iter().map(child).collect();
+        ShipmentStatus {
+            summary,
+            ready: pallets.iter().filter(|child| child.state == READY).count().try_into().ok(),
+            total: pallets.len().try_into().ok(),
+            pallets,
+            resolved: progress.resolved.clone(),
+            applied_spec: progress.applied_spec.clone(),
+            updating: progress.updating,
+        }
+    }
+
+    /// A child that has failed gives the Shipment its reason.
+    pub(super) fn sum_up(&self) -> Outcome {
+        let listed = &self.state.progress.children;
+        let states = listed.iter().map(|(name, _)| (name.as_str(), state(self.facts.pallets.get(name).as_deref())));
+        let mut unready: Vec<_> = states.filter(|(_, state)| state.class() != Class::Ready).collect();
+        unready.sort_by_key(|(_, state)| match state.class() {
+            Class::Stalled => 0,
+            Class::Failed => 1,
+            _ => 2 + u8::from(state.reason == Reason::DependencyNotReady),
+        });
+        let all = count(listed.len(), "pallet");
+        let Some((_, worst)) = unready.first() else {
+            let mut leaving = self.facts.children(&self.state.name);
+            leaving.retain(|child| child.is_terminating());
+            return if leaving.is_empty() {
+                Outcome::new(Reason::Applied, format!("{all} ready"))
+            } else {
+                self.removing(&leaving)
+            };
+        };
+        let reason = if worst.class() == Class::Waiting { Reason::PalletNotReady } else { worst.reason };
+        let details = details(unready.iter().map(|(name, state)| (*name, state)));
+        Outcome::new(reason, format!("{} of {all} ready. {details}", listed.len() - unready.len()))
+    }
+
+    pub(super) fn removing(&self, children: &[Arc<UnpackedPallet>]) -> Outcome {
+        let states: Vec<_> = children.iter().map(|child| (child.name(), state(Some(child)))).collect();
+        let failed = states.iter().any(|(_, state)| state.reason == Reason::PruneFailed);
+        let reason = if failed { Reason::PruneFailed } else { Reason::Deleting };
+        let details = details(states.iter().map(|(name, state)| (*name, state)));
+        Outcome::new(reason, format!("removing {}. {details}", count(children.len(), "pallet")))
+    }
+
+    /// A suspended Shipment stays Ready only if suspension is all that changed. It hides no rollback.
+    pub(super) fn suspended(&self) -> Outcome {
+        match self.sum_up() {
+            outcome if outcome.reason == Reason::RolledBack => outcome,
+            outcome if self.has_applied_spec() && matches!(outcome.class(), Class::Ready | Class::Waiting) => outcome,
+            _ => Outcome::new(
+                Reason::Suspended,
+                "suspended before it was Ready at this spec: set spec.suspend to false to go on",
+            ),
+        }
+    }
+}

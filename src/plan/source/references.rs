@@ -1,0 +1,162 @@
+//! What a spec takes from the Secrets and ConfigMaps that it names.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use super::spec::or_home;
+use crate::{
+    api::{AccessSpec, NamespacedName, ParameterSource, Reason, SourceKind},
+    pallet::Definition,
+    plan::{
+        Action, ApiError, Outcome, mark,
+        pass::{Flow, caught, need, stop},
+    },
+    registry::{Keys, Login},
+    render::{Origin, Supplied},
+};
+
+/// A Secret or a ConfigMap.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Referent {
+    pub kind: SourceKind,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Referent {
+    pub fn new(kind: SourceKind, namespace: &str, name: &str, home: &str) -> Self {
+        Self { kind, namespace: or_home(namespace, home).into(), name: name.into() }
+    }
+}
+
+pub struct Data {
+    pub uid: String,
+    pub entries: BTreeMap<String, Vec<u8>>,
+}
+
+/// What a pull needs besides its reference.
+#[derive(Clone)]
+pub struct Access {
+    pub login: Login,
+    pub keys: Option<Keys>,
+    /// Differs when a credential or a key does.
+    pub mark: u64,
+}
+
+/// Parameter values, and what keeps a hash of them from giving a Secret away.
+#[derive(Default)]
+pub struct Values {
+    pub parameters: BTreeMap<String, Supplied>,
+    pub salts: Vec<String>,
+}
+
+/// What a pass has read. `home` is where a reference that names no namespace is looked up.
+#[derive(Default)]
+pub struct References(HashMap<Referent, Result<Option<Arc<Data>>, ApiError>>);
+
+impl References {
+    pub fn insert(&mut self, referent: Referent, data: Result<Option<Arc<Data>>, ApiError>) {
+        self.0.insert(referent, data);
+    }
+
+    fn read(&self, referent: Referent) -> Flow<Option<Arc<Data>>> {
+        match self.0.get(&referent) {
+            Some(read) => Ok(read.clone()?),
+            None => need(Action::ReadReference(referent)),
+        }
+    }
+
+    pub fn access(&self, home: &str, spec: &AccessSpec) -> Flow<Access> {
+        let mut access = Access { login: Login::anonymous(), keys: None, mark: 0 };
+        if let Some(creds) = spec.creds.as_ref().filter(|creds| !creds.name.is_empty()) {
+            let (scope, secret) = self.secret(home, "creds", creds)?;
+            let Some(config) = [".dockerconfigjson", ".dockercfg"].iter().find_map(|key| secret.entries.get(*key))
+            else {
+                let help = "make it with `kubectl create secret docker-registry`";
+                return stop(
+                    Reason::InvalidReference,
+                    format!("spec.creds: Secret {scope} has no .dockerconfigjson: {help}"),
+                );
+            };
+            access.login = Login::from_docker_config(&scope, config)?;
+            access.mark = mark(&(scope, config));
+        }
+        if let Some(verify) = &spec.verify {
+            let (name, secret) = self.secret(home, "verify.secretRef", &verify.secret_ref)?;
+            let unreadable = |error| Outcome::new(Reason::InvalidReference, format!("Secret {name}: {error}"));
+            access.keys = Some(Keys::from_pem(&secret.entries).map_err(unreadable)?);
+            access.mark = mark(&(access.mark, &secret.entries));
+        }
+        Ok(access)
+    }
+
+    /// Access to what `creds` has pulled before, with or without the Secret.
+    pub fn past_access(&self, home: &str, creds: Option<&NamespacedName>) -> Flow<Access> {
+        Ok(caught(self.access(home, &AccessSpec { creds: creds.cloned(), verify: None }))?.unwrap_or_else(|_| {
+            let scope = creds.map(|it| format!("{}/{}", or_home(&it.namespace, home), it.name)).unwrap_or_default();
+            Access { login: Login::scope_only(&scope), keys: None, mark: mark(&scope) }
+        }))
+    }
+
+    fn secret(&self, home: &str, field: &str, at: &NamespacedName) -> Flow<(String, Arc<Data>)> {
+        let name = format!("{}/{}", or_home(&at.namespace, home), at.name);
+        match self.read(Referent::new(SourceKind::Secret, &at.namespace, &at.name, home))? {
+            Some(secret) => Ok((name, secret)),
+            None => stop(
+                Reason::InvalidReference,
+                format!("spec.{field}: Secret {name} does not exist: create it, or correct its name or namespace"),
+            ),
+        }
+    }
+
+    /// The keys of those of the sources that exist.
+    pub fn keys(&self, home: &str, sources: &[ParameterSource]) -> Flow<Vec<String>> {
+        let mut keys = Vec::new();
+        for ParameterSource { kind, namespace, name, .. } in sources {
+            let data = self.read(Referent::new(*kind, namespace, name, home))?;
+            keys.extend(data.iter().flat_map(|data| data.entries.keys().cloned()));
+        }
+        Ok(keys)
+    }
+
+    /// Later sources win, and inline values win over all. A source may serve many pallets, so of its keys a pallet
+    /// takes only those that it declares.
+    pub fn values(
+        &self,
+        home: &str,
+        sources: &[ParameterSource],
+        inline: &BTreeMap<String, String>,
+        definition: Option<&Definition>,
+    ) -> Flow<Values> {
+        let mut values = Values::default();
+        for ParameterSource { kind, namespace, name, optional } in sources {
+            let about = |why: &str| format!("spec.parametersFrom: {kind:?} {}/{name} {why}", or_home(namespace, home));
+            let data = match self.read(Referent::new(*kind, namespace, name, home))? {
+                Some(data) => data,
+                None if *optional => continue,
+                None => {
+                    return stop(
+                        Reason::InvalidReference,
+                        about("does not exist: create it, or mark it `optional: true`"),
+                    );
+                }
+            };
+            let origin = if *kind == SourceKind::Secret { Origin::Secret } else { Origin::ConfigMap };
+            values.salts.extend((origin == Origin::Secret).then(|| data.uid.clone()));
+            let declared = |key: &String| definition.is_none_or(|definition| definition.parameters.contains_key(key));
+            for (key, value) in data.entries.iter().filter(|(key, _)| declared(key)) {
+                let Ok(value) = String::from_utf8(value.clone()) else {
+                    return stop(
+                        Reason::InvalidParameters,
+                        about(&format!("holds no text in `{key}`: store it as base64")),
+                    );
+                };
+                values.parameters.insert(key.clone(), Supplied { value, origin });
+            }
+        }
+        values.parameters.extend(inline.iter().map(|(name, value)| (name.clone(), Supplied::inline(value))));
+        Ok(values)
+    }
+}

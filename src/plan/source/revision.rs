@@ -1,0 +1,100 @@
+//! A revision: an artifact with its parameters and render options.
+
+use serde_json::json;
+
+use super::{Pulled, References, spec};
+use crate::{
+    api::{Digest, PalletSpec, Recipe},
+    plan::{Outcome, Settings, pass::Flow},
+    registry::Repository,
+    render::{self, Redactor},
+};
+
+pub enum RenderFailure {
+    /// The cache no longer has the artifact whole.
+    Lost,
+    Other(Outcome),
+}
+
+impl<E: Into<Outcome>> From<E> for RenderFailure {
+    fn from(error: E) -> Self {
+        Self::Other(error.into())
+    }
+}
+
+pub struct Revision {
+    /// Its `parameters` are still whole: see [`Self::storable`].
+    pub recipe: Recipe,
+    pub pulled: Pulled,
+    pub options: render::Options,
+}
+
+/// What a spec asks for of this artifact.
+pub fn recipe(spec: &PalletSpec, repository: &Repository, digest: Digest) -> Recipe {
+    Recipe {
+        revision: String::new(),
+        repository: repository.to_string(),
+        digest: digest.to_string(),
+        creds: spec.access.creds.clone(),
+        render: spec.render.clone(),
+        parameters: spec.parameters.clone(),
+        withheld: Vec::new(),
+        parameters_from: spec.parameters_from.clone(),
+    }
+}
+
+/// A stored recipe made whole again, with its secret parameters as the spec has them now.
+pub fn restore(stored: &Recipe, spec: &PalletSpec) -> Recipe {
+    let mut recipe = stored.clone();
+    for name in std::mem::take(&mut recipe.withheld) {
+        recipe.parameters.extend(spec.parameters.get(&name).map(|value| (name, value.clone())));
+    }
+    recipe
+}
+
+impl Revision {
+    /// Reads the recipe's `parametersFrom`, and names the revision after all that its render depends on.
+    pub(in crate::plan) fn new(
+        mut recipe: Recipe,
+        pulled: Pulled,
+        references: &References,
+        settings: &Settings,
+    ) -> Flow<Self> {
+        let Settings { home, provider, .. } = settings;
+        let values =
+            references.values(home, &recipe.parameters_from, &recipe.parameters, pulled.definition.as_deref())?;
+        let options = render::Options { parameters: values.parameters, ..spec::options(&recipe.render, provider)? };
+        let (selection, parameters) =
+            (&options.selection, options.parameters.iter().map(|(name, it)| [name, &it.value]));
+        // Stored in statuses: a change to this list makes every pallet roll out again.
+        let inputs = json!([
+            pulled.digest,
+            [selection.runtime, selection.infra],
+            selection.capabilities,
+            selection.provider,
+            [options.infra_namespace(), options.default_namespace(), options.path()],
+            parameters.collect::<Vec<_>>(),
+            values.salts,
+        ]);
+        recipe.revision = format!("{:016x}", Digest::of(inputs.to_string().as_bytes()).fingerprint());
+        Ok(Self { recipe, pulled, options })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.recipe.revision
+    }
+
+    /// The recipe without the values of parameters that are declared secret, or that end up in a Secret.
+    pub fn storable(&self, redactor: &Redactor) -> Recipe {
+        let declared =
+            |name: &str| self.pulled.definition.iter().any(|it| it.parameters.get(name).is_some_and(|it| it.secret));
+        let mut recipe = self.recipe.clone();
+        recipe.parameters.retain(|name, value| {
+            let quoted = format!("\"{value}\"");
+            let secret = declared(name) || redactor.redact(&quoted) != quoted;
+            recipe.withheld.extend(secret.then(|| name.clone()));
+            !secret
+        });
+        recipe
+    }
+}
