@@ -237,7 +237,7 @@ spec:
             description: How far the pallet has come, and which objects it has applied.
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable and Drifted.
+                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted and LeftOver.
                 items:
                   description: One aspect of the object's state.
                   properties:
@@ -268,7 +268,7 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: "The aspect: Ready, Reconciling, Stalled, SourceAvailable or Drifted."
+                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted or LeftOver.
                       maxLength: 316
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
                       type: string

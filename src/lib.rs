@@ -7,6 +7,9 @@
 pub mod backoff;
 
 #[doc(hidden)]
+pub mod graph;
+
+#[doc(hidden)]
 pub mod api;
 
 #[doc(hidden)]
@@ -26,6 +29,9 @@ pub mod render;
 
 #[doc(hidden)]
 pub mod registry;
+
+#[doc(hidden)]
+pub mod server;
 
 #[doc(hidden)]
 pub mod plan;

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::{lint::pack_checked, output, push};
 use crate::{
     api::names,
+    graph,
     manifest::{self, Place, Problem},
     pallet::{self, DEFINITION_FILE, Definition, Limits, Packed},
-    plan::graph,
     registry::{Cache, Login, Options, Reference, Registry, Repository, Version},
 };
 

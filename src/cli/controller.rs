@@ -12,13 +12,13 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 
 use super::{Failure, Outcome, connect::Connection, output, signals::stop_signal};
 use crate::{
-    api::collection,
-    api::{PalletSpec, ShipmentSpec, Spec, names, parse_duration},
-    cluster::{ApiError, Client, Cluster, Discovery, Request, Shape, Task},
-    controller::{Config, Controller, Election, MissingCrd, Monitor, is_undefined, share_one_heap},
+    api::{PalletSpec, ShipmentSpec, Spec, collection, names, parse_duration},
+    cluster::{Client, Cluster, Discovery, Election, Request, Shape, Task, own::is_undefined},
+    controller::{Config, Controller, MissingCrd, Monitor, share_one_heap},
     kruise::{self, Served},
     pallet::{Limits, Size},
     registry::{self, Cache, Registry},
+    server::ApiError,
 };
 
 const PAUSE_WHILE_AWAY: Duration = Duration::from_secs(2);

@@ -15,10 +15,10 @@ use super::{
     steps::Steps,
 };
 use crate::{
-    api::collection,
-    api::{Condition, ConditionStatus, ConditionType, Custom, Reason, Spec, parse_duration},
-    cluster::{ApiError, Change, Client, Follow, Head, Task, decode, escape},
+    api::{Condition, ConditionStatus, ConditionType, Custom, Reason, Spec, collection, parse_duration},
+    cluster::{Change, Client, Follow, Task, decode, escape},
     plan::{Class, shorten},
+    server::{ApiError, Head},
 };
 
 /// A controller writes some status well within this.

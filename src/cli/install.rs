@@ -14,10 +14,11 @@ use super::{
 };
 use crate::{
     api::{ObjectId, names},
-    cluster::{ApiError, Cluster, Head, Request, Shape, list},
+    cluster::{Cluster, Request, Shape, list},
     health::Health,
     kinds, kruise,
     plan::shorten,
+    server::{ApiError, Head},
 };
 
 const PAUSE: Duration = Duration::from_millis(500);

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::Failure;
 use crate::{
-    api::collection,
-    api::{Custom, PalletSpec, Shipment, ShipmentSpec, Spec, UnpackedPallet},
-    cluster::{ApiError, Client, Head, Request, Shape, escape, list},
+    api::{Custom, PalletSpec, Shipment, ShipmentSpec, Spec, UnpackedPallet, collection},
+    cluster::{Client, Request, Shape, escape, list},
     manifest::nearest,
+    server::{ApiError, Head},
 };
 
 /// The field manager of what these commands write.

@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use super::Failure;
 use crate::{
     api::{self, ObjectId, names, split_api_version},
-    cluster::{ApiError, Cluster},
+    cluster::Cluster,
     kruise::{self, Served},
     manifest::read_values,
+    server::ApiError,
 };
 
 const MANIFESTS: &str = include_str!("../../deploy/controller.yaml");

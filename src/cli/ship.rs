@@ -11,10 +11,10 @@ use super::{
     output, source,
 };
 use crate::{
-    api::collection,
-    api::{ShipmentSpec, Spec, names},
-    cluster::{ApiError, Client, Request},
+    api::{ShipmentSpec, Spec, collection, names},
+    cluster::{Client, Request},
     registry::{Reference, Version},
+    server::ApiError,
 };
 
 #[derive(clap::Args)]

@@ -14,9 +14,10 @@ use super::{
 };
 use crate::{
     api::{Directives, JobState, ObjectId, UnpackedPallet},
-    cluster::{ApiError, Cluster, Kind, Request, SLOTS_PER_PALLET},
+    cluster::{Cluster, Kind, Request, SLOTS_PER_PALLET},
     health::Health,
     plan::shorten,
+    server::ApiError,
 };
 
 #[derive(clap::Args)]

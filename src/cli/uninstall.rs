@@ -20,13 +20,11 @@ use super::{
     parts::{self, Fitting},
 };
 use crate::{
-    api::collection,
-    api::{ObjectId, PalletSpec, ShipmentSpec, Spec, names, parse_duration},
-    cluster::{ApiError, Cluster, Head, Request, list},
-    controller::LEASE,
+    api::{ObjectId, PalletSpec, ShipmentSpec, Spec, collection, names, parse_duration},
+    cluster::{Cluster, LEASE, Request, list},
     kruise::Served,
-    plan::Contents,
-    plan::count,
+    plan::{Contents, count},
+    server::{ApiError, Head},
 };
 
 const PAUSE: Duration = Duration::from_millis(200);

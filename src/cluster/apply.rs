@@ -2,15 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{ApiError, Cluster, Kind, Metadata, Request, Seen, force::Remedy};
+use super::{Cluster, Kind, Request, force::Remedy};
 use crate::{
     api::{Directives, ObjectId, Sending, Switch, names},
     kinds::{Recreation, Secret},
-    plan::{
-        ApplyError, ForcePolicy, Refusal, Written,
+    plan::{ApplyError, ForcePolicy, Seen, Written},
+    render::{Object, Redactor},
+    server::{
+        ApiError, Metadata, Refusal,
         fields::{self, Ignoring, Manager, Path, Takeover},
     },
-    render::{Object, Redactor},
 };
 
 /// Steps that name a resourceVersion race with the object's own controller, which is busiest just after an apply.

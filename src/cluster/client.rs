@@ -14,8 +14,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::ApiError;
-use crate::backoff::Backoff;
+use crate::{backoff::Backoff, server::ApiError};
 
 /// Requests under way at once in the whole process. One pallet takes half at most, so a slow one leaves room.
 const SLOTS: usize = 32;

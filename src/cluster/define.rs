@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{ApiError, Cluster, Request, discovery::CRDS, escape};
-use crate::api::{GroupKind, names};
+use super::{Cluster, Request, discovery::CRDS, escape};
+use crate::{
+    api::{GroupKind, names},
+    server::ApiError,
+};
 
 const PAUSE: Duration = Duration::from_millis(50);
 const TRIES: u32 = 1200;

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{ApiError, Cluster, Head, Metadata, Request, Shape};
+use super::{Cluster, Request, Shape};
 use crate::{
     api::{ObjectId, names},
     plan::{Delete, Subject},
+    server::{ApiError, Head, Metadata},
 };
 
 /// An object that exists, and where.

@@ -8,8 +8,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::{ApiError, Client, Head, Request, Shape, escape, list};
-use crate::api::{GroupKind, ObjectId};
+use super::{Client, Request, Shape, escape, list};
+use crate::{
+    api::{GroupKind, ObjectId},
+    server::{ApiError, Head},
+};
 
 pub(super) const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";

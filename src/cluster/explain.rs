@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::{ApiError, Cluster, Request, escape};
+use super::{Cluster, Request, escape};
 use crate::{
     api::ObjectId,
     health::{self, Pods, Trouble},
     kinds,
+    server::ApiError,
 };
 
 impl Cluster {

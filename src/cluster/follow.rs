@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::{task::JoinHandle, time::Instant};
 
-use super::{ApiError, Client, Request, Shape, decode, list::Pages};
-use crate::backoff::Backoff;
+use super::{Client, Request, Shape, decode, list::Pages};
+use crate::{backoff::Backoff, server::ApiError};
 
 const WATCH_SECONDS: std::ops::Range<u64> = 25..35;
 /// How much sooner or later than asked a watch may end.

@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{ApiError, ApplyRequest, Head, Metadata, Request, Seen, Shape, escape, list, update::replacement};
+use super::{ApplyRequest, Request, Shape, escape, list, update::replacement};
 use crate::{
     api::{GroupKind, Switch},
     kinds::{Recreation, ReplacementCheck},
-    plan::{self, ApplyError, Contents, Delete, Evidence, Obstacle, Refusal, Subject, Withheld, Written},
+    plan::{self, ApplyError, Contents, Delete, Evidence, Obstacle, Seen, Subject, Withheld, Written},
+    server::{ApiError, Head, Metadata, Refusal},
 };
 
 pub(super) enum Remedy {

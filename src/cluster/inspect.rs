@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{
-    ApiError, Cluster, Head, Metadata, Owner, Request, Resource, SLOTS_PER_PALLET, Shape,
+    Cluster, Request, Resource, SLOTS_PER_PALLET, Shape,
     discovery::{CRDS, was_never_served},
     escape,
     list::{self, Pages},
@@ -16,6 +16,7 @@ use crate::{
     api::{GroupKind, ObjectId, names, split_api_version},
     kinds::{self, Generated},
     plan::Contents,
+    server::{ApiError, Head, Metadata, Owner},
 };
 
 /// Longer chains of owners than this are taken to be alive.

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{ApiError, Client, Head, Metadata, Request, Resource, Shape, decode, discovery::CRDS};
+use super::{Client, Request, Resource, Shape, decode, discovery::CRDS};
 use crate::{
     api::{Directives, ObjectId, Switch, hands_off},
     health::{self, Health, Rule},
     kinds::{self, Row},
-    plan::{Live, Seen, fields, mark},
+    plan::{Live, Seen},
+    server::{ApiError, Head, Metadata, fields, mark},
 };
 
 #[derive(Clone, Debug)]

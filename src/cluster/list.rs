@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{ApiError, Client, Request, discovery::CRDS};
+use super::{Client, Request, discovery::CRDS};
+use crate::server::ApiError;
 
 #[derive(Deserialize)]
 struct Page<T> {

@@ -1,20 +1,23 @@
 //! Everything that is said to the API server. The decisions are in `plan`; this gathers their facts and acts on them.
 //!
 //! A [`Client`] makes bounded requests, [`Discovery`] finds their paths, and a [`Cluster`] joins the two for one
-//! writer. A [`ApplyRequest`] sends one object. [`Watches`] feed the facts.
+//! writer. An [`ApplyRequest`] sends one object. [`Watches`] feed the facts.
 
 mod apply;
 mod client;
 mod define;
 mod delete;
 mod discovery;
+mod election;
 mod explain;
 mod follow;
 mod force;
 mod inspect;
 mod kind;
 pub mod list;
+pub mod own;
 mod preview;
+pub mod references;
 pub mod tally;
 mod update;
 mod watches;
@@ -25,14 +28,13 @@ pub use apply::ApplyRequest;
 pub use client::{Client, Fence, Request, SLOTS_PER_PALLET, Shape, decode};
 pub use delete::Found;
 pub use discovery::{Discovery, Resource};
+pub use election::{Election, LEASE};
 pub use follow::{Change, Follow, Task};
 pub use inspect::Inspector;
 pub use kind::Kind;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use preview::Preview;
 pub use watches::{SharedFacts, Watches};
-
-pub use crate::plan::{ApiError, Head, Metadata, Owner, Seen};
 
 #[derive(Clone)]
 pub struct Cluster {

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::{ApiError, ApplyRequest, Metadata, Shape, apply::despite_races, force::Remedy};
+use super::{ApplyRequest, Shape, apply::despite_races, force::Remedy};
 use crate::{
     api::{Sending, hands_off},
-    plan::{ApplyError, Drift, Refusal, fields},
+    plan::{ApplyError, Drift},
+    server::{ApiError, Metadata, Refusal, fields},
 };
 
 #[derive(Debug)]

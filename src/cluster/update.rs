@@ -2,8 +2,11 @@
 
 use serde_json::Value;
 
-use super::{ApiError, ApplyRequest, Request, Seen, Shape, apply::Prepared};
-use crate::plan::{Refusal, fields::UPDATE_MANAGER};
+use super::{ApplyRequest, Request, Shape, apply::Prepared};
+use crate::{
+    plan::Seen,
+    server::{ApiError, Refusal, fields::UPDATE_MANAGER},
+};
 
 /// An update that the server has accepted in a dry run.
 pub(super) struct CheckedUpdate {

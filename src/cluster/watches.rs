@@ -5,10 +5,11 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
-use super::{ApiError, Change, Cluster, Follow, Head, Kind, Resource, Shape, Task, decode, follow::RETRY};
+use super::{Change, Cluster, Follow, Kind, Resource, Shape, Task, decode, follow::RETRY};
 use crate::{
     api::{GroupKind, names},
     plan::{Facts, Key, Presence, Sight},
+    server::{ApiError, Head},
 };
 
 const LISTING_DEADLINE: Duration = Duration::from_secs(60);

@@ -5,19 +5,20 @@ use std::{collections::HashSet, sync::Arc};
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 
-use super::{Config, execute, references, sources, task::now};
+use super::{Config, execute, sources, task::now};
 use crate::{
     api::{GroupKind, ObjectId, PalletSpec, Reason, ShipmentSpec, SourceKind, UnpackedPallet, collection},
-    cluster::{ApiError, Cluster, Inspector, Kind, Preview, Request, SLOTS_PER_PALLET, Seen, list},
+    cluster::{Cluster, Inspector, Kind, Preview, Request, SLOTS_PER_PALLET, list, references},
     health::Health,
     pallet::Packed,
     plan::{
         Action, Answer, Apply, ApplyError, Batch, Data, Outcome, Presence, Pulled, Query, Question, Referent, Reply,
-        Subject,
+        Seen, Subject,
         dry_run::{DryRun, Effect, Forecast, Proposal},
     },
     registry::Login,
     render::{Redactor, Scopes},
+    server::ApiError,
 };
 
 /// The repository of a stand-in that has not been pushed anywhere. Nothing is asked of it.

@@ -8,17 +8,19 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::{
-    Context, holder, own,
-    references::Reader,
+    Context, events, holder,
     sources::{self, Share},
 };
 use crate::{
     api::{GroupKind, Reason, names},
-    cluster::{ApiError, ApplyRequest, Change, Cluster, Follow, Inspector, Kind, Request, Resource, Seen, Task, list},
+    cluster::{
+        ApplyRequest, Change, Cluster, Follow, Inspector, Kind, Request, Resource, Task, list, own, references::Reader,
+    },
     plan::{
         Action, Answer, Applied, Apply, ApplyError, ApplyFailure, Key, Label, Manner, Outcome, Purpose, Question,
-        Reply, State, Subject,
+        Reply, Seen, State, Subject,
     },
+    server::ApiError,
     tasks::Waker,
 };
 
@@ -26,10 +28,13 @@ use crate::{
 const DISCOVERY_PAUSE: Duration = Duration::from_millis(50);
 const DISCOVERY_TRIES: u32 = 20;
 
+/// A question with its coming answer. Dropping the task withdraws it.
+type Asked = (Box<Question>, oneshot::Receiver<Answer>, Task);
+
 /// What one object's actions have started or taken, and that outlasts them.
 pub struct Resources {
     reader: Reader,
-    questions: Mutex<Vec<(Box<Question>, oneshot::Receiver<Answer>, Task)>>,
+    questions: Mutex<Vec<Asked>>,
     render_share: Mutex<Option<Share>>,
     list_watch: Mutex<Option<Task>>,
 }
@@ -145,7 +150,7 @@ impl Executor<'_> {
                 Reply::ChildWritten(name.clone(), own::write_child(&own.client, &name, *write).await)
             }
             Action::Event { uid, reason, message } => {
-                own::publish(&own.client, key, &uid, reason, &message).await;
+                events::publish(&own.client, key, &uid, reason, &message).await;
                 return None;
             }
         })
@@ -220,8 +225,10 @@ impl Executor<'_> {
         if follow {
             let (follow, waker) =
                 (Follow { client: client.clone(), collection, selector, whole: false }, self.waker.clone());
-            let wake =
-                move |change: Change| (!matches!(change, Change::Listing)).then(|| waker.wake()).unwrap_or_default();
+            let wake = move |change: Change| match change {
+                Change::Listing => {}
+                _ => waker.wake(),
+            };
             let watch = async move { drop(follow.run(wake, || std::future::ready(false)).await) };
             self.resources.list_watch.lock().get_or_insert_with(|| Task::spawn(watch));
         }

@@ -4,13 +4,11 @@
 //! it, and then does as `plan::next` says until that stops.
 
 pub mod dry_run;
-mod election;
+mod events;
 mod execute;
 mod memory;
 mod metrics;
 mod monitor;
-mod own;
-mod references;
 mod sources;
 mod task;
 
@@ -20,18 +18,16 @@ use std::{
     time::Duration,
 };
 
-pub use election::{Election, LEASE};
 pub use memory::share_one_heap;
 pub use monitor::Monitor;
-pub use own::is_undefined;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use self::{references::References, sources::RenderBudget};
+use self::sources::RenderBudget;
 use crate::{
     api::{PalletSpec, ShipmentSpec, Spec},
-    cluster::{Cluster, SharedFacts, Watches},
+    cluster::{Cluster, SharedFacts, Watches, own, references::References},
     pallet::Limits,
     plan::{Facts, Key, Settings},
     registry::Registry,
@@ -112,9 +108,10 @@ impl Controller {
             stop.await;
             context.tasks.stop(GRACE).await;
         };
+        let (cluster, facts) = (&context.config.cluster, &context.facts);
         tokio::select! {
-            () = own::follow::<PalletSpec>(&context, &pallets_listed, Facts::put_pallet) => Err(MissingCrd(PalletSpec::KIND)),
-            () = own::follow::<ShipmentSpec>(&context, &shipments_listed, Facts::put_shipment) => Err(MissingCrd(ShipmentSpec::KIND)),
+            () = own::follow::<PalletSpec>(cluster, facts, &pallets_listed, Facts::put_pallet) => Err(MissingCrd(PalletSpec::KIND)),
+            () = own::follow::<ShipmentSpec>(cluster, facts, &shipments_listed, Facts::put_shipment) => Err(MissingCrd(ShipmentSpec::KIND)),
             () = work => Ok(()),
             () = stopping => Ok(()),
         }

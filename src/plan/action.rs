@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{
-    Answer, ApiError, Applied, Apply, ApplyFailure, ChildWrite, Contents, Data, Delete, Facts, Keep, Key, Metadata,
-    PalletName, Question, Referent, RenderFailure, Revision, Seen, Store,
+    Answer, Applied, Apply, ApplyFailure, ChildWrite, Contents, Data, Delete, Facts, Keep, Key, PalletName, Question,
+    Referent, RenderFailure, Revision, Seen, Store,
 };
 use crate::{
     api::{Digest, GroupKind, ObjectId, PalletSpec, Reason, Shipment, ShipmentSpec, Spec, UnpackedPallet},
     health::Trouble,
     render::Rendered,
+    server::{ApiError, Metadata},
 };
 
 pub struct Batch {

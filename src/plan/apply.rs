@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{ApiError, ForcePolicy, Refusal, Seen, Withheld, fields::Manager};
-use crate::render::{Object, Redactor};
+use super::{ForcePolicy, Seen, Withheld};
+use crate::{
+    render::{Object, Redactor},
+    server::{ApiError, Refusal, fields::Manager},
+};
 
 pub struct Apply {
     pub object: Arc<Object>,

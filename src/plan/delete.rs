@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    Disposal, ForcePolicy, Metadata, Obstacle, Stale, Subject, Terms, Withheld, disposal, is_essential, withhold,
-};
+use super::{Disposal, ForcePolicy, Obstacle, Stale, Subject, Terms, Withheld, disposal, is_essential, withhold};
+use crate::server::Metadata;
 
 /// Why an object may be deleted.
 pub enum Evidence<'a> {

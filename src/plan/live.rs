@@ -1,16 +1,9 @@
 //! An object in the cluster, reduced to what decisions need.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
-use super::Metadata;
-use crate::health::Health;
-
-/// A hash to compare with others of the same process. It is never stored.
-pub fn mark(value: &(impl Hash + ?Sized)) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
+use crate::{
+    health::Health,
+    server::{Metadata, mark},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Live {
@@ -19,7 +12,7 @@ pub struct Live {
     /// The mark of its owner label's value.
     pub owner: u64,
     /// For each of Lumper's field managers, by the mark of its name: a hash that changes when the object drifts.
-    /// One more stands for [all others](super::fields::OTHERS).
+    /// One more stands for [all others](crate::server::fields::OTHERS).
     pub signatures: Box<[(u64, u64)]>,
     pub health: Health,
     pub terminating: bool,

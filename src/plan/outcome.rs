@@ -1,10 +1,10 @@
 //! How a pass ends, and the one place where errors become reasons, and reasons conditions.
 
-use super::ApiError;
 use crate::{
     api::{ConditionStatus, ConditionType, Moment, Reason, Summary},
     manifest::{Problem, ProblemKind},
     registry::{self, ErrorKind},
+    server::ApiError,
 };
 
 /// A condition's message is read in a terminal, and is stored beside an inventory that may need all the room.

@@ -12,13 +12,14 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    Action, ApiError, Class, Facts, Key, Outcome, Own, Reply,
+    Action, Class, Facts, Key, Outcome, Own, Reply,
     report::Report,
     source::{References, Sources, Timing},
 };
 use crate::{
     api::{Custom, Digest, Reason},
     backoff::Backoff,
+    server::ApiError,
 };
 
 /// Trouble that may be over in a moment is tried again after this, and then after ever longer, up to `retryInterval`.

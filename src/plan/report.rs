@@ -3,11 +3,14 @@
 use std::time::{Duration, Instant};
 
 use super::{
-    Action, ApiError, Class, Facts, Outcome, Own, StatusWrite,
+    Action, Class, Facts, Outcome, Own, StatusWrite,
     pass::{Flow, Pass, need},
     shorten,
 };
-use crate::api::{ConditionType, Custom, Reason, Status, names};
+use crate::{
+    api::{ConditionType, Custom, Reason, Status, names},
+    server::ApiError,
+};
 
 /// A wait is often over within moments, and its details change faster than anyone reads them.
 const QUIET: Duration = Duration::from_secs(1);

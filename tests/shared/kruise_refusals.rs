@@ -2,9 +2,9 @@
 
 use lumper::{
     api::{ObjectId, Switch},
-    cluster::ApiError,
     kinds,
     plan::{ForcePolicy, Obstacle, Withheld, withhold},
+    server::ApiError,
 };
 use serde_json::Value;
 

@@ -16,17 +16,17 @@ pub use writes::after_write;
 
 use self::writes::Writes;
 use super::{
-    ApiError, ApplyError, Batch, Class, Facts, Keep, Key, Memory, Next, Now, Outcome, PalletName, Reply, Settings,
-    Sight, State,
+    ApplyError, Batch, Class, Facts, Keep, Key, Memory, Next, Now, Outcome, PalletName, Reply, Settings, Sight, State,
     facts::{Roster, Standing},
-    graph,
 };
 use crate::{
     api::{
         DriftPolicy, GroupKind, NamespacedName, ObjectId, PalletSpec, Reason, Shipment, ShipmentSpec, Spec,
         UnpackedPallet,
     },
+    graph,
     render::Redactor,
+    server::ApiError,
 };
 
 /// One pallet's part of the result, with no secret in it.

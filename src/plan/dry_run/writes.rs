@@ -8,10 +8,8 @@ use super::Effect;
 use crate::{
     api::{Custom, ObjectId, Spec, UnpackedPallet, names},
     health::Health,
-    plan::{
-        Action, Applied, Apply, ChildWrite, Facts, Key, Label, Live, Manner, Metadata, PalletName, Reply, Seen,
-        Written, mark,
-    },
+    plan::{Action, Applied, Apply, ChildWrite, Facts, Key, Label, Live, Manner, PalletName, Reply, Seen, Written},
+    server::{Metadata, mark},
 };
 
 /// Far beyond any that a server has given out.

@@ -10,7 +10,8 @@ use std::{
 
 use crate::{
     api::{GroupKind, ObjectId, names},
-    plan::{Presence, Sent, mark},
+    plan::{Presence, Sent},
+    server::mark,
 };
 
 pub type PalletName = Arc<str>;

@@ -14,9 +14,10 @@ pub(super) use ledger::Conflict;
 pub use ledger::{Ledger, PalletName, Successor, Tracked};
 pub use store::Store;
 
-use super::{ApiError, Metadata, Outcome, Presence, Seen, mark};
-use crate::api::{
-    Custom, Digest, GroupKind, ObjectId, PalletSpec, Reason, Shipment, ShipmentSpec, Spec, UnpackedPallet,
+use super::{Outcome, Presence, Seen};
+use crate::{
+    api::{Custom, Digest, GroupKind, ObjectId, PalletSpec, Reason, Shipment, ShipmentSpec, Spec, UnpackedPallet},
+    server::{ApiError, Metadata, mark},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

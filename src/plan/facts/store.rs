@@ -8,15 +8,17 @@ use std::{
 use super::{PalletName, Sight};
 use crate::{
     api::{Custom, Spec, names},
-    plan::{mark, version},
+    server::{mark, version},
 };
 
 /// A reply that a deletion has overtaken comes within moments of it.
 const REMEMBERED_DELETIONS: usize = 256;
 
+/// The count of listings, and the resourceVersion, at which an object was seen.
+pub type AsOf = (u64, u64);
+
 pub struct Store<S: Spec> {
-    /// Each object with the count of listings, and its resourceVersion, when it was put.
-    objects: BTreeMap<PalletName, (Arc<Custom<S>>, (u64, u64))>,
+    objects: BTreeMap<PalletName, (Arc<Custom<S>>, AsOf)>,
     /// Versions are comparable only within one listing, since a restored etcd counts from an earlier one.
     listings: u64,
     /// The marks of the UIDs that went last.
@@ -51,7 +53,7 @@ impl<S: Spec> Store<S> {
         &self.sight
     }
 
-    pub(in crate::plan) fn as_of(&self, name: &str) -> Option<(u64, u64)> {
+    pub(in crate::plan) fn as_of(&self, name: &str) -> Option<AsOf> {
         self.objects.get(name).map(|(_, as_of)| *as_of)
     }
 

@@ -5,10 +5,8 @@ use std::sync::Arc;
 use super::Planner;
 use crate::{
     api::{Directives, Switch},
-    plan::{
-        self, Action, ApiError, Contents, Disposal, Evidence, Keep, Label, Metadata, Occasion, Stale, Subject, Terms,
-        mark, source,
-    },
+    plan::{self, Action, Contents, Disposal, Evidence, Keep, Label, Occasion, Stale, Subject, Terms, source},
+    server::{ApiError, Metadata, mark},
 };
 
 /// A busy object's resourceVersion can change between the look and the write.

@@ -7,10 +7,11 @@ use super::Planner;
 use crate::{
     api::{ConditionType, ObjectId, UnpackedPallet, names},
     plan::{
-        Action, ApiError, Metadata, count,
+        Action, count,
         outcome::list,
         pass::{Flow, need},
     },
+    server::{ApiError, Metadata},
 };
 
 pub enum Survey {

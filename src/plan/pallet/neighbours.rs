@@ -5,10 +5,10 @@ use std::{collections::HashMap, sync::Arc};
 use super::{Planner, notes::Drive, prune::Scope};
 use crate::{
     api::{ConditionType, ObjectId, Reason, Shipment, UnpackedPallet},
+    graph,
     plan::{
         Class, Key, Occasion, Outcome, Sight,
         facts::{Parent, Topic},
-        graph,
         outcome::list,
         pass::{Flow, need_all, stop},
         shipment::lets_prune,

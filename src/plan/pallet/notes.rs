@@ -18,10 +18,11 @@ use crate::{
     api::{GroupKind, ObjectId},
     health::{Health, Trouble},
     plan::{
-        Action, ApiError, Contents, Metadata, Outcome, Reply, Subject,
+        Action, Contents, Outcome, Reply, Subject,
         pass::{Flow, need},
         report::Telling,
     },
+    server::{ApiError, Metadata},
 };
 
 /// An object that is missing has not been asked about. An error is as much an answer as a value.

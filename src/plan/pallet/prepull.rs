@@ -17,12 +17,13 @@ use super::{
 use crate::{
     api::{GroupKind, ObjectId, PalletSpec, Reason, Sending, Spec, names},
     plan::{
-        self, Action, ApiError, Evidence, Metadata, Outcome, Subject, count,
+        self, Action, Evidence, Outcome, Subject, count,
         outcome::list,
         pass::{Flow, caught, need, stop},
         pulls::{Login, Pull, distributes, labels_after, pulls},
     },
     render::Object,
+    server::{ApiError, Metadata},
 };
 
 const GROUP: &str = "apps.kruise.io";

@@ -13,11 +13,12 @@ use super::{
 use crate::{
     api::{Directives, ObjectId, Reason, names},
     plan::{
-        Action, ApiError, Disposal, Keep, Occasion, Outcome, Rank, Sight, Subject, count, goes_early, mark,
+        Action, Disposal, Keep, Occasion, Outcome, Rank, Sight, Subject, count, goes_early,
         outcome::list,
         pass::{FIRST_PAUSE, Flow, Halt, caught, need_all, stop},
         shorten,
     },
+    server::{ApiError, mark},
 };
 
 /// As many as one pallet has under way at once, so that no delete waits between its verdict and its request.

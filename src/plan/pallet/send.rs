@@ -11,13 +11,14 @@ use super::{
 use crate::{
     api::{DriftPolicy, GroupKind, ObjectId, Reason},
     plan::{
-        self, Action, ApiError, Applied, Apply, ApplyError, ApplyFailure, Drift, ForcePolicy, Manner, Need, Outcome,
-        Purpose, Seen, Sent, Sight, Subject, Wanted, Written,
+        self, Action, Applied, Apply, ApplyError, ApplyFailure, Drift, ForcePolicy, Manner, Need, Outcome, Purpose,
+        Seen, Sent, Sight, Subject, Wanted, Written,
         apply::Footprint,
-        count, fields,
+        count,
         outcome::list,
         pass::{Flow, need_all, stop},
     },
+    server::{ApiError, fields},
 };
 
 /// An object that is to be sent.
@@ -33,7 +34,7 @@ impl Planner<'_> {
             |it: &Wanted| self.facts.ledger.tracked(&self.name, &it.id).sent.is_some_and(|sent| sent.hash == it.hash);
         let open: Vec<_> = step.iter().filter(|wanted| mode != Mode::RepairOnly || was_sent(wanted)).collect();
         let unseen = self.unseen_kinds(&release.target, &open)?;
-        let held = step.iter().fold(false, |any, wanted| self.is_held(&wanted.id) || any);
+        let held = step.iter().filter(|wanted| self.is_held(&wanted.id)).count() > 0;
         // An update's changes go in together or not at all. A first install has nothing to spoil.
         let is_update = self.rollout().good().is_some();
         let (mut due, mut leaving) = (Vec::new(), Vec::new());

@@ -5,8 +5,9 @@ use std::{collections::HashMap, time::Instant};
 use super::Planner;
 use crate::{
     api::{ObjectId, Reason},
-    plan::{ApiError, ApplyFailure, Drift, Facts, Fight, Refusal, Sight, apply::Footprint, pass::FIRST_PAUSE, shorten},
+    plan::{ApplyFailure, Drift, Facts, Fight, Sight, apply::Footprint, pass::FIRST_PAUSE, shorten},
     render::Object,
+    server::{ApiError, Refusal},
 };
 
 const LONGEST_ERROR: usize = 550;

@@ -10,11 +10,13 @@ use serde_json::{Value, json};
 use super::{Planner, resolve::Children};
 use crate::{
     api::{Digest, ObjectId, PalletSpec, Reason, ShipmentSpec, Spec, UnpackedPallet, names},
+    graph,
     plan::{
-        self, Action, Delete, Evidence, Key, Metadata, Outcome, Subject, count, graph,
+        self, Action, Delete, Evidence, Key, Outcome, Subject, count,
         outcome::list,
         pass::{Flow, caught, need_all, stop},
     },
+    server::Metadata,
 };
 
 pub enum ChildWrite {

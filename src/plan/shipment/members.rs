@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Dependency, Digest, Entry, PalletSpec, Settings, Shipment, ShipmentSpec, UnpackedPallet, names},
+    graph,
     pallet::{self, Definition},
-    plan::graph,
 };
 
 /// What a reference stands for. A plain artifact has no definition.

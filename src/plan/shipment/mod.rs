@@ -12,13 +12,16 @@ pub use members::lets_prune;
 
 use self::{children::Update, members::inherit};
 use super::{
-    Action, ApiError, Batch, Class, Facts, Next, Now, Outcome, PalletName, Reply,
+    Action, Batch, Class, Facts, Next, Now, Outcome, PalletName, Reply,
     facts::Roster,
     pass::{Flow, Halt, Pass, Stage, caught},
     report::{Report, Telling},
     source::{Sources, Timing, stored_digest},
 };
-use crate::api::{Digest, Entry, Reason, Resolution, Shipment, ShipmentSpec};
+use crate::{
+    api::{Digest, Entry, Reason, Resolution, Shipment, ShipmentSpec},
+    server::ApiError,
+};
 
 pub struct State {
     name: PalletName,

@@ -10,11 +10,12 @@ use crate::{
     api::{AccessSpec, NamespacedName, ParameterSource, Reason, SourceKind},
     pallet::Definition,
     plan::{
-        Action, ApiError, Outcome, mark,
+        Action, Outcome,
         pass::{Flow, caught, need, stop},
     },
     registry::{Keys, Login},
     render::{Origin, Supplied},
+    server::{ApiError, mark},
 };
 
 /// A Secret or a ConfigMap.

@@ -14,11 +14,12 @@ use crate::{
     backoff::Backoff,
     pallet::{Artifact, Definition, Selection},
     plan::{
-        Action, Class, Facts, Outcome, mark,
+        Action, Class, Facts, Outcome,
         pass::{Alarm, Flow, need_all},
         shorten,
     },
     registry::{Reference, Repository, Version},
+    server::mark,
 };
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);

@@ -4,10 +4,11 @@ mod disposal;
 mod ledger;
 mod need;
 
-use super::{Live, PalletName, Step, Wanted, mark};
+use super::{Live, PalletName, Step, Wanted};
 use crate::{
     api::{ObjectId, Sending},
     health::Health,
+    server::mark,
 };
 
 fn config_map(name: &str) -> ObjectId {

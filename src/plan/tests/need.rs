@@ -2,7 +2,8 @@ use super::{config_map, live, wanted};
 use crate::{
     api::{JobRecord, JobState, ObjectId, Sending},
     health::Health,
-    plan::{Live, Need, Presence, Sent, Tracked, Wanted, job_record, mark, need, standing},
+    plan::{Live, Need, Presence, Sent, Tracked, Wanted, job_record, need, standing},
+    server::mark,
 };
 
 const SENT: Option<Sent> = Some(Sent { hash: 7, uid: 1, signature: Some(1) });

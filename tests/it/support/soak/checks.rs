@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use lumper::{
-    api::{UnpackedPallet, names},
-    cluster::{Metadata, Request},
-};
-use serde_json::{Value, json};
-
 use super::{
     Run,
     stock::{EDIT, Kind, LIFE, PALLETS, SHARED_NAMESPACE, SHIPPED},
 };
 use crate::support::{eventually, gadgets::GADGET_CRD};
+use lumper::{
+    api::{UnpackedPallet, names},
+    cluster::Request,
+    server::Metadata,
+};
+use serde_json::{Value, json};
 
 fn lists(pallet: &UnpackedPallet, name: &str) -> bool {
     pallet.status.objects().any(|(id, _)| id.name() == name)

@@ -12,17 +12,18 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::sync::watch;
 
+use super::{Change, Client, Follow, Request, Task, decode, escape};
 use crate::{
     api::SourceKind,
-    cluster::{ApiError, Change, Client, Follow, Head, Request, Task, decode, escape},
     plan::{Data, Referent},
+    server::{ApiError, Head},
     tasks::{Listeners, Waker},
 };
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Stored {
-    metadata: crate::cluster::Metadata,
+    metadata: crate::server::Metadata,
     data: BTreeMap<String, Option<String>>,
     binary_data: BTreeMap<String, Option<String>>,
 }
@@ -102,8 +103,13 @@ fn take(change: Change, items: &Items, report: &watch::Sender<Option<Result<(), 
 /// One object's references. What it read in its last pass stays watched.
 pub struct Reader {
     references: Arc<References>,
-    /// Each with whether this pass has read it.
-    in_use: Mutex<Vec<(Arc<Scope>, Arc<Mutex<Item>>, bool)>>,
+    in_use: Mutex<Vec<Held>>,
+}
+
+struct Held {
+    _scope: Arc<Scope>,
+    item: Arc<Mutex<Item>>,
+    is_read_in_this_pass: bool,
 }
 
 impl Reader {
@@ -123,8 +129,8 @@ impl Reader {
                 item
             })
         };
-        self.in_use.lock().retain(|(_, other, _)| !Arc::ptr_eq(other, &item));
-        self.in_use.lock().push((scope.clone(), item.clone(), true));
+        self.in_use.lock().retain(|held| !Arc::ptr_eq(&held.item, &item));
+        self.in_use.lock().push(Held { _scope: scope.clone(), item: item.clone(), is_read_in_this_pass: true });
         let listed = scope.listed.clone().wait_for(Option::is_some).await.ok().and_then(|listed| listed.clone());
         let changes = {
             let mut item = item.lock();
@@ -145,7 +151,7 @@ impl Reader {
 
     /// Ends a pass. One that stopped early may not have come to all of its references, which then stay.
     pub fn sweep(&self, complete: bool) {
-        self.in_use.lock().retain_mut(|(.., is_read)| std::mem::take(is_read) || !complete);
+        self.in_use.lock().retain_mut(|held| std::mem::take(&mut held.is_read_in_this_pass) || !complete);
     }
 }
 

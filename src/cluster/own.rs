@@ -1,20 +1,24 @@
-//! The requests for Lumper's own kinds: their watches, statuses, finalizers, children and events.
+//! The requests for Lumper's own kinds: their watches, statuses, finalizers and children.
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{Context, metrics};
+use super::{Change, Client, Cluster, Discovery, Follow, Request, Shape, SharedFacts, decode, escape};
 use crate::{
-    api::{Custom, GroupKind, Moment, PalletSpec, Reason, ShipmentSpec, Spec, UnpackedPallet, collection, names},
-    cluster::{ApiError, Change, Client, Discovery, Follow, Head, Request, Shape, decode, escape},
+    api::{Custom, GroupKind, PalletSpec, ShipmentSpec, Spec, UnpackedPallet, collection, names},
     plan::{ChildWrite, Facts, Key, Own, Reply, Sight, StatusWrite},
+    server::{ApiError, Head},
 };
 
 /// Keeps the facts up to date. Returns only if the CRD is not, or no longer, installed.
-pub(super) async fn follow<S: Own>(context: &Context, listed: &CancellationToken, put: fn(&mut Facts, Custom<S>)) {
-    let (cluster, kind) = (&context.config.cluster, S::KIND);
-    let selector = context.config.scope.iter().map(|(key, value)| format!("{key}={value}")).collect();
+pub async fn follow<S: Own>(
+    cluster: &Cluster,
+    facts: &SharedFacts,
+    listed: &CancellationToken,
+    put: fn(&mut Facts, Custom<S>),
+) {
+    let (scope, kind) = (facts.with(|facts| facts.settings.scope.clone()), S::KIND);
+    let selector = scope.iter().map(|(key, value)| format!("{key}={value}")).collect();
     let follow = Follow { client: cluster.client.clone(), collection: collection::<S>(), selector, whole: true };
     let take = |facts: &mut Facts, change: Change| match change {
         Change::Listing => facts.begin_listing(kind),
@@ -41,9 +45,7 @@ pub(super) async fn follow<S: Own>(context: &Context, listed: &CancellationToken
             facts.set_own_sight(kind, Sight::Blind(error.clone()));
         }
     };
-    follow
-        .run(|change| context.facts.with(|facts| take(facts, change)), || is_undefined(&cluster.discovery, kind))
-        .await;
+    follow.run(|change| facts.with(|facts| take(facts, change)), || is_undefined(&cluster.discovery, kind)).await;
 }
 
 /// Whether the server bears out a 404 for one of Lumper's kinds. One that is starting has CRDs that it does not serve yet.
@@ -153,35 +155,6 @@ pub async fn write_child(
         Ok(reply) => Ok(decode::<Box<UnpackedPallet>>(&reply).ok().filter(|child| child.name() == name)),
         Err(error) if error.says_gone(name) => Ok(None),
         Err(error) => Err(error),
-    }
-}
-
-/// Logs an event and sends it. One that cannot be sent is dropped.
-pub async fn publish(client: &Client, key: &Key, uid: &str, reason: Reason, message: &str) {
-    let (kind, name) = (key.kind(), key.name());
-    metrics::note_event(kind, reason);
-    let normal = matches!(reason, Reason::Applied | Reason::DriftRepaired | Reason::Recreated | Reason::Pruned);
-    if normal {
-        tracing::info!(kind, name, %reason, "{message}");
-    } else {
-        tracing::warn!(kind, name, %reason, "{message}");
-    }
-    let now = Moment::new(0, Timestamp::now()).time;
-    let stem = name[..name.floor_char_boundary(200)].trim_end_matches(['-', '.']);
-    let event = json!({
-        "metadata": {"name": format!("{stem}.{:x}", Timestamp::now().as_nanosecond())},
-        "involvedObject": {"apiVersion": names::API_VERSION, "kind": kind, "name": name, "uid": uid},
-        "type": if normal { "Normal" } else { "Warning" },
-        "reason": reason.as_str(),
-        "message": message,
-        "source": {"component": names::FIELD_MANAGER},
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "count": 1,
-    });
-    // The events of a cluster-scoped object have to be in this namespace.
-    if let Err(error) = client.call(Request::create("/api/v1/namespaces/default/events".into(), &event)).await {
-        tracing::debug!(kind, name, %error, "dropping an event");
     }
 }
 

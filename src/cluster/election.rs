@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::{Client, Fence, Request, Shape, escape};
 use crate::{
     api::{Digest, names},
-    cluster::{ApiError, Client, Fence, Request, Shape, escape},
+    server::ApiError,
 };
 
 /// The Lease of a controller that serves every object.

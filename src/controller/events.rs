@@ -1,0 +1,40 @@
+//! Events: logged, counted and sent.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::metrics;
+use crate::{
+    api::{Moment, Reason, names},
+    cluster::{Client, Request},
+    plan::Key,
+};
+
+/// Logs an event and sends it. One that cannot be sent is dropped.
+pub async fn publish(client: &Client, key: &Key, uid: &str, reason: Reason, message: &str) {
+    let (kind, name) = (key.kind(), key.name());
+    metrics::note_event(kind, reason);
+    let normal = matches!(reason, Reason::Applied | Reason::DriftRepaired | Reason::Recreated | Reason::Pruned);
+    if normal {
+        tracing::info!(kind, name, %reason, "{message}");
+    } else {
+        tracing::warn!(kind, name, %reason, "{message}");
+    }
+    let now = Moment::new(0, Timestamp::now()).time;
+    let stem = name[..name.floor_char_boundary(200)].trim_end_matches(['-', '.']);
+    let event = json!({
+        "metadata": {"name": format!("{stem}.{:x}", Timestamp::now().as_nanosecond())},
+        "involvedObject": {"apiVersion": names::API_VERSION, "kind": kind, "name": name, "uid": uid},
+        "type": if normal { "Normal" } else { "Warning" },
+        "reason": reason.as_str(),
+        "message": message,
+        "source": {"component": names::FIELD_MANAGER},
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    });
+    // The events of a cluster-scoped object have to be in this namespace.
+    if let Err(error) = client.call(Request::create("/api/v1/namespaces/default/events".into(), &event)).await {
+        tracing::debug!(kind, name, %error, "dropping an event");
+    }
+}
