@@ -9,6 +9,8 @@ pub mod backoff;
 #[doc(hidden)]
 pub mod graph;
 
+mod heap;
+
 #[doc(hidden)]
 pub mod api;
 
@@ -41,6 +43,8 @@ pub mod tasks;
 
 #[doc(hidden)]
 pub mod cluster;
+
+mod monitor;
 
 #[doc(hidden)]
 pub mod controller;

@@ -14,8 +14,10 @@ use super::{Failure, Outcome, connect::Connection, output, signals::stop_signal}
 use crate::{
     api::{PalletSpec, ShipmentSpec, Spec, collection, names, parse_duration},
     cluster::{Client, Cluster, Discovery, Election, Request, Shape, Task, own::is_undefined},
-    controller::{Config, Controller, MissingCrd, Monitor, share_one_heap},
+    controller::{Config, Controller, MissingCrd},
+    heap::share_one_heap,
     kruise::{self, Served},
+    monitor::Monitor,
     pallet::{Limits, Size},
     registry::{self, Cache, Registry},
     server::ApiError,
@@ -199,15 +201,14 @@ async fn reconcile(
     stop: impl Future<Output = ()>,
 ) -> Result<(), Failure> {
     let _served = Task::spawn(kruise::serve(client.kube().clone(), args.serve.clone()));
-    let controller = Controller::new(Config {
+    let config = Config {
         cluster: Cluster::new(client, &args.namespace),
         registry: registry(args, cache_dir)?,
         limits: args.limits.clone(),
         provider: args.provider.clone(),
         scope: args.selector.clone(),
-    });
-    monitor.attach(&controller);
-    Ok(controller.run(stop).await?)
+    };
+    Ok(Controller::new(config, monitor).run(stop).await?)
 }
 
 fn default_cache_dir() -> Option<PathBuf> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::{
-    Context, events, holder,
+    Context, holder,
     sources::{self, Share},
 };
 use crate::{
@@ -16,6 +16,7 @@ use crate::{
     cluster::{
         ApplyRequest, Change, Cluster, Follow, Inspector, Kind, Request, Resource, Task, list, own, references::Reader,
     },
+    monitor::events,
     plan::{
         Action, Answer, Applied, Apply, ApplyError, ApplyFailure, Key, Label, Manner, Outcome, Purpose, Question,
         Reply, Seen, State, Subject,

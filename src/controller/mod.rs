@@ -4,11 +4,7 @@
 //! it, and then does as `plan::next` says until that stops.
 
 pub mod dry_run;
-mod events;
 mod execute;
-mod memory;
-mod metrics;
-mod monitor;
 mod sources;
 mod task;
 
@@ -18,8 +14,6 @@ use std::{
     time::Duration,
 };
 
-pub use memory::share_one_heap;
-pub use monitor::Monitor;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -28,6 +22,8 @@ use self::sources::RenderBudget;
 use crate::{
     api::{PalletSpec, ShipmentSpec, Spec},
     cluster::{Cluster, SharedFacts, Watches, own, references::References},
+    heap,
+    monitor::{Leader, Monitor},
     pallet::Limits,
     plan::{Facts, Key, Settings},
     registry::Registry,
@@ -63,12 +59,11 @@ pub struct MissingCrd(pub &'static str);
 struct Context {
     config: Config,
     facts: SharedFacts,
-    watches: Watches,
+    watches: Arc<Watches>,
     references: Arc<References>,
     renders: RenderBudget,
     tasks: Tasks,
     wakers: Mutex<HashMap<Key, Waker>>,
-    /// Cancelled once every inventory is in the ledger.
     started: CancellationToken,
     /// Notified after each pass.
     worked: Notify,
@@ -80,11 +75,13 @@ pub struct Controller {
 }
 
 impl Controller {
-    pub fn new(config: Config) -> Self {
+    pub fn new(config: Config, monitor: &Monitor) -> Self {
         let (facts, woken) = SharedFacts::new(Facts::new(config.settings()));
-        let (watches, references) =
-            (Watches::new(config.cluster.clone(), facts.clone()), References::new(config.cluster.client.clone()));
-        let (renders, tasks, wakers, started, worked) = Default::default();
+        let (client, started) = (config.cluster.client.clone(), CancellationToken::new());
+        let watches = Arc::new(Watches::new(config.cluster.clone(), facts.clone()));
+        let references = References::new(client.clone());
+        monitor.attach(Leader { client, facts: facts.clone(), watches: watches.clone(), started: started.clone() });
+        let (renders, tasks, wakers, worked) = Default::default();
         let context = Context { config, facts, watches, references, renders, tasks, wakers, started, worked };
         Self { context: Arc::new(context), woken }
     }
@@ -102,7 +99,7 @@ impl Controller {
                     task::wake(&context, key);
                 }
             };
-            tokio::join!(dispatch, context.keep_auditing(), memory::release_in_lulls(&context.worked));
+            tokio::join!(dispatch, context.keep_auditing(), heap::release_in_lulls(&context.worked));
         };
         let stopping = async {
             stop.await;

@@ -7,11 +7,12 @@ use futures::{StreamExt, stream};
 use super::{
     Context,
     execute::{Executor, Resources},
-    holder, metrics,
+    holder,
 };
 use crate::{
     api::Reason,
     cluster::SLOTS_PER_PALLET,
+    monitor::metrics,
     plan::{self, Batch, Key, Now, Reply, State},
     tasks::{Next, Reconciler, Waker},
 };

@@ -23,8 +23,6 @@ pub mod pulls;
 mod report;
 mod shipment;
 mod source;
-#[cfg(test)]
-mod tests;
 
 use std::time::Instant;
 
@@ -32,7 +30,7 @@ pub use action::{Action, Batch, Label, Lane, Own, Reply, StatusWrite, Subject};
 pub use apply::{Applied, Apply, ApplyError, ApplyFailure, Drift, Manner, Purpose, Written};
 pub use delete::{Delete, Evidence, delete};
 pub use disposal::{Contents, Disposal, Keep, Occasion, Stale, Terms, disposal, is_essential};
-pub use facts::{Facts, Key, Ledger, PalletName, Settings, Sight, Store, Successor, Tracked};
+pub use facts::{Conflict, Facts, Key, Ledger, PalletName, Settings, Sight, Store, Successor, Tracked};
 pub use fight::Fight;
 pub use force::{ForcePolicy, Obstacle, Withheld, withhold};
 pub use live::{Live, Presence, Seen, Sent};

@@ -10,6 +10,7 @@ mod expand;
 mod glob;
 mod identity;
 mod lint;
+mod mask;
 mod normalise;
 mod object;
 mod options;

@@ -3,7 +3,6 @@
 //! Reads go out as they are. So does an apply, which the executor must answer with a dry run. It is assumed that what
 //! is applied becomes healthy, and that the pallets which are not asked about stay as they are.
 
-mod mask;
 mod writes;
 
 use std::{
@@ -271,11 +270,29 @@ impl DryRun {
                 Some((_, failure)) if self.subjects.len() == 1 => return Err(failure),
                 Some((_, failure)) => return Err(failure.about(format_args!("pallet {name}"))),
             };
-            mask::effects(&mut effects, secrets);
+            mask(&mut effects, secrets.clone());
             let assumed_away = caveat(stored, sought).filter(|_| !effects.is_empty()).map(String::from);
             forecasts.push(Forecast { pallet: name, caveat: hold_up.or(assumed_away), effects });
         }
         Ok(forecasts)
+    }
+}
+
+fn mask(effects: &mut [(ObjectId, Effect)], mut secrets: Redactor) {
+    for (_, effect) in effects.iter().filter(|(id, _)| id.pair() == ("", "Secret")) {
+        if let Effect::Update { before, .. } | Effect::Recreate { before, .. } = effect {
+            secrets.add_secret(before);
+        }
+    }
+    for (_, effect) in effects {
+        match effect {
+            Effect::Create { after } => secrets.mask_change(None, after),
+            Effect::Update { before, after } | Effect::Recreate { before, after, .. } => {
+                secrets.mask_change(Some(before), after);
+            }
+            Effect::Unchecked(message) | Effect::Refused(message) => *message = secrets.redact(message),
+            Effect::Prune | Effect::Keep(_) | Effect::Move(_) => {}
+        }
     }
 }
 

@@ -10,8 +10,7 @@ use std::{
 };
 
 pub(super) use family::{Parent, Relations, Roster, Standing};
-pub(super) use ledger::Conflict;
-pub use ledger::{Ledger, PalletName, Successor, Tracked};
+pub use ledger::{Conflict, Ledger, PalletName, Successor, Tracked};
 pub use store::Store;
 
 use super::{Outcome, Presence, Seen};

@@ -100,7 +100,9 @@ impl Planner<'_> {
             None => {
                 let (seed, objects) =
                     (format!("{} {}", self.pallet.uid(), release.id()), self.bodies(&release.revision)?);
-                let pulls = pulls(&self.name, &seed, objects.values().map(|object| &**object));
+                let sent = objects.values().filter(|object| object.directives.sending != Sending::Never);
+                let pods = sent.flat_map(|object| object.pod_specs().into_iter().map(|pod| (&object.id, pod)));
+                let pulls = pulls(&self.name, &seed, pods);
                 Box::new(Wait {
                     revision: release.id().into(),
                     pulls,

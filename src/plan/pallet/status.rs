@@ -30,31 +30,17 @@ pub struct Progress {
 
 impl Progress {
     pub fn read(status: &PalletStatus) -> Self {
-        let rollout = Rollout::read(status);
-        let PalletStatus {
-            summary,
-            inventory,
-            resolved,
-            last_attempted,
-            last_applied,
-            short_digest,
-            relies_on,
-            jobs,
-            history,
-            ..
-        } = status.clone();
-        let handled_request = summary.last_handled_reconcile_at;
         Self {
-            rollout,
-            inventory,
-            resolved,
-            last_attempted,
-            last_applied,
-            short_digest,
-            relies_on,
-            jobs,
-            handled_request,
-            history,
+            rollout: Rollout::read(status),
+            inventory: status.inventory.clone(),
+            resolved: status.resolved.clone(),
+            last_attempted: status.last_attempted.clone(),
+            last_applied: status.last_applied.clone(),
+            short_digest: status.short_digest.clone(),
+            relies_on: status.relies_on.clone(),
+            jobs: status.jobs.clone(),
+            handled_request: status.summary.last_handled_reconcile_at.clone(),
+            history: status.history.clone(),
         }
     }
 

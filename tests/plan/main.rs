@@ -1,13 +1,17 @@
 //! Tables for single decisions. `tests/model` has random histories for all of them together.
 
 mod disposal;
+mod fight;
+mod force;
 mod ledger;
 mod need;
+mod order;
+mod pulls;
 
-use super::{Live, PalletName, Step, Wanted};
-use crate::{
+use lumper::{
     api::{ObjectId, Sending},
     health::Health,
+    plan::{Live, PalletName, Step, Wanted},
     server::mark,
 };
 

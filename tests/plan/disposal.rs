@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::config_map;
-use crate::{
+use lumper::{
     api::{ObjectId, names},
     plan::{Contents, Disposal, Keep, Occasion, Stale, Successor, Terms, disposal},
 };

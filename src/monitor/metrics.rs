@@ -9,7 +9,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::Context;
+use super::Leader;
 use crate::{
     api::{ConditionStatus, ConditionType, Custom, Reason, Spec},
     cluster::tally,
@@ -33,11 +33,11 @@ pub fn note_event(kind: &'static str, reason: Reason) {
     EVENTS.get_or_create(&vec![("kind", kind), ("reason", reason.as_str())]).inc();
 }
 
-/// The OpenMetrics text. A standby has no context.
-pub(super) fn scrape(context: Option<&Context>) -> Result<String, std::fmt::Error> {
+/// The OpenMetrics text. A standby has less to tell.
+pub(super) fn scrape(leader: Option<&Leader>) -> Result<String, std::fmt::Error> {
     let mut registry = Registry::with_prefix("lumper");
     registry.register("build", "The release", Info::new(vec![("version", env!("CARGO_PKG_VERSION"))]));
-    let leads = context.is_some_and(|context| context.config.cluster.client.fence().is_open());
+    let leads = leader.is_some_and(|leader| leader.client.fence().is_open());
     registry.register("leader", "Whether this process may write", gauge(leads.into()));
     if let Some(bytes) = resident_memory() {
         registry.register("resident_memory_bytes", "The process's resident memory", gauge(bytes));
@@ -50,8 +50,8 @@ pub(super) fn scrape(context: Option<&Context>) -> Result<String, std::fmt::Erro
         requests.get_or_create(&vec![("method", method), ("code", code)]).inc_by(count);
     }
     registry.register("api_requests", "Requests to the API server", requests);
-    if let Some(context) = context {
-        take_census(context, &mut registry);
+    if let Some(leader) = leader {
+        take_census(leader, &mut registry);
     }
     let mut text = String::new();
     encode(&mut text, &registry).map(|()| text)
@@ -85,9 +85,9 @@ impl Census {
     }
 }
 
-fn take_census(context: &Context, registry: &mut Registry) {
+fn take_census(leader: &Leader, registry: &mut Registry) {
     let census = Census::default();
-    let (pallets, shipments) = context.facts.with(|facts| (facts.pallets.all(), facts.shipments.all()));
+    let (pallets, shipments) = leader.facts.with(|facts| (facts.pallets.all(), facts.shipments.all()));
     pallets.iter().for_each(|pallet| census.count(pallet, pallet.spec.suspend));
     shipments.iter().for_each(|shipment| census.count(shipment, shipment.spec.suspend));
     registry.register("resources", "UnpackedPallets and Shipments, by the reason of Ready", census.resources);
@@ -97,7 +97,7 @@ fn take_census(context: &Context, registry: &mut Registry) {
     registry.register("drifted", "Pallets with drift that is only reported", gauge(drifted));
     let objects = pallets.iter().map(|pallet| pallet.status.entries().len()).sum();
     registry.register("inventory_objects", "The objects in all inventories", gauge(objects));
-    registry.register("watches", "The kinds that are watched for drift and health", gauge(context.watches.count()));
+    registry.register("watches", "The kinds that are watched for drift and health", gauge(leader.watches.count()));
 }
 
 fn gauge(value: usize) -> Gauge {

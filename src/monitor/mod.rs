@@ -1,4 +1,7 @@
-//! The HTTP endpoints: `/healthz`, `/readyz` and `/metrics`.
+//! What a controller tells of itself: events, and the HTTP endpoints `/healthz`, `/readyz` and `/metrics`.
+
+pub mod events;
+pub mod metrics;
 
 use std::{
     io,
@@ -12,16 +15,25 @@ use std::{
 use axum::{Router, extract::State, response::IntoResponse, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
-use super::{Context, Controller, metrics};
-use crate::cluster::Task;
+use crate::cluster::{Client, SharedFacts, Task, Watches};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// What there is to see of a controller that leads.
+pub struct Leader {
+    pub client: Client,
+    pub facts: SharedFacts,
+    pub watches: Arc<Watches>,
+    /// Cancelled once every inventory is in the ledger.
+    pub started: CancellationToken,
+}
 
 #[derive(Clone, Default)]
 pub struct Monitor {
     fit_to_lead: Arc<AtomicBool>,
-    context: Arc<OnceLock<Arc<Context>>>,
+    leader: Arc<OnceLock<Leader>>,
 }
 
 impl Monitor {
@@ -46,13 +58,13 @@ impl Monitor {
         self.fit_to_lead.store(true, Ordering::Relaxed);
     }
 
-    pub fn attach(&self, controller: &Controller) {
-        self.context.get_or_init(|| controller.context.clone());
+    pub fn attach(&self, leader: Leader) {
+        self.leader.get_or_init(|| leader);
     }
 }
 
 async fn readiness(State(monitor): State<Monitor>) -> (StatusCode, &'static str) {
-    if monitor.context.get().is_some_and(|context| context.started.is_cancelled()) {
+    if monitor.leader.get().is_some_and(|leader| leader.started.is_cancelled()) {
         (StatusCode::OK, "leading\n")
     } else if monitor.fit_to_lead.load(Ordering::Relaxed) {
         (StatusCode::OK, "standing by\n")
@@ -62,6 +74,6 @@ async fn readiness(State(monitor): State<Monitor>) -> (StatusCode, &'static str)
 }
 
 async fn scrape(State(monitor): State<Monitor>) -> Result<impl IntoResponse, StatusCode> {
-    let text = metrics::scrape(monitor.context.get().map(|context| &**context));
+    let text = metrics::scrape(monitor.leader.get());
     Ok(([(CONTENT_TYPE, OPEN_METRICS)], text.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?))
 }

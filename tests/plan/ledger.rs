@@ -1,7 +1,7 @@
 use super::{config_map, live, pallets};
-use crate::{
+use lumper::{
     api::ObjectId,
-    plan::{Ledger, PalletName, Presence, Sent, Successor, facts::Conflict},
+    plan::{Conflict, Ledger, PalletName, Presence, Sent, Successor},
 };
 
 /// Claims the object and stores the inventory.

@@ -1,5 +1,5 @@
 use super::{config_map, live, wanted};
-use crate::{
+use lumper::{
     api::{JobRecord, JobState, ObjectId, Sending},
     health::Health,
     plan::{Live, Need, Presence, Sent, Tracked, Wanted, job_record, need, standing},

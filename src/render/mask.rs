@@ -2,27 +2,13 @@
 
 use serde_json::Value;
 
-use super::Effect;
-use crate::{api::ObjectId, render::Redactor};
+use super::Redactor;
 
 const MASK: &str = "[redacted]";
 
-pub fn effects(effects: &mut [(ObjectId, Effect)], redactor: &Redactor) {
-    let mut redactor = redactor.clone();
-    for (_, effect) in effects.iter().filter(|(id, _)| id.pair() == ("", "Secret")) {
-        if let Effect::Update { before, .. } | Effect::Recreate { before, .. } = effect {
-            redactor.add_secret(before);
-        }
-    }
-    for (_, effect) in effects {
-        match effect {
-            Effect::Create { after } => pair(None, Some(after), false, &redactor),
-            Effect::Update { before, after } | Effect::Recreate { before, after, .. } => {
-                pair(Some(before), Some(after), false, &redactor);
-            }
-            Effect::Unchecked(message) | Effect::Refused(message) => *message = redactor.redact(message),
-            Effect::Prune | Effect::Keep(_) | Effect::Move(_) => {}
-        }
+impl Redactor {
+    pub fn mask_change(&self, before: Option<&mut Value>, after: &mut Value) {
+        pair(before, Some(after), false, self);
     }
 }
 
