@@ -7,18 +7,23 @@ use base64::{
     alphabet::STANDARD,
     engine::general_purpose::{GeneralPurpose, PAD},
 };
+use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 pub(super) const BOM: &str = "\u{feff}";
 
-/// Drops a byte order mark, and transcodes UTF-16 that has one. Other bytes pass as they are, for the reader to check.
+/// Drops a byte order mark, and transcodes UTF-16. Other bytes pass as they are, for the reader to check.
 pub(super) fn utf8<'a>(source: impl Read + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
     let mut source = BufReader::new(source);
-    // No UTF-8 starts with these bytes. In UTF-8, U+FFFD is its author's own.
-    let is_lossy = matches!(source.fill_buf()?, [0xfe | 0xff, ..]);
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    // With no mark, YAML starts with an ASCII character.
+    let utf16 = match source.fill_buf()? {
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => Some(UTF_16LE),
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => Some(UTF_16BE),
+        _ => None,
+    };
+    let text = DecodeReaderBytesBuilder::new().encoding(utf16).utf8_passthru(true).strip_bom(true).build(source);
     let text: Box<dyn Read> =
-        if is_lossy { Box::new(Lossless { text, line: 1, last: [0; 3] }) } else { Box::new(text) };
+        if utf16.is_some() { Box::new(Lossless { text, line: 1, last: [0; 3] }) } else { Box::new(text) };
     Ok(Box::new(BufReader::with_capacity(32 << 10, text)))
 }
 
@@ -70,10 +75,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_mark_says_how_a_file_is_read() {
+    fn utf8_and_utf16_are_read_with_or_without_a_mark() {
         // Long enough, and odd enough, for a surrogate pair to straddle a read.
-        for text in [format!("a: {}\n", "🛒".repeat(5000)), String::new()] {
-            let saved = format!("{BOM}{text}").replace('\n', "\r\n");
+        let long = format!("a: {}\n", "🛒".repeat(5000));
+        for (mark, text) in [(BOM, &*long), ("", &long), (BOM, "")] {
+            let saved = format!("{mark}{text}").replace('\n', "\r\n");
             let utf16 = |order: fn(u16) -> [u8; 2]| saved.encode_utf16().flat_map(order).collect();
             for bytes in [saved.as_bytes().to_vec(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
                 assert!(to_plain_text(&bytes[..]).unwrap() == text.as_bytes());

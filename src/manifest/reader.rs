@@ -157,9 +157,7 @@ impl Reader {
         let has_no_break_space =
             |line: &str| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}');
         let help = match error.kind() {
-            _ if text.contains('\0') => {
-                "save the file as UTF-8: zero bytes mean binary data, UTF-32, or UTF-16 with no byte order mark"
-            }
+            _ if text.contains('\0') => "save the file as UTF-8: zero bytes mean binary data or UTF-32",
             _ if has_line("<<<<<<< ") => "resolve the merge conflict in this file",
             _ if has_line("```") => "remove the Markdown fence, the lines with ```",
             _ if text.trim_start().starts_with("//") || has_line("//") => "a comment starts with `#`, not `//`",
@@ -278,8 +276,7 @@ mod tests {
             (&b"a: 1\n---\nb:\n\thunter2: 1\n"[..], 4, "not tabs"),
             (b"a: 1\nb: hunter2\xe9\n", 2, "UTF-8"),
             (b"\xef\xbb\xbfa: 1\nb: hunter2\xe9\n", 2, "UTF-8"),
-            (b"a\0:\0 \x001\0\n\0", 1, "no byte order mark"),
-            (b"\0a\0:\0 \x001\0\n", 1, "no byte order mark"),
+            (b"a\0\0\0:\0\0\0", 1, "UTF-32"),
             (b"\xff\xfe\0\0a\0\0\0", 1, "UTF-32"),
             (b"a: !!int hunter2\n", 1, "!!int"),
             (b"a: *hunter2\n", 1, "quote"),

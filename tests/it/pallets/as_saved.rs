@@ -8,11 +8,12 @@ use super::{folder, in_repository, plain::flux_push, refusal, rendered, run};
 
 type Saving = fn(&str) -> Vec<u8>;
 
-const SAVINGS: [Saving; 4] = [
+const SAVINGS: [Saving; 5] = [
     |text| text.replace('\n', "\r\n").into(),
     |text| format!("\u{feff}{text}").into(),
     |text| format!("\u{feff}{text}").replace('\n', "\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect(),
     |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
 ];
 
 fn fixture(path: &str) -> String {
@@ -66,8 +67,7 @@ fn names_and_editors_leftovers_do_not_change_the_objects() {
 
 #[test]
 fn what_cannot_be_read_for_certain_is_named_with_its_line() {
-    let faults: [(Saving, &str); 5] = [
-        (|text| text.bytes().filter(u8::is_ascii).flat_map(|byte| [byte, 0]).collect(), "no byte order mark"),
+    let faults: [(Saving, &str); 4] = [
         (|text| text.chars().map(|c| u8::try_from(c).unwrap()).collect(), "pallet.yaml:6: the text is not valid UTF-8"),
         (|text| text.replace("namespace:", "namepsace:").into(), "pallet.yaml:4: unknown key `namepsace`"),
         (|text| text.replace("apiVersion:", "apiversion:").into(), "help: write `apiVersion` for `apiversion`"),
