@@ -376,7 +376,7 @@ spec:
                 description: A hash of the spec that the children were last brought to.
                 type: string
               conditions:
-                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable and Drifted.
+                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted and LeftOver.
                 items:
                   description: One aspect of the object's state.
                   properties:
@@ -407,7 +407,7 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: "The aspect: Ready, Reconciling, Stalled, SourceAvailable or Drifted."
+                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted or LeftOver.
                       maxLength: 316
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
                       type: string
@@ -435,6 +435,9 @@ spec:
                       type: string
                     name:
                       description: The name of the UnpackedPallet.
+                      type: string
+                    running:
+                      description: The digest that runs in its place, after a rollback.
                       type: string
                     state:
                       description: Ready, or else the reason of its Ready condition.
@@ -723,7 +726,7 @@ spec:
             description: How far the pallet has come, and which objects it has applied.
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable and Drifted.
+                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted and LeftOver.
                 items:
                   description: One aspect of the object's state.
                   properties:
@@ -754,7 +757,7 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: "The aspect: Ready, Reconciling, Stalled, SourceAvailable or Drifted."
+                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted or LeftOver.
                       maxLength: 316
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
                       type: string
