@@ -48,6 +48,8 @@ pub struct State {
     sought: Option<(String, Instant)>,
     /// The revision whose objects are all claimed and in the inventory.
     claimed: Option<String>,
+    /// `spec.force` as it was when the spec last asked for the attempt. It may since have been set for another revision.
+    force: bool,
     conflicts: Vec<Conflict>,
     /// The revisions that are in the cluster, if they have values that the status cannot give back.
     running: Vec<Arc<Revision>>,
@@ -82,6 +84,7 @@ impl State {
             timer: Timer::after_restart(pallet),
             sought: None,
             claimed: None,
+            force: false,
             conflicts: Vec::new(),
             running: Vec::new(),
             targets: <_>::default(),

@@ -81,6 +81,9 @@ impl Planner<'_> {
             }
             self.begin(&release, Ending::Superseded);
         }
+        if std::mem::replace(&mut self.state.force, self.pallet.spec.force) != self.state.force {
+            self.state.setbacks = <_>::default();
+        }
         self.state.progress.rollout.forget_failure();
         self.keep_running(&release.revision);
         self.store_intent(Some(Outcome::new(Reason::Progressing, format!("applying {}", release.summary()))))?;

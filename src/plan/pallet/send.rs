@@ -143,11 +143,12 @@ impl Planner<'_> {
             return stop(Reason::ClusterUnavailable, "the cluster's kinds keep changing");
         }
         let defined = release.target.defined_groups();
+        let force = self.pallet.spec.force && (self.state.force || self.rollout().failed().is_some());
         need_all(due.into_iter().map(|Due { wanted: Wanted { id, .. }, purpose, manner }| {
             let object = bodies[id].clone();
             let changing = purpose == Purpose::Change && manner != Manner::Inspect;
             Action::Apply(Box::new(Apply {
-                force: ForcePolicy { force: self.pallet.spec.force, annotation: object.directives.force, changing },
+                force: ForcePolicy { force, annotation: object.directives.force, changing },
                 object,
                 manner,
                 purpose,

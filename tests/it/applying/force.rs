@@ -111,6 +111,19 @@ async fn an_invalid_replacement_deletes_nothing() {
 }
 
 #[tokio::test]
+async fn force_that_comes_with_a_new_tag_does_not_reach_the_revision_before() {
+    let shop = shop().await;
+    let web = shop.ship("web", &sealed("1"), json!({})).await;
+    web.ready().await;
+    web.update(&sealed("2")).await.fails_with(Reason::ApplyFailed).await;
+    web.set(json!({"tag": "unpublished", "force": true})).await.fails_with(Reason::ArtifactNotFound).await;
+    assert_nothing_deleted(&shop);
+
+    web.update(&sealed("3")).await.ready().await;
+    assert_eq!(shop.get("ConfigMap/sealed").await["data"]["value"], "3");
+}
+
+#[tokio::test]
 async fn a_claim_is_re_created_only_with_its_own_annotation() {
     let shop = shop().await;
     let claim = |class: &str| {

@@ -55,7 +55,7 @@ async fn a_revision_with_a_kind_whose_api_service_is_down_waits_quietly_and_is_r
     let writes = shop.proxy().count(|call| call.writes("/status"));
     assert!(writes <= 1, "the status was written {writes} times while nothing changed");
 
-    web.set(json!({"timeout": "2s"})).await.fails_with(Reason::RolledBack).await;
+    web.set(json!({"timeout": "2s"})).await.says("Rolled back").await;
     assert_eq!(shop.get("ConfigMap/web").await["data"]["value"], "1");
 }
 
@@ -107,6 +107,6 @@ async fn a_wall_clock_that_jumps_back_does_not_put_a_rollback_off() {
     begin_rollout(&shop, &web).await;
 
     clock.set_offset(-HOUR);
-    web.set(json!({"timeout": "2s"})).await.fails_with(Reason::RolledBack).await;
+    web.set(json!({"timeout": "2s"})).await.says("Rolled back").await;
     assert_eq!(image(&shop).await, "web:1");
 }
