@@ -189,7 +189,7 @@ impl Planner<'_> {
     }
 
     fn run(&mut self) -> Flow<Outcome> {
-        if let Some(since) = self.notes.excused_since.take() {
+        if let Some(since) = self.notes.excused_since.take().filter(|_| !self.is_overdue()) {
             self.state.timer.excuse(self.now.instant.saturating_duration_since(since));
         }
         let flow = self.advance();

@@ -1,0 +1,133 @@
+//! The real planner, driven through seeded histories by an executor that works in memory.
+//!
+//! A `history` is what a `user` does and what goes wrong meanwhile. The `world` holds the clock and the events to come:
+//! the `executor`'s passes, their `requests` to the `store`, and what the `watches` bring. `checks` judges it all from the
+//! store and the `registry`, and never from what the planner believes.
+
+mod checks;
+mod executor;
+mod history;
+mod objects;
+mod registry;
+mod requests;
+mod store;
+mod user;
+mod watches;
+mod world;
+
+use std::{
+    collections::BTreeMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::atomic::{AtomicU64, Ordering},
+    thread,
+};
+
+use world::World;
+
+const HISTORIES: u64 = 200;
+
+/// What a run of the default length must have seen, or its checks would pass for want of anything to judge.
+const EXPECTED: &[&str] = &[
+    "an edit",
+    "a move within a Shipment",
+    "a move to another version",
+    "a move between owners",
+    "an entry dropped",
+    "an unhealthy revision",
+    "an invalid revision",
+    "a child deleted",
+    "an owner deleted",
+    "a suspension",
+    "drift",
+    "an object deleted by hand",
+    "a restart",
+    "a restore",
+    "a jump of the wall clock",
+    "a registry outage",
+    "a forbidden watch",
+    "a broken watch",
+    "a fault before the effect",
+    "a fault after the effect",
+    "a silent request",
+    "a failed discovery",
+    "a prune",
+    "a prune of a Namespace",
+    "a prune in a rollback",
+    "a rollback",
+    "a conflict",
+    "a repair",
+    "a take-over",
+    "a hand-over",
+    "an object let go",
+    "a shared Namespace",
+    "a failed precondition",
+    "Ready checked",
+    "blindness checked",
+    "silence checked",
+    "Create foretold",
+    "Update foretold",
+    "Prune foretold",
+    "Move foretold",
+];
+
+type Counts = BTreeMap<&'static str, u64>;
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+fn play(seed: u64, log: Option<Vec<String>>) -> (World, Result<(), String>) {
+    let mut world = World::new(seed, log);
+    let result = catch_unwind(AssertUnwindSafe(|| world.play())).map_err(|panic| match panic.downcast::<String>() {
+        Ok(text) => *text,
+        Err(panic) => panic.downcast_ref::<&str>().copied().unwrap_or_default().into(),
+    });
+    (world, result)
+}
+
+#[test]
+fn every_history_keeps_the_promises() {
+    let (first, histories) = (setting("LUMPER_MODEL_SEED", 0), setting("LUMPER_MODEL_HISTORIES", HISTORIES));
+    let (next, failed) = (AtomicU64::new(0), AtomicU64::new(u64::MAX));
+    let work = || {
+        let mut counts = Vec::new();
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for index in indices.take_while(|index| *index < histories.min(failed.load(Ordering::Relaxed))) {
+            match play(first.wrapping_add(index), None) {
+                (world, Ok(())) => counts = sum([counts, world.counts.into_iter().collect()]).into_iter().collect(),
+                (_, Err(_)) => drop(failed.fetch_min(index, Ordering::Relaxed)),
+            }
+        }
+        counts
+    };
+    let counts = thread::scope(|scope| {
+        let workers: Vec<_> =
+            (0..thread::available_parallelism().map_or(1, usize::from)).map(|_| scope.spawn(work)).collect();
+        sum(workers.into_iter().map(|worker| worker.join().unwrap()))
+    });
+    let index = failed.into_inner();
+    if index < histories {
+        // Writing a history down costs more than playing it, so only this one is.
+        let seed = first.wrapping_add(index);
+        let (world, result) = play(seed, Some(Vec::new()));
+        println!("{}", world.log.unwrap_or_default().join("\n"));
+        let again = format!("LUMPER_MODEL_SEED={seed} LUMPER_MODEL_HISTORIES=1 cargo test --test model");
+        panic!("history {} failed: {}\n  to play it again: {again}", index + 1, result.unwrap_err());
+    }
+    println!("{histories} histories from seed {first}: {counts:#?}");
+    let unseen: Vec<_> = EXPECTED.iter().filter(|what| !counts.contains_key(*what)).collect();
+    assert!(histories < HISTORIES || unseen.is_empty(), "no history had {unseen:?}");
+}
+
+fn sum(all: impl IntoIterator<Item = Vec<(&'static str, u64)>>) -> Counts {
+    let mut sums = Counts::new();
+    all.into_iter().flatten().for_each(|(what, count)| *sums.entry(what).or_default() += count);
+    sums
+}
+
+#[test]
+fn a_seed_gives_the_same_history_each_time() {
+    for seed in 0..3 {
+        assert_eq!(play(seed, Some(Vec::new())).0.log, play(seed, Some(Vec::new())).0.log);
+    }
+}
