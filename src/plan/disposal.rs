@@ -109,7 +109,10 @@ pub fn disposal(stale: &Stale, terms: Terms) -> Disposal {
         return Disposal::Forget;
     }
     let leaving = terms.occasion == Occasion::Removal;
-    if let Some(Successor { pallet, recorded }) = stale.successor.clone() {
+    // A pallet that goes and deletes nothing need not wait, and its successor may be waiting for it.
+    if let Some(Successor { pallet, recorded }) =
+        stale.successor.clone().filter(|it| it.recorded || terms.prune || !leaving)
+    {
         // A pallet that stays lets the successor take the object by applying it.
         let now = recorded && (leaving || stale.id.is_namespace());
         return if now { Disposal::HandOver(pallet) } else { Disposal::AwaitSuccessor(pallet) };

@@ -13,6 +13,7 @@ use jiff::Timestamp;
 
 use super::{
     Action, Class, Facts, Key, Outcome, Own, Reply,
+    facts::is_older,
     report::Report,
     source::{References, Sources, Timing},
 };
@@ -157,7 +158,10 @@ impl<S: Own> Pass<S> {
             Reply::ReferenceRead(referent, data) => self.references.insert(referent, data),
             Reply::Stored(result) => report.record(facts, &self.object, result),
             Reply::PalletRefreshed(name, fresh) => {
-                let agrees = fresh.and_then(|fresh| facts.refresh_pallet(&name, fresh.map(|it| *it)));
+                let agrees = fresh.and_then(|fresh| match fresh {
+                    Some(it) if is_older(&it, &self.object) => Err(ApiError::Behind(format!("{} {name}", S::KIND))),
+                    fresh => facts.refresh_pallet(&name, fresh.map(|it| *it)),
+                });
                 self.refreshed.insert(Key::Pallet(name), agrees);
             }
             Reply::ShipmentRefreshed(name, fresh) => {

@@ -24,7 +24,7 @@ pub struct Report<S: Own> {
     /// The count of the store's listings, and the resourceVersion, as of which `stored` holds.
     as_of: (u64, u64),
     write: Write<S>,
-    /// A write of the status has failed, and may have been made all the same.
+    /// A write of the status has failed and may have been made all the same, or may have met a restored status.
     in_doubt: bool,
     has_finalizer: bool,
     /// Since when news has been held back.
@@ -174,11 +174,12 @@ impl<S: Own> Report<S> {
 
     pub fn record(&mut self, facts: &mut Facts, object: &Custom<S>, result: Result<u64, ApiError>) {
         let write = std::mem::replace(&mut self.write, Write::None);
-        let as_of = |version| (S::store(facts).listings(), version);
         match (write, result) {
             (Write::Status(status), Ok(version)) => {
                 let before = std::mem::replace(&mut self.stored, *status);
-                (self.as_of, self.in_doubt, self.held) = (as_of(version), false, None);
+                let as_of = (S::store(facts).listings(), version);
+                (self.in_doubt, self.held) = (!self.in_doubt && as_of.0 != self.as_of.0, None);
+                self.as_of = as_of;
                 self.tell_news(&before);
             }
             (Write::AddingFinalizer, Ok(_)) => self.has_finalizer = true,

@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 use super::fields::Manager;
 use crate::api::{GroupKind, ObjectId, names};
 
+/// By how many seconds the API server's clock may be ahead of the controller's.
+const CLOCK_SKEW: i64 = 60;
+
 /// Any object, read for its metadata alone.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Head {
@@ -56,9 +59,11 @@ impl Metadata {
         self.deletion_timestamp.is_some()
     }
 
-    /// Whether it was created in an earlier second, which is as exact as the server is.
-    pub fn predates(&self, time: Timestamp) -> bool {
-        self.creation_timestamp.is_some_and(|created| created.as_second() < time.as_second())
+    /// Whether it was created in an earlier second, which is as exact as the server is. One that seems to come from the
+    /// future is from before the clock was set back.
+    pub fn predates(&self, time: Timestamp, now: Timestamp) -> bool {
+        let since = time.as_second()..=now.as_second() + CLOCK_SKEW;
+        self.creation_timestamp.is_some_and(|created| !since.contains(&created.as_second()))
     }
 
     pub fn owner_label(&self) -> Option<&str> {

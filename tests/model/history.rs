@@ -8,7 +8,7 @@ use crate::{
     executor::OWN_KINDS,
     objects::{self, IDS, NAMESPACE},
     user::{self, Owner},
-    world::{JUMP, Outage, Weather, World, note},
+    world::{Event, JUMP, Outage, Weather, World, note},
 };
 
 /// Longer than `interval`, `timeout`, a silent request and a silent watch.
@@ -195,6 +195,10 @@ impl World {
     /// Every watch falls silent. Whoever restores a cluster changes no spec in the same minute.
     fn restore(&mut self) {
         let Some(backup) = self.backup.take() else { return };
+        // No reply is under way for as long as a restore takes.
+        while self.events.values().any(|event| matches!(event, Event::Reply(..))) {
+            self.run_for(Duration::from_millis(1));
+        }
         self.count("a restore");
         note!(self, "THE STORE IS PUT BACK to the last backup");
         (self.store, self.outage) = (backup, None);
@@ -256,7 +260,6 @@ impl World {
     }
 
     fn is_busy(&self) -> bool {
-        use crate::world::Event;
         self.events.values().any(|event| !matches!(event, Event::Pass(_)))
     }
 }

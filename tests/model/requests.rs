@@ -121,6 +121,9 @@ impl World {
             ),
             Action::SetFinalizers { uid, before, after } => {
                 let verb = if after.is_empty() { "removes" } else { "adds" };
+                if after.is_empty() {
+                    self.note_inventory(by, &<_>::default());
+                }
                 Reply::Stored(self.call(call, verb, "its finalizer", |it| match by {
                     Key::Pallet(name) => it.set_finalizers::<PalletSpec>(name, &uid, before, after),
                     Key::Shipment(name) => it.set_finalizers::<ShipmentSpec>(name, &uid, before, after),

@@ -147,7 +147,7 @@ impl DryRun {
             pallet.status.failed_revision = None;
         }
         // Nothing that it says of itself holds for the spec that is proposed.
-        pallet.status.summary.conditions = <_>::default();
+        (pallet.status.summary.conditions, pallet.status.relies_on) = Default::default();
         self.writes.touch(&mut pallet);
         self.plan(Key::Pallet(pallet.name().into()));
         self.facts.put_pallet(pallet);

@@ -58,9 +58,9 @@ impl Entry {
         self.holders.iter().filter(move |holder| &*holder.pallet != pallet)
     }
 
-    /// The owner labels that a Namespace may have: those of the pallets that will still look after it.
-    fn labels(&self) -> impl Iterator<Item = String> {
-        let sharers = self.holders.iter().filter(|holder| holder.recorded && holder.claim != Claim::Left);
+    /// The owner labels of the pallets that list a Namespace, but for those with one of these claims.
+    fn labels(&self, except: &[Claim]) -> impl Iterator<Item = String> {
+        let sharers = self.holders.iter().filter(|holder| holder.recorded && !except.contains(&holder.claim));
         sharers.map(|holder| names::label_value(&holder.pallet))
     }
 
@@ -151,11 +151,16 @@ impl Ledger {
         })
     }
 
-    /// Lets go of one object ahead of the inventory, so that nobody hands it to this pallet meanwhile.
+    /// Lets go of one object ahead of the inventory, so that nobody hands it to this pallet meanwhile. What a revision
+    /// that is rolled back has reserved stays reserved.
     pub fn let_go(&mut self, pallet: &str, id: &ObjectId) -> Vec<PalletName> {
         let Some(entry) = self.objects.get_mut(id) else { return Vec::new() };
         for holder in entry.holders.iter_mut().filter(|holder| &*holder.pallet == pallet) {
-            (holder.claim, holder.sent) = (Claim::Left, None);
+            holder.sent = None;
+            match holder.claim {
+                Claim::Held | Claim::Queued => holder.recorded = false,
+                Claim::Listed | Claim::Dropped | Claim::Left => holder.claim = Claim::Left,
+            }
         }
         entry.others(pallet).map(|other| other.pallet.clone()).collect()
     }
@@ -219,7 +224,7 @@ impl Ledger {
         let holder = entry.holder(pallet);
         let taken = || !id.is_namespace() && entry.others(pallet).any(|other| other.claim == Claim::Held);
         let rightful = |owner| match id.is_namespace() {
-            true => entry.labels().any(|label| mark(label.as_str()) == owner),
+            true => entry.labels(&[Claim::Left]).any(|label| mark(label.as_str()) == owner),
             false => mark(names::label_value(pallet).as_str()) == owner,
         };
         Tracked {
@@ -242,14 +247,23 @@ impl Ledger {
         Some(Successor { pallet: best.pallet.clone(), recorded: best.recorded })
     }
 
+    /// Another pallet that has the object under its label and no longer wants it.
+    pub fn predecessor(&self, pallet: &str, id: &ObjectId) -> Option<PalletName> {
+        let entry = self.objects.get(id)?;
+        let label = entry.presence.live()?.owner;
+        let has_it = |it: &&Holder| it.claim == Claim::Dropped && mark(names::label_value(&it.pallet).as_str()) == label;
+        entry.others(pallet).find(has_it).map(|holder| holder.pallet.clone())
+    }
+
     /// The owner label to send. Those who share a Namespace all send the one it has, so that none undoes another.
     pub fn owner_label(&self, pallet: &str, id: &ObjectId) -> String {
         let Some(entry) = self.objects.get(id).filter(|_| id.is_namespace()) else {
             return names::label_value(pallet);
         };
         let current = entry.presence.live().map(|live| live.owner);
-        let kept = entry.labels().find(|label| Some(mark(label.as_str())) == current);
-        kept.or_else(|| entry.labels().min()).unwrap_or_else(|| names::label_value(pallet))
+        let staying = || entry.labels(&[Claim::Dropped, Claim::Left]);
+        let kept = staying().find(|label| Some(mark(label.as_str())) == current);
+        kept.or_else(|| staying().min()).unwrap_or_else(|| names::label_value(pallet))
     }
 
     /// An object that some pallet wants inside this Namespace, whether or not it exists yet.

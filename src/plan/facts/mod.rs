@@ -12,6 +12,7 @@ use std::{
 pub(super) use family::{Parent, Relations, Roster, Standing};
 pub use ledger::{Conflict, Ledger, PalletName, Successor, Tracked};
 pub use store::Store;
+pub(super) use store::is_older;
 
 use super::{Outcome, Presence, Seen};
 use crate::{
@@ -135,7 +136,7 @@ impl Facts {
             self.wake(Key::Pallet(name.clone()));
         }
         let (old, new) = change;
-        if old.as_ref().is_none_or(|old| old.uid() != new.uid()) {
+        if old.as_ref().is_none_or(|old| old.uid() != new.uid() || is_older(&new, old)) {
             // No pallet may take an object whose owner has yet to make a pass.
             self.reset_claims(&name);
         }
@@ -246,8 +247,8 @@ impl Facts {
     }
 
     pub fn set_own_sight(&mut self, kind: &str, sight: Sight) {
-        let old = std::mem::replace(self.own_sight(kind), sight.clone());
-        if old != sight && [old, sight].iter().any(|it| matches!(it, Sight::Blind(_))) {
+        // After a listing any status may be another than its pass has written.
+        if std::mem::replace(self.own_sight(kind), sight.clone()) != sight && sight != Sight::Listing {
             self.wake_all();
         }
         self.notify(&Topic::Listed);

@@ -70,7 +70,7 @@ impl Planner<'_> {
             id,
             markers: &markers,
             terminating: live.is_terminating(),
-            predates_failure: self.rollout().failed().is_some_and(|failed| live.predates(failed.began)),
+            predates_failure: self.rollout().failed().is_some_and(|failed| live.predates(failed.began, self.now.wall)),
             successor: self.facts.successor(&self.name, id),
             contents: None,
         };

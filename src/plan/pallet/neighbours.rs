@@ -11,7 +11,7 @@ use crate::{
         facts::{Parent, Topic},
         outcome::list,
         pass::{Flow, need_all, stop},
-        shipment::lets_prune,
+        shipment::{lets_prune, suspends},
     },
 };
 
@@ -101,9 +101,8 @@ impl Planner<'_> {
 
     /// Goes on only if the server, asked afresh, has this spec still, and these other objects as the facts do.
     pub(super) fn confirm_spec(&mut self, others: &[Key]) -> Flow {
-        // A deletion cannot be taken back, and no spec matters to it any more.
-        let own = Some(self.key()).filter(|_| !self.pallet.is_terminating());
-        self.pass.refresh(&own.into_iter().chain(others.iter().cloned()).collect::<Vec<_>>())?;
+        // Also while it is being deleted, since a restore takes a deletion back.
+        self.pass.refresh(&[&[self.key()], others].concat())?;
         self.check_spec()
     }
 
@@ -160,6 +159,11 @@ impl Planner<'_> {
             Parent::None => Ok(true),
             // It goes on only if the server says that there is no such Shipment.
             Parent::Unknown => self.confirm_spec(&self.parent_key()).map(|()| true),
+            Parent::Updating(shipment) | Parent::Settled(shipment)
+                if suspends(&shipment.spec, pallet) && !pallet.is_terminating() =>
+            {
+                stop(waiting, format!("waiting until Shipment {} resumes it", shipment.name()))
+            }
             // A Shipment that is told to stop pruning may not have had the time to tell its children.
             Parent::Updating(shipment) | Parent::Settled(shipment) | Parent::Deleting(shipment)
                 if !lets_prune(&shipment.spec, pallet) =>

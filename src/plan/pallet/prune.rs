@@ -120,8 +120,11 @@ impl Planner<'_> {
                 && !id.is_namespace()
                 && self.facts.ledger.tracked(&self.name, id).presence.live().is_some_and(|it| it.owner == label)
                 && self.facts.successor(&self.name, id).is_some();
+            // A pallet that is being deleted may be handing it over just now.
+            let offered = occasion != Occasion::Removal
+                && self.facts.ledger.predecessor(&self.name, id).is_some_and(|it| self.facts.relations.leaving.contains(&it));
             let doubtful = target.is_some_and(|target| target.is_unknown(id));
-            chosen && !awaited && !doubtful && !self.state.pruning.retained.contains_key(id)
+            chosen && !awaited && !offered && !doubtful && !self.state.pruning.retained.contains_key(id)
         };
         stale.filter(is_open).collect()
     }
@@ -305,10 +308,11 @@ impl Planner<'_> {
     /// Holds a prune up, with no request, for as long as the watches show an object of the last rank still there.
     fn await_deletions(&mut self, waiting: Reason) -> Flow {
         let Some((ids, since)) = &self.state.pruning.deleting else { return Ok(()) };
-        // Another pallet may have created a new object of that name since.
+        // Another pallet may have created a new object of that name since, or a restore have brought this one back.
         let is_there = |(id, uid): &&(ObjectId, u64)| {
+            let live = self.facts.ledger.tracked(&self.name, id).presence.live();
             self.facts.sight(&id.group_kind()) == Some(&Sight::Clear)
-                && self.facts.ledger.tracked(&self.name, id).presence.live().is_some_and(|live| live.uid == *uid)
+                && live.is_some_and(|live| live.uid == *uid && live.terminating)
         };
         let left: Vec<_> = ids.iter().filter(is_there).map(|(id, _)| id.to_string()).collect();
         if left.is_empty() {

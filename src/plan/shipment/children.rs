@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Planner, resolve::Children};
+use super::{Planner, resolve::Children, suspends};
 use crate::{
     api::{Digest, ObjectId, PalletSpec, Reason, ShipmentSpec, Spec, UnpackedPallet, names},
     graph,
@@ -200,7 +200,7 @@ impl Planner<'_> {
         let (spec, handled) = (&self.shipment.spec, self.state.progress.handled_request.as_deref());
         let request = self.shipment.request_other_than(handled);
         let amend = |child: Arc<UnpackedPallet>| {
-            let suspend = spec.suspend || spec.entry(&child.spec.name).is_some_and(|entry| entry.suspend);
+            let suspend = suspends(spec, &child);
             let marked = child.annotation(names::SUSPENDED_BY_SHIPMENT).is_some();
             let suspend = if suspend { (!child.spec.suspend).then_some(true) } else { marked.then_some(false) };
             let request = request.filter(|_| child.annotation(names::REQUESTED_AT) != request).map(String::from);

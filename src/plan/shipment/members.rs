@@ -63,6 +63,11 @@ pub fn lets_prune(shipment: &ShipmentSpec, child: &UnpackedPallet) -> bool {
     !handed_down.suspend && (handed_down.prune || by_former_entry)
 }
 
+/// Whether a Shipment has this child suspended, which the child may not have been told yet.
+pub fn suspends(shipment: &ShipmentSpec, child: &UnpackedPallet) -> bool {
+    shipment.suspend || shipment.entry(&child.spec.name).is_some_and(|entry| entry.suspend)
+}
+
 /// Finds the whole set, in levels with dependencies first. `look_up` answers `None` while it is still asking, and is
 /// put every question that can be asked yet, so that the answers are fetched together.
 pub fn resolve<E>(

@@ -8,7 +8,7 @@ mod status;
 use std::{collections::VecDeque, sync::Arc, time::Instant};
 
 pub use children::ChildWrite;
-pub use members::lets_prune;
+pub use members::{lets_prune, suspends};
 
 use self::{children::Update, members::inherit};
 use super::{

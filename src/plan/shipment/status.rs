@@ -72,7 +72,12 @@ impl Planner<'_> {
     /// A child that has failed gives the Shipment its reason.
     pub(super) fn sum_up(&self) -> Outcome {
         let listed = &self.state.progress.children;
-        let states = listed.iter().map(|(name, _)| (name.as_str(), state(self.facts.pallets.get(name).as_deref())));
+        // A restore gives generations out again, so a child's alone does not show what it is Ready with.
+        let current = |name, digest| {
+            let child = self.facts.pallets.get(name);
+            child.filter(|it| !it.is_ready() || it.status.last_applied.as_deref() == Some(digest))
+        };
+        let states = listed.iter().map(|(name, digest)| (name.as_str(), state(current(name, digest).as_deref())));
         let mut unready: Vec<_> = states.filter(|(_, state)| state.class() != Class::Ready).collect();
         unready.sort_by_key(|(_, state)| match state.class() {
             Class::Stalled => 0,

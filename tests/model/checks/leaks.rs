@@ -1,6 +1,6 @@
 //! Nothing leaks: at every moment each object is in a stored inventory, unless the manual lets it stay behind.
 
-use lumper::{api::UnpackedPallet, plan::Key};
+use lumper::{api::{PalletStatus, UnpackedPallet}, plan::Key};
 
 use super::inventory;
 use crate::{
@@ -46,6 +46,13 @@ impl World {
         self.store.objects.entry(slot).and_modify(|old| old.may_stay = may_stay);
         self.put_object(slot, Some(Object { may_stay, ..object }));
         self.check_inventories();
+    }
+
+    /// The same goes for an inventory that it writes meanwhile, or ends along with its pallet.
+    pub fn note_inventory(&mut self, by: &Key, after: &PalletStatus) {
+        let before = self.store.pallets.get(by.name()).filter(|_| self.pass(by).is_misled);
+        let dropped = before.map_or(0, |it| inventory(&it.status) & !inventory(after));
+        self.store.objects.iter_mut().for_each(|(slot, object)| object.may_stay |= has(dropped, *slot));
     }
 
     pub fn check_nothing_is_left(&self) {

@@ -19,6 +19,7 @@ impl World {
     /// A watch may not have shown yet what someone else has done, but all that Lumper does must have been done.
     pub fn check_pallet_status(&mut self, by: &Key, status: &PalletStatus) {
         let (name, Some(stored)) = (by.name(), self.store.pallets.get(by.name()).cloned()) else { return };
+        self.note_inventory(by, status);
         if status.failed_revision.is_some() && stored.status.failed_revision.is_none() {
             self.count("a rollback");
         }
