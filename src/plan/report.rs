@@ -25,7 +25,7 @@ pub struct Report<S: Own> {
     as_of: (u64, u64),
     write: Write<S>,
     /// A write of the status has failed and may have been made all the same, or may have met a restored status.
-    in_doubt: bool,
+    pub in_doubt: bool,
     has_finalizer: bool,
     /// Since when news has been held back.
     held: Option<Instant>,

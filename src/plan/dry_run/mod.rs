@@ -103,6 +103,7 @@ impl DryRun {
         now: Now,
     ) -> Self {
         let mut facts = Facts::new(settings);
+        [PalletSpec::KIND, ShipmentSpec::KIND].into_iter().for_each(|kind| facts.set_own_sight(kind, Sight::Clear));
         for shipment in shipments {
             let children = shipment.status.pallets.iter().map(|child| child.name.as_str().into()).collect();
             let (name, generation) = (shipment.name().into(), shipment.generation());
@@ -114,7 +115,6 @@ impl DryRun {
             facts.put_pallet(pallet);
             facts.announce(&name, |it| *it = Standing { claimed: generation, ..Standing::default() });
         }
-        [PalletSpec::KIND, ShipmentSpec::KIND].into_iter().for_each(|kind| facts.set_own_sight(kind, Sight::Clear));
         let (planned, subjects, queue, writes) = Default::default();
         let mut run = Self { stored: facts.pallets.all(), facts, planned, subjects, queue, writes };
         match proposal {

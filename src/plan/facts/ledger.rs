@@ -165,6 +165,15 @@ impl Ledger {
         entry.others(pallet).map(|other| other.pallet.clone()).collect()
     }
 
+    /// Takes back what a pallet has said of dropping the objects of this inventory, and leaves its other claims.
+    pub fn relist(&mut self, pallet: &PalletName, inventory: impl IntoIterator<Item = ObjectId>) -> Vec<PalletName> {
+        let inventory: HashSet<_> = inventory.into_iter().collect();
+        self.revise(pallet, &inventory, |id, entry| match entry.holder(pallet).map(|it| (it.claim, it.recorded)) {
+            None | Some((Claim::Dropped | Claim::Left, _)) if inventory.contains(id) => Some((Claim::Listed, true)),
+            claim => claim,
+        })
+    }
+
     /// Forgets all about a pallet but this inventory.
     pub fn reset(&mut self, pallet: &PalletName, inventory: impl IntoIterator<Item = ObjectId>) -> Vec<PalletName> {
         let inventory: HashSet<_> = inventory.into_iter().collect();

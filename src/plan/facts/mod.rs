@@ -66,8 +66,6 @@ pub(super) enum Topic {
     Family(PalletName),
     /// A pallet has finished letting go of Namespaces.
     NamespaceTurn,
-    /// The pallets and Shipments have been listed.
-    Listed,
 }
 
 /// What the last look at the cache's folder found.
@@ -83,6 +81,8 @@ pub struct Facts {
     pub pallets: Store<PalletSpec>,
     pub shipments: Store<ShipmentSpec>,
     pub ledger: Ledger,
+    /// Counts the listings of Lumper's own kinds. No pass goes on from one era into the next.
+    pub(super) era: u64,
     pub(super) cache: CacheAudit,
     pub(super) relations: Relations,
     sights: HashMap<GroupKind, Sight>,
@@ -96,9 +96,9 @@ pub struct Facts {
 
 impl Facts {
     pub fn new(settings: Settings) -> Self {
-        let (pallets, shipments, ledger, cache, relations) = Default::default();
+        let (pallets, shipments, ledger, era, cache, relations) = Default::default();
         let (sights, strays, unplaced, listeners, woken) = Default::default();
-        Self { settings, pallets, shipments, ledger, cache, relations, sights, strays, unplaced, listeners, woken }
+        Self { settings, pallets, shipments, ledger, era, cache, relations, sights, strays, unplaced, listeners, woken }
     }
 
     /// Those that a change has concerned since the last call.
@@ -136,7 +136,7 @@ impl Facts {
             self.wake(Key::Pallet(name.clone()));
         }
         let (old, new) = change;
-        if old.as_ref().is_none_or(|old| old.uid() != new.uid() || is_older(&new, old)) {
+        if old.as_ref().is_none_or(|old| old.uid() != new.uid()) {
             // No pallet may take an object whose owner has yet to make a pass.
             self.reset_claims(&name);
         }
@@ -247,11 +247,24 @@ impl Facts {
     }
 
     pub fn set_own_sight(&mut self, kind: &str, sight: Sight) {
-        // After a listing any status may be another than its pass has written.
-        if std::mem::replace(self.own_sight(kind), sight.clone()) != sight && sight != Sight::Listing {
-            self.wake_all();
+        let is_news = std::mem::replace(self.own_sight(kind), sight.clone()) != sight;
+        match sight {
+            Sight::Clear if is_news => self.begin_era(),
+            Sight::Blind(_) if is_news => self.wake_all(),
+            _ => {}
         }
-        self.notify(&Topic::Listed);
+    }
+
+    /// The store may have been put back while it was not watched, so all that passes have told each other is in doubt.
+    fn begin_era(&mut self) {
+        self.era += 1;
+        for pallet in self.pallets.all().into_iter().filter(|pallet| !pallet.is_finalized()) {
+            let name = PalletName::from(pallet.name());
+            self.revise(|ledger| ledger.relist(&name, pallet.status.objects().map(|(id, _)| id)));
+            self.announce(&name, |standing| (standing.claimed, standing.ready) = (None, None));
+        }
+        self.shipments.all().iter().for_each(|shipment| self.announce_roster(&shipment.name().into(), None));
+        self.wake_all();
     }
 
     /// Fails while a watch of Lumper's own kinds does.

@@ -36,8 +36,7 @@ impl Planner<'_> {
 
     /// The objects of `reserved` are claimed too, so that no other pallet prunes them, but do not join the inventory.
     pub(super) fn claim_what_is_free(&mut self, target: &Target, reserved: Option<&Target>) -> Flow {
-        let stand = self.facts.standing(&self.name).claimed.is_some() && reserved.is_none();
-        if !stand || self.state.claimed.as_ref() != Some(&target.revision) {
+        if self.state.claimed.as_ref() != Some(&target.revision) || reserved.is_some() {
             let entries = self.state.progress.entries();
             // The guessed id of an object of an unknown kind is good only if it has been applied before.
             let is_placed = |target: &Target, it: &Wanted| {
@@ -75,7 +74,6 @@ impl Planner<'_> {
     /// For a pallet that is being deleted.
     pub(super) fn drop_claims(&mut self) {
         if !std::mem::replace(&mut self.notes.has_claimed, true) {
-            self.state.claimed = None;
             self.facts.set_unplaced(&self.name, Vec::new());
             self.facts.revise(|ledger| ledger.claim(&self.name, []).1);
         }

@@ -111,8 +111,11 @@ impl Planner<'_> {
     /// The write that takes this pallet's fields off a Namespace, unless what protects it may be among them.
     fn withdrawal(&self, subject: &Subject, live: &Arc<Metadata>) -> Option<Action> {
         let manager = plan::manager(&self.name, &subject.id);
+        let has = |manager: &str| live.managed_fields.iter().any(|it| it.manager == manager);
         let is_due = subject.id.is_namespace()
-            && live.managed_fields.iter().any(|it| it.manager == manager)
+            && has(&manager)
+            // The label of a sharer that has yet to apply the Namespace would go with these fields.
+            && live.owner_label().is_none_or(|label| has(&plan::manager(label, &subject.id)))
             && Directives::read(&live.markers()).is_ok_and(|it| it.prune != Switch::Disabled);
         is_due.then(|| Action::Withdraw(subject.clone(), live.clone(), manager))
     }

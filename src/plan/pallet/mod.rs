@@ -61,6 +61,7 @@ pub struct State {
     survey: Survey,
     /// How many objects have been changed since the revision began.
     written: usize,
+    era: u64,
     current: Option<Box<(Pass<PalletSpec>, Notes)>>,
 }
 
@@ -94,17 +95,25 @@ impl State {
             pre_pull: <_>::default(),
             survey: Survey::at_first_sight(pallet),
             written: 0,
+            era: 0,
             current: None,
         }
     }
 
     pub fn next(&mut self, facts: &mut Facts, pallet: Arc<UnpackedPallet>, now: Now) -> Next {
+        let is_new_era = std::mem::replace(&mut self.era, facts.era) != facts.era;
+        if is_new_era {
+            (self.current, self.claimed) = (None, None);
+        }
         let begins = self.current.is_none();
         let new = || Box::new((Pass::new(pallet.clone(), Timing::or_default(&pallet.spec), now), Notes::default()));
         let mut current = self.current.take().unwrap_or_else(new);
         let flow = self.plan(facts, &mut current, now, |planner| {
             if begins {
                 planner.begin_pass();
+            }
+            if is_new_era {
+                planner.note_inventory();
             }
             planner.run()
         });

@@ -117,7 +117,6 @@ impl Planner<'_> {
     pub(super) fn clear_to_let_go(&mut self, waiting: Reason) -> Flow<bool> {
         self.facts.check_own_sight()?;
         if [self.facts.pallets.sight(), self.facts.shipments.sight()].contains(&&Sight::Listing) {
-            self.facts.listen(&self.name, Topic::Listed);
             return stop(waiting, "waiting until the pallets and Shipments have been listed afresh");
         }
         self.check_spec()?;
@@ -233,8 +232,9 @@ impl Planner<'_> {
         };
         let reachable = self.reachable();
         for tenant in self.facts.named(Some(&self.facts.relations.leaving)) {
+            let has = |id: &ObjectId| self.facts.ledger.tracked(tenant.name(), id).mine;
             let mut objects = tenant.status.objects().filter(|_| !reachable.contains_key(tenant.name()));
-            if let Some((inner, _)) = objects.find(|(inner, _)| outers.iter().any(|outer| holds(outer, inner))) {
+            if let Some((inner, _)) = objects.find(|(inner, _)| outers.iter().any(|outer| holds(outer, inner)) && has(inner)) {
                 let message = format!("waiting until pallet {} has let go of {inner}", tenant.name());
                 return self.wait_for(tenant.name(), Reason::Deleting, message);
             }

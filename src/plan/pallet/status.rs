@@ -146,7 +146,7 @@ impl Planner<'_> {
         let (progress, stored) = (&self.state.progress, &self.state.report.stored);
         let is_stored = |revision: &str| stored.in_progress.as_ref().is_some_and(|it| it.recipe.revision == revision);
         let begins = progress.rollout.attempt().is_some_and(|attempt| !is_stored(&attempt.recipe.revision));
-        if begins || progress.inventory != stored.inventory {
+        if begins || progress.inventory != stored.inventory || self.state.report.in_doubt {
             self.store_status(headline.filter(|_| begins).as_ref())?;
         }
         // Someone may have taken it off.

@@ -30,6 +30,7 @@ pub struct State {
     progress: Progress,
     /// The last refusal to write a child, and when to try again.
     setback: Option<(Outcome, Instant)>,
+    era: u64,
     current: Option<Box<(Pass<ShipmentSpec>, Notes)>>,
 }
 
@@ -69,10 +70,13 @@ struct Planner<'a> {
 impl State {
     pub fn new(name: PalletName, shipment: &Shipment, now: Now) -> Self {
         let (report, sources) = (Report::new(shipment), Sources::new(shipment.uid(), now.instant));
-        Self { name, report, sources, progress: Progress::default(), setback: None, current: None }
+        Self { name, report, sources, progress: Progress::default(), setback: None, era: 0, current: None }
     }
 
     pub fn next(&mut self, facts: &mut Facts, shipment: Arc<Shipment>, now: Now) -> Next {
+        if std::mem::replace(&mut self.era, facts.era) != facts.era {
+            self.current = None;
+        }
         let begins = self.current.is_none();
         let new = || Box::new((Pass::new(shipment.clone(), timing(&shipment.spec), now), Notes::default()));
         let mut current = self.current.take().unwrap_or_else(new);
@@ -132,7 +136,12 @@ impl Planner<'_> {
     /// Tells the children which of them are wanted, once all have this spec. A suspended Shipment stays as it is.
     fn announce(&mut self) {
         let progress = &self.state.progress;
-        let is_settled = !progress.updating && (self.shipment.spec.suspend || self.has_applied_spec());
+        // One may have been written after a restore, and before that was noticed.
+        let has_strayed = |(name, digest): &(String, String)| {
+            self.facts.pallets.get(name).is_some_and(|it| !it.is_terminating() && it.spec.digest.as_ref() != Some(digest))
+        };
+        let is_settled = !progress.updating
+            && (self.shipment.spec.suspend || (self.has_applied_spec() && !progress.children.iter().any(has_strayed)));
         let children = || progress.children.iter().map(|(name, _)| name.as_str().into()).collect();
         let roster = is_settled.then(|| Roster { generation: self.shipment.generation(), children: children() });
         self.facts.announce_roster(&self.state.name, roster);

@@ -15,7 +15,9 @@ use crate::{
 impl World {
     pub fn check_delete(&mut self, by: &Key, slot: Slot) {
         let (pass, name) = (self.pass(by), by.name());
-        assert!(!has(pass.wanted, slot), "{name} deleted {}, which is wanted", IDS[slot]);
+        // Until it has noticed a restore, only the pallet's fresh reads protect, which show nothing of other pallets.
+        let is_for_another = pass.is_misled && !has(self.own_wants(name), slot);
+        assert!(!has(pass.wanted, slot) || is_for_another, "{name} deleted {}, which is wanted", IDS[slot]);
         if let Some(inside) =
             (0..IDS.len()).find(|it| slot == NAMESPACE && is_in_namespace(*it) && has(pass.existing, *it))
         {
@@ -29,6 +31,12 @@ impl World {
             _ if slot == NAMESPACE => "a prune of a Namespace",
             _ => "a prune",
         });
+    }
+
+    fn own_wants(&self, name: &str) -> Set {
+        let owner = Owner::of(name).expect("every pallet has one");
+        let declared = owner.pallets.iter().find(|(_, it)| *it == name).and_then(|(it, _)| self.declared(owner, it));
+        declared.map_or(0, |digest| self.registry.objects(digest))
     }
 
     /// What this pallet must not delete, as things stand.
