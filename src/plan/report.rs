@@ -90,6 +90,11 @@ impl<S: Own> Report<S> {
         })
     }
 
+    /// A restore may have taken it off.
+    pub fn forget_finalizer(&mut self) {
+        self.has_finalizer = false;
+    }
+
     /// Lets the next write be tried.
     pub fn forget_failure(&mut self) {
         self.write = Write::None;
@@ -108,9 +113,14 @@ impl<S: Own> Report<S> {
     }
 
     /// Whether the stored status speaks of this generation and of every request for a pass.
-    pub fn is_current(&self, object: &Custom<S>) -> bool {
+    fn is_current(&self, object: &Custom<S>) -> bool {
         self.stored.summary().observed_generation == Some(object.generation())
             && object.open_request(&self.stored).is_none()
+    }
+
+    /// Whether the stored status is of a pass that knew what this generation's references stand for.
+    pub fn has_resolved(&self, object: &Custom<S>) -> bool {
+        self.is_current(object) && self.reason() != Some(Reason::Pulling)
     }
 
     /// `urgent` says that a restart would need something that is not stored.

@@ -101,7 +101,7 @@ impl World {
             }
             Action::Relabel(Subject { id, .. }, judged, label) => {
                 let what = format_args!("{id}: {label:?}");
-                let result = self.call(call, "relabels", what, |it| it.relabel(id.as_str(), &judged, &label));
+                let result = self.call(call, "relabels", what, |it| it.relabel(by, id.as_str(), &judged, &label));
                 Reply::Changed(id, result)
             }
             Action::Withdraw(Subject { id, .. }, judged, manager) => {
@@ -261,7 +261,7 @@ impl World {
         Ok(Applied::Written { seen, how: Written::Applied, managers_before: Vec::new() })
     }
 
-    fn relabel(&mut self, id: &str, judged: &Metadata, label: &Label) -> Answer<()> {
+    fn relabel(&mut self, by: &Key, id: &str, judged: &Metadata, label: &Label) -> Answer<()> {
         let Some((slot, object)) = self.find(id) else { return Ok(()) };
         if object.version != judged.version() {
             return Err(conflict());
@@ -271,7 +271,9 @@ impl World {
             Label::Give { heir, .. } => ("a hand-over", Some(heir.to_string())),
         };
         self.count(what);
+        let is_misled = self.is_misled(by);
         self.edit_object(slot, |it| {
+            it.may_stay |= is_misled;
             (it.label_managers, it.owner) = (heir.iter().map(|_| "patch".into()).collect(), heir)
         });
         Ok(())

@@ -52,6 +52,10 @@ pub struct Object {
 
 impl Object {
     pub fn metadata(&self, slot: Slot) -> Metadata {
+        let manager = |name: &String| {
+            let labels = self.label_managers.contains(name).then(|| json!({format!("f:{}", names::OWNER_LABEL): {}}));
+            Manager { manager: name.clone(), fields_v1: json!({"f:metadata": {"f:labels": labels}}), ..<_>::default() }
+        };
         Metadata {
             name: IDS[slot].name().into(),
             namespace: IDS[slot].namespace().unwrap_or_default().into(),
@@ -61,7 +65,7 @@ impl Object {
             deletion_timestamp: self.is_terminating.then(String::new),
             labels: self.owner.as_ref().map_or(json!({}), |owner| json!({names::OWNER_LABEL: owner})),
             annotations: objects::annotations(slot),
-            managed_fields: self.managers.iter().map(|it| Manager { manager: it.clone(), ..<_>::default() }).collect(),
+            managed_fields: self.managers.union(&self.label_managers).map(manager).collect(),
             ..Metadata::default()
         }
     }

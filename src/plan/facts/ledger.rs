@@ -24,6 +24,8 @@ enum Claim {
     Held,
     /// In its render, but another pallet has it.
     Queued,
+    /// Only in the render of a revision that it has rolled back. Nobody prunes it, and its owner goes on writing it.
+    Reserved,
     /// In its inventory and no longer in its render.
     Dropped,
     /// Dealt with, and in its inventory only until that is next stored.
@@ -122,11 +124,25 @@ impl Ledger {
         pallet: &PalletName,
         wanted: impl IntoIterator<Item = &'a ObjectId>,
     ) -> (Vec<Conflict>, Vec<PalletName>) {
-        let wanted: HashSet<_> = wanted.into_iter().collect();
+        self.claim_and_reserve(pallet, wanted, [])
+    }
+
+    /// The same for a pallet that is going back from a revision which has the objects of `reserved`.
+    pub fn claim_and_reserve<'a>(
+        &mut self,
+        pallet: &PalletName,
+        wanted: impl IntoIterator<Item = &'a ObjectId>,
+        reserved: impl IntoIterator<Item = &'a ObjectId>,
+    ) -> (Vec<Conflict>, Vec<PalletName>) {
+        let (wanted, reserved): (HashSet<_>, HashSet<_>) =
+            (wanted.into_iter().collect(), reserved.into_iter().collect());
         let mut conflicts = Vec::new();
-        let concerned = self.revise(pallet, wanted.iter().copied(), |id, entry| {
+        let concerned = self.revise(pallet, wanted.union(&reserved).copied(), |id, entry| {
             let recorded = entry.holder(pallet).is_some_and(|holder| holder.recorded);
-            if !wanted.contains(id) {
+            if !wanted.contains(id) && reserved.contains(id) && !recorded {
+                return Some((Claim::Reserved, false));
+            }
+            if !wanted.contains(id) && !reserved.contains(id) {
                 let left = entry.holder(pallet).is_some_and(|holder| holder.claim == Claim::Left);
                 return recorded.then_some((if left { Claim::Left } else { Claim::Dropped }, true));
             }
@@ -158,7 +174,9 @@ impl Ledger {
         for holder in entry.holders.iter_mut().filter(|holder| &*holder.pallet == pallet) {
             holder.sent = None;
             match holder.claim {
-                Claim::Held | Claim::Queued => holder.recorded = false,
+                Claim::Held | Claim::Queued | Claim::Reserved => {
+                    (holder.claim, holder.recorded) = (Claim::Reserved, false)
+                }
                 Claim::Listed | Claim::Dropped | Claim::Left => holder.claim = Claim::Left,
             }
         }
@@ -168,9 +186,9 @@ impl Ledger {
     /// Takes back what a pallet has said of dropping the objects of this inventory, and leaves its other claims.
     pub fn relist(&mut self, pallet: &PalletName, inventory: impl IntoIterator<Item = ObjectId>) -> Vec<PalletName> {
         let inventory: HashSet<_> = inventory.into_iter().collect();
-        self.revise(pallet, &inventory, |id, entry| match entry.holder(pallet).map(|it| (it.claim, it.recorded)) {
-            None | Some((Claim::Dropped | Claim::Left, _)) if inventory.contains(id) => Some((Claim::Listed, true)),
-            claim => claim,
+        self.revise(pallet, &inventory, |id, entry| match entry.holder(pallet).map(|it| it.claim) {
+            None | Some(Claim::Dropped | Claim::Left) if inventory.contains(id) => Some((Claim::Listed, true)),
+            claim => claim.map(|claim| (claim, inventory.contains(id))),
         })
     }
 
@@ -260,7 +278,8 @@ impl Ledger {
     pub fn predecessor(&self, pallet: &str, id: &ObjectId) -> Option<PalletName> {
         let entry = self.objects.get(id)?;
         let label = entry.presence.live()?.owner;
-        let has_it = |it: &&Holder| it.claim == Claim::Dropped && mark(names::label_value(&it.pallet).as_str()) == label;
+        let has_it =
+            |it: &&Holder| it.claim == Claim::Dropped && mark(names::label_value(&it.pallet).as_str()) == label;
         entry.others(pallet).find(has_it).map(|holder| holder.pallet.clone())
     }
 
@@ -277,7 +296,7 @@ impl Ledger {
 
     /// An object that some pallet wants inside this Namespace, whether or not it exists yet.
     pub fn wanted_in(&self, namespace: &str) -> Option<&ObjectId> {
-        let wanted = |entry: &Entry| entry.holders.iter().any(|holder| holder.claim == Claim::Held);
+        let wanted = |entry: &Entry| entry.holders.iter().any(|it| matches!(it.claim, Claim::Held | Claim::Reserved));
         self.objects
             .iter()
             .filter(|(id, entry)| id.namespace() == Some(namespace) && wanted(entry))
@@ -309,7 +328,7 @@ impl Ledger {
     /// Whether the pallet's render has the object.
     pub fn is_wanted_by(&self, pallet: &str, id: &ObjectId) -> bool {
         let holder = self.objects.get(id).and_then(|entry| entry.holder(pallet));
-        holder.is_some_and(|holder| matches!(holder.claim, Claim::Held | Claim::Queued))
+        holder.is_some_and(|holder| matches!(holder.claim, Claim::Held | Claim::Queued | Claim::Reserved))
     }
 
     /// The pallets that have objects of this kind.

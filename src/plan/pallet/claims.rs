@@ -48,15 +48,13 @@ impl Planner<'_> {
                 let message = "the old and new objects together are too many for one inventory: split the pallet";
                 return stop(Reason::ArtifactTooLarge, message);
             }
-            let all = || {
-                [Some(target), reserved]
-                    .into_iter()
-                    .flatten()
-                    .flat_map(|it| it.wanted.iter().zip([it].into_iter().cycle()))
+            let ids = |of: Option<&Target>, placed: bool| -> Vec<_> {
+                let all = of.into_iter().flat_map(|of| of.wanted.iter().filter(move |it| is_placed(of, it) == placed));
+                all.map(|it| it.id.clone()).collect()
             };
-            let ids = |placed: bool| all().filter(move |(it, of)| is_placed(of, it) == placed).map(|(it, _)| &it.id);
-            self.facts.set_unplaced(&self.name, ids(false).cloned().collect());
-            let (conflicts, concerned) = self.facts.ledger.claim(&self.name, ids(true));
+            self.facts.set_unplaced(&self.name, [ids(Some(target), false), ids(reserved, false)].concat());
+            let (conflicts, concerned) =
+                self.facts.ledger.claim_and_reserve(&self.name, placed().map(|it| &it.id), &ids(reserved, true));
             self.facts.revise(|_| concerned);
             let refused: HashSet<_> = conflicts.iter().map(|conflict| &conflict.id).collect();
             let intended = inventory::intend(entries, placed().filter(|wanted| !refused.contains(&wanted.id)));

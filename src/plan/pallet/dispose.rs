@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Planner;
 use crate::{
-    api::{Directives, Switch},
+    api::{Directives, Switch, names},
     plan::{self, Action, Contents, Disposal, Evidence, Keep, Label, Occasion, Stale, Subject, Terms, source},
     server::{ApiError, Metadata, mark},
 };
@@ -111,11 +111,12 @@ impl Planner<'_> {
     /// The write that takes this pallet's fields off a Namespace, unless what protects it may be among them.
     fn withdrawal(&self, subject: &Subject, live: &Arc<Metadata>) -> Option<Action> {
         let manager = plan::manager(&self.name, &subject.id);
-        let has = |manager: &str| live.managed_fields.iter().any(|it| it.manager == manager);
+        // Another sharer's label would go with these fields, if only this pallet has sent it.
+        let label_stays = live.owner_label().is_none_or(|label| label == names::label_value(&self.name))
+            || live.managed_fields.iter().any(|it| it.manager != manager && it.has_owner_label());
         let is_due = subject.id.is_namespace()
-            && has(&manager)
-            // The label of a sharer that has yet to apply the Namespace would go with these fields.
-            && live.owner_label().is_none_or(|label| has(&plan::manager(label, &subject.id)))
+            && label_stays
+            && live.managed_fields.iter().any(|it| it.manager == manager)
             && Directives::read(&live.markers()).is_ok_and(|it| it.prune != Switch::Disabled);
         is_due.then(|| Action::Withdraw(subject.clone(), live.clone(), manager))
     }

@@ -104,6 +104,7 @@ impl State {
         let is_new_era = std::mem::replace(&mut self.era, facts.era) != facts.era;
         if is_new_era {
             (self.current, self.claimed) = (None, None);
+            self.report.forget_finalizer();
         }
         let begins = self.current.is_none();
         let new = || Box::new((Pass::new(pallet.clone(), Timing::or_default(&pallet.spec), now), Notes::default()));

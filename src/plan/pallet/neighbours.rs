@@ -43,7 +43,10 @@ impl Planner<'_> {
         let mut waits = Vec::new();
         for name in self.pallet.dependencies() {
             let (dependency, standing) = (facts.pallets.get(name), facts.standing(name));
-            if dependency.is_some() && standing.as_of < since && standing.asked_since < since {
+            if dependency.as_ref().is_some_and(|it| !it.is_terminating())
+                && standing.as_of < since
+                && standing.asked_since < since
+            {
                 facts.announce(&name.into(), |standing| standing.asked_since = since);
                 facts.wake(Key::Pallet(name.into()));
             }
@@ -234,7 +237,9 @@ impl Planner<'_> {
         for tenant in self.facts.named(Some(&self.facts.relations.leaving)) {
             let has = |id: &ObjectId| self.facts.ledger.tracked(tenant.name(), id).mine;
             let mut objects = tenant.status.objects().filter(|_| !reachable.contains_key(tenant.name()));
-            if let Some((inner, _)) = objects.find(|(inner, _)| outers.iter().any(|outer| holds(outer, inner)) && has(inner)) {
+            if let Some((inner, _)) =
+                objects.find(|(inner, _)| outers.iter().any(|outer| holds(outer, inner)) && has(inner))
+            {
                 let message = format!("waiting until pallet {} has let go of {inner}", tenant.name());
                 return self.wait_for(tenant.name(), Reason::Deleting, message);
             }

@@ -122,7 +122,11 @@ impl Planner<'_> {
                 && self.facts.successor(&self.name, id).is_some();
             // A pallet that is being deleted may be handing it over just now.
             let offered = occasion != Occasion::Removal
-                && self.facts.ledger.predecessor(&self.name, id).is_some_and(|it| self.facts.relations.leaving.contains(&it));
+                && self
+                    .facts
+                    .ledger
+                    .predecessor(&self.name, id)
+                    .is_some_and(|it| self.facts.relations.leaving.contains(&it));
             let doubtful = target.is_some_and(|target| target.is_unknown(id));
             chosen && !awaited && !offered && !doubtful && !self.state.pruning.retained.contains_key(id)
         };

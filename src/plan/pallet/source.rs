@@ -46,7 +46,7 @@ impl Planner<'_> {
         let known: Vec<_> = progress.resolved.iter().cloned().collect();
         let Some(latest) = sources.latest(query) else {
             // Someone who changes the spec or asks for a pass expects the tag as it is now.
-            let can_go_on = state.report.is_current(self.pallet)
+            let can_go_on = state.report.has_resolved(self.pallet)
                 && sources.last_answer_stands(&state.report.stored.summary.conditions);
             return sources.known(query, &known).filter(|_| can_go_on).and_then(Result::ok).ok_or_else(pulling);
         };

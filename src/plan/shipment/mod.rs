@@ -76,6 +76,7 @@ impl State {
     pub fn next(&mut self, facts: &mut Facts, shipment: Arc<Shipment>, now: Now) -> Next {
         if std::mem::replace(&mut self.era, facts.era) != facts.era {
             self.current = None;
+            self.report.forget_finalizer();
         }
         let begins = self.current.is_none();
         let new = || Box::new((Pass::new(shipment.clone(), timing(&shipment.spec), now), Notes::default()));
@@ -138,7 +139,10 @@ impl Planner<'_> {
         let progress = &self.state.progress;
         // One may have been written after a restore, and before that was noticed.
         let has_strayed = |(name, digest): &(String, String)| {
-            self.facts.pallets.get(name).is_some_and(|it| !it.is_terminating() && it.spec.digest.as_ref() != Some(digest))
+            self.facts
+                .pallets
+                .get(name)
+                .is_some_and(|it| !it.is_terminating() && it.spec.digest.as_ref() != Some(digest))
         };
         let is_settled = !progress.updating
             && (self.shipment.spec.suspend || (self.has_applied_spec() && !progress.children.iter().any(has_strayed)));

@@ -64,7 +64,8 @@ impl Planner<'_> {
         match self.walk(accesses, None) {
             Err(pulling) if pulling.reason == Reason::Pulling => {
                 let report = &self.state.report;
-                let can_go_on = report.is_current(self.shipment)
+                let can_go_on = report.has_resolved(self.shipment)
+                    && self.has_applied_spec()
                     && self.state.sources.last_answer_stands(&report.stored.summary.conditions);
                 self.walk(accesses, Some(&known)).ok().filter(|_| can_go_on).ok_or(pulling)
             }

@@ -51,6 +51,10 @@ impl Manager {
         self.manager == name && self.operation == "Apply" && self.subresource.is_empty()
     }
 
+    pub fn has_owner_label(&self) -> bool {
+        self.fields_v1["f:metadata"]["f:labels"].get(format!("f:{}", names::OWNER_LABEL)).is_some()
+    }
+
     /// `kubectl scale` is left out: replicas that the manifest does not state are for others to set.
     fn is_kubectl(&self) -> bool {
         self.manager.starts_with("kubectl") && self.subresource.is_empty()

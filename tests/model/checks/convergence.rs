@@ -17,7 +17,8 @@ impl World {
             let (name, status) = (pallet.name(), &pallet.status);
             let Some(good) = status.last_good.as_ref().filter(|_| pallet.spec.rollback) else { continue };
             if let Some(attempt) = &status.in_progress {
-                assert!(self.registry.is_good(&attempt.recipe.digest), "{name} is not rolled back");
+                let mut bad = self.registry.revision(&attempt.recipe.digest).iter().filter(|(_, it)| !it.is_good());
+                assert!(bad.all(|(slot, _)| self.has_gone_on(*slot, name)), "{name} is not rolled back");
                 continue;
             }
             for (slot, manifest) in self.registry.revision(&good.digest) {
@@ -26,6 +27,12 @@ impl World {
                 assert!(is_right, "{} is not as the last good revision of {name} has it", IDS[*slot]);
             }
         }
+    }
+
+    /// Another pallet is to have it now.
+    fn has_gone_on(&self, slot: usize, from: &str) -> bool {
+        let others = self.store.pallets.values().filter(|it| it.name() != from);
+        others.filter_map(|it| it.status.resolved.as_ref()).any(|it| has(self.registry.objects(&it.digest), slot))
     }
 
     fn is_contested(&self, slot: usize, by: &str) -> bool {

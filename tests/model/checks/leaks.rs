@@ -1,6 +1,9 @@
 //! Nothing leaks: at every moment each object is in a stored inventory, unless the manual lets it stay behind.
 
-use lumper::{api::{PalletStatus, UnpackedPallet}, plan::Key};
+use lumper::{
+    api::{PalletStatus, UnpackedPallet},
+    plan::Key,
+};
 
 use super::inventory;
 use crate::{
@@ -42,7 +45,7 @@ impl World {
 
     /// Until the controller has noticed a restore, it writes by inventories that the store no longer has.
     pub fn put_applied(&mut self, by: &Key, slot: Slot, object: Object) {
-        let may_stay = self.pass(by).is_misled;
+        let may_stay = self.is_misled(by);
         self.store.objects.entry(slot).and_modify(|old| old.may_stay = may_stay);
         self.put_object(slot, Some(Object { may_stay, ..object }));
         self.check_inventories();
@@ -50,7 +53,7 @@ impl World {
 
     /// The same goes for an inventory that it writes meanwhile, or ends along with its pallet.
     pub fn note_inventory(&mut self, by: &Key, after: &PalletStatus) {
-        let before = self.store.pallets.get(by.name()).filter(|_| self.pass(by).is_misled);
+        let before = self.store.pallets.get(by.name()).filter(|_| self.is_misled(by));
         let dropped = before.map_or(0, |it| inventory(&it.status) & !inventory(after));
         self.store.objects.iter_mut().for_each(|(slot, object)| object.may_stay |= has(dropped, *slot));
     }

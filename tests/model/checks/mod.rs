@@ -43,6 +43,10 @@ impl World {
         }
     }
 
+    pub fn is_misled(&self, key: &Key) -> bool {
+        self.pass(key).is_misled
+    }
+
     /// After each change to the store.
     pub fn review(&mut self) {
         let passing = self.process.tasks.iter().filter(|(_, task)| matches!(task.phase, Phase::Passing { .. }));

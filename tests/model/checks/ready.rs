@@ -33,7 +33,7 @@ impl World {
         self.been_ready.insert((name.into(), digest.clone()));
         let is_news =
             status.summary.conditions.get(ConditionType::Ready) != stored.conditions().get(ConditionType::Ready);
-        if !is_news || stored.spec.suspend || self.pass(by).is_misled {
+        if !is_news || stored.spec.suspend || self.is_misled(by) {
             return;
         }
         self.count("Ready checked");
@@ -52,7 +52,7 @@ impl World {
         let is_stored = self.store.shipments.get(by.name()).is_some_and(|it| {
             it.conditions().get(ConditionType::Ready) == status.summary.conditions.get(ConditionType::Ready)
         });
-        let is_news = !is_stored && !self.pass(by).is_misled;
+        let is_news = !is_stored && !self.is_misled(by);
         for child in status.pallets.iter().filter(|_| says(status, Reason::Applied) && is_news) {
             let has_been = self.been_ready.contains(&(child.name.clone(), child.digest.clone()));
             assert!(has_been, "{} says Ready before {} has", by.name(), child.name);
