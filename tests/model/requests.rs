@@ -246,6 +246,7 @@ impl World {
         if let Some(before) = new.owner.replace(apply.owner.clone()).filter(|before| *before != apply.owner) {
             note!(self, "    takes it from {before}");
             self.count("a take-over");
+            self.note_take_over(by, slot);
             new.label_managers.clear();
         }
         new.managers.insert(apply.manager.clone());
@@ -271,9 +272,9 @@ impl World {
             Label::Give { heir, .. } => ("a hand-over", Some(heir.to_string())),
         };
         self.count(what);
-        let is_misled = self.is_misled(by);
+        let may_stay = self.is_misled(by) || self.is_kept_for_another(by, label);
         self.edit_object(slot, |it| {
-            it.may_stay |= is_misled;
+            it.may_stay |= may_stay;
             (it.label_managers, it.owner) = (heir.iter().map(|_| "patch".into()).collect(), heir)
         });
         Ok(())

@@ -29,7 +29,7 @@ pub struct Store {
     pub pallets: Table<PalletSpec>,
     pub shipments: Table<ShipmentSpec>,
     pub objects: BTreeMap<Slot, Object>,
-    /// For the checks: the objects that were last deleted by hand, or along with their Namespace.
+    /// For the checks: the objects that were deleted by hand or with their Namespace, or overwritten by a former owner.
     pub lost: Set,
 }
 

@@ -274,12 +274,13 @@ impl Ledger {
         Some(Successor { pallet: best.pallet.clone(), recorded: best.recorded })
     }
 
-    /// Another pallet that has the object under its label and no longer wants it.
+    /// Another pallet that has the object and may no longer want it, unless the label is known to be a third's.
     pub fn predecessor(&self, pallet: &str, id: &ObjectId) -> Option<PalletName> {
         let entry = self.objects.get(id)?;
-        let label = entry.presence.live()?.owner;
-        let has_it =
-            |it: &&Holder| it.claim == Claim::Dropped && mark(names::label_value(&it.pallet).as_str()) == label;
+        let has_it = |it: &&Holder| {
+            matches!(it.claim, Claim::Listed | Claim::Dropped)
+                && entry.presence.live().is_none_or(|live| live.owner == mark(names::label_value(&it.pallet).as_str()))
+        };
         entry.others(pallet).find(has_it).map(|holder| holder.pallet.clone())
     }
 

@@ -122,6 +122,7 @@ impl Planner<'_> {
                 && self.facts.successor(&self.name, id).is_some();
             // A pallet that is being deleted may be handing it over just now.
             let offered = occasion != Occasion::Removal
+                && !id.is_namespace()
                 && self
                     .facts
                     .ledger

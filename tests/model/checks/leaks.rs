@@ -2,7 +2,7 @@
 
 use lumper::{
     api::{PalletStatus, UnpackedPallet},
-    plan::Key,
+    plan::{Keep, Key, Label},
 };
 
 use super::inventory;
@@ -41,6 +41,13 @@ impl World {
     pub fn note_held_namespace(&mut self, by: &Key) {
         let is_leaving = self.store.pallets.get(by.name()).is_some_and(|it| it.is_terminating());
         self.store.objects.entry(NAMESPACE).and_modify(|namespace| namespace.may_stay |= is_leaving);
+    }
+
+    /// Or one in which another pallet wants something.
+    pub fn is_kept_for_another(&self, by: &Key, label: &Label) -> bool {
+        let Label::Remove(Keep::Holds(inner)) = label else { return false };
+        let lists = |pallet: &UnpackedPallet| pallet.status.objects().any(|(id, _)| id == *inner);
+        self.store.pallets.values().any(|it| it.name() != by.name() && lists(it))
     }
 
     /// Until the controller has noticed a restore, it writes by inventories that the store no longer has.

@@ -33,6 +33,11 @@ impl World {
         });
     }
 
+    /// A write that was under way when the object moved on is someone else's doing to its new owner.
+    pub fn note_take_over(&mut self, by: &Key, slot: Slot) {
+        self.store.lost |= 1 << slot & !self.own_wants(by.name());
+    }
+
     fn own_wants(&self, name: &str) -> Set {
         let owner = Owner::of(name).expect("every pallet has one");
         let declared = owner.pallets.iter().find(|(_, it)| *it == name).and_then(|(it, _)| self.declared(owner, it));
