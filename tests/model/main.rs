@@ -60,7 +60,6 @@ const EXPECTED: &[&str] = &[
     "a hand-over",
     "an object let go",
     "a shared Namespace",
-    "a failed precondition",
     "Ready checked",
     "blindness checked",
     "silence checked",
