@@ -175,6 +175,9 @@ spec:
                     prePull:
                       description: Pull a new revision's images onto the nodes before applying it.
                       type: boolean
+                    probation:
+                      description: "With rollback: for how long a healthy revision is still rolled back if it crashes. 5m if left out, and 0s for never."
+                      type: string
                     prune:
                       description: Delete objects that leave a pallet, and all of a pallet's objects when it is removed. False if left out.
                       type: boolean
@@ -293,6 +296,9 @@ spec:
               prePull:
                 description: Pull a new revision's images onto the nodes before applying it.
                 type: boolean
+              probation:
+                description: "With rollback: for how long a healthy revision is still rolled back if it crashes. 5m if left out, and 0s for never."
+                type: string
               prune:
                 description: Delete objects that leave a pallet, and all of a pallet's objects when it is removed. False if left out.
                 type: boolean
@@ -458,6 +464,9 @@ spec:
                       type: string
                     reference:
                       description: The repository with the tag, range or digest that was asked for.
+                      type: string
+                    tag:
+                      description: The tag that a range chose.
                       type: string
                   required:
                   - digest

@@ -47,6 +47,14 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.version
+      name: Version
+      priority: 1
+      type: string
+    - jsonPath: .status.tag
+      name: Tag
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -147,6 +155,9 @@ spec:
               prePull:
                 description: Pull a new revision's images onto the nodes, through an ImageListPullJob, before applying it.
                 type: boolean
+              probation:
+                description: "With rollback: for how long a healthy revision is still rolled back if it crashes. 5m if left out, and 0s for never."
+                type: string
               prune:
                 description: Delete objects that leave the pallet, and all of them when this UnpackedPallet is deleted.
                 type: boolean
@@ -313,7 +324,7 @@ spec:
                       description: Its digest.
                       type: string
                     outcome:
-                      description: Healthy, RolledBack, or Superseded by another before it was healthy.
+                      description: Healthy, RolledBack, or Superseded by another before it was known to be good.
                       enum:
                       - Healthy
                       - RolledBack
@@ -322,9 +333,15 @@ spec:
                     revision:
                       description: The revision's hash.
                       type: string
+                    tag:
+                      description: The tag by which the revision was found.
+                      type: string
                     time:
                       description: When it came to that end.
                       format: date-time
+                      type: string
+                    version:
+                      description: The version in the revision's pallet.yaml.
                       type: string
                   required:
                   - digest
@@ -391,6 +408,11 @@ spec:
                   path:
                     description: The folder to read inside a plain artifact.
                     type: string
+                  registries:
+                    description: "For Lumper's own upgrade: the registries that the old controller reached, and that the new one must."
+                    items:
+                      type: string
+                    type: array
                   repository:
                     description: The repository that the artifact came from.
                     type: string
@@ -400,6 +422,9 @@ spec:
                   since:
                     description: When the timeout began to run.
                     format: date-time
+                    type: string
+                  tag:
+                    description: The tag by which the revision was found.
                     type: string
                   unpack:
                     description: Which layers to apply. Without this block, the base runtime layer.
@@ -424,6 +449,9 @@ spec:
                         description: Apply the base runtime layer.
                         type: boolean
                     type: object
+                  version:
+                    description: The version in the revision's pallet.yaml.
+                    type: string
                   withheld:
                     description: The names of inline parameters that are secret. Their values are taken from the spec.
                     items:
@@ -488,7 +516,7 @@ spec:
                 description: The digest being worked on.
                 type: string
               lastGood:
-                description: The last revision that was healthy, which is what a rollback puts back.
+                description: The last revision that was healthy and passed its probation, which is what a rollback puts back.
                 properties:
                   creds:
                     description: The credentials that it was pulled with.
@@ -544,6 +572,9 @@ spec:
                   revision:
                     description: A hash of the digest, the parameters and the render options.
                     type: string
+                  tag:
+                    description: The tag by which the revision was found.
+                    type: string
                   unpack:
                     description: Which layers to apply. Without this block, the base runtime layer.
                     properties:
@@ -567,6 +598,9 @@ spec:
                         description: Apply the base runtime layer.
                         type: boolean
                     type: object
+                  version:
+                    description: The version in the revision's pallet.yaml.
+                    type: string
                   withheld:
                     description: The names of inline parameters that are secret. Their values are taken from the spec.
                     items:
@@ -584,6 +618,130 @@ spec:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              probation:
+                description: The revision that has become healthy, and is still rolled back if it crashes.
+                properties:
+                  applied:
+                    description: Whether every object has been written, so that only health is awaited.
+                    type: boolean
+                  began:
+                    description: When the first object was about to be written.
+                    format: date-time
+                    type: string
+                  creds:
+                    description: The credentials that it was pulled with.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
+                  defaultNamespace:
+                    description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
+                    type: string
+                  digest:
+                    description: The artifact's digest.
+                    type: string
+                  from:
+                    description: When the revision became healthy.
+                    format: date-time
+                    type: string
+                  parameters:
+                    additionalProperties:
+                      type: string
+                    description: The inline parameters, except secret ones.
+                    type: object
+                  parametersFrom:
+                    description: The other sources of parameters.
+                    items:
+                      properties:
+                        kind:
+                          description: ConfigMap or Secret.
+                          enum:
+                          - ConfigMap
+                          - Secret
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace; the controller's own if left out.
+                          type: string
+                        optional:
+                          description: Go on without it when it does not exist.
+                          type: boolean
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                  path:
+                    description: The folder to read inside a plain artifact.
+                    type: string
+                  registries:
+                    description: "For Lumper's own upgrade: the registries that the old controller reached, and that the new one must."
+                    items:
+                      type: string
+                    type: array
+                  repository:
+                    description: The repository that the artifact came from.
+                    type: string
+                  revision:
+                    description: A hash of the digest, the parameters and the render options.
+                    type: string
+                  since:
+                    description: When the timeout began to run.
+                    format: date-time
+                    type: string
+                  tag:
+                    description: The tag by which the revision was found.
+                    type: string
+                  unpack:
+                    description: Which layers to apply. Without this block, the base runtime layer.
+                    properties:
+                      capabilities:
+                        description: Optional runtime layers to apply as well. They need runtime, and one that the pallet lacks is skipped.
+                        items:
+                          type: string
+                        type: array
+                      infra:
+                        default: false
+                        description: Apply the infrastructure layer.
+                        type: boolean
+                      infraNamespace:
+                        description: The namespace to put the infrastructure layer's namespaced objects in.
+                        type: string
+                      provider:
+                        description: Whose provider layers to use; the controller's own if left out. With runtime, it cannot be any other.
+                        type: string
+                      runtime:
+                        default: false
+                        description: Apply the base runtime layer.
+                        type: boolean
+                    type: object
+                  until:
+                    description: When it becomes the last good one, if it is healthy then. A crash, or a restart of Lumper, puts this off.
+                    format: date-time
+                    type: string
+                  version:
+                    description: The version in the revision's pallet.yaml.
+                    type: string
+                  withheld:
+                    description: The names of inline parameters that are secret. Their values are taken from the spec.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - began
+                - digest
+                - from
+                - repository
+                - revision
+                - since
+                - until
+                type: object
               reliesOn:
                 description: The pallets that it has depended on since it was last Ready. Their Shipment does not remove them yet.
                 items:
@@ -598,6 +756,9 @@ spec:
                   reference:
                     description: The repository with the tag, range or digest that was asked for.
                     type: string
+                  tag:
+                    description: The tag that a range chose.
+                    type: string
                 required:
                 - digest
                 - reference
@@ -611,6 +772,12 @@ spec:
               statusAge:
                 description: When Ready last changed.
                 format: date-time
+                type: string
+              tag:
+                description: The tag by which the revision was found.
+                type: string
+              version:
+                description: The version in the revision's pallet.yaml.
                 type: string
             type: object
         type: object

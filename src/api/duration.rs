@@ -14,15 +14,20 @@ pub enum InvalidDuration {
     Unreadable(String),
 }
 
-/// Reads Go's grammar, then humantime's. A value under a second is raised to one.
+/// A value under a second is raised to one.
 pub fn parse_duration(text: &str) -> Result<Duration, InvalidDuration> {
+    Ok(parse_duration_or_zero(text)?.max(SHORTEST))
+}
+
+/// Reads Go's grammar, then humantime's.
+pub fn parse_duration_or_zero(text: &str) -> Result<Duration, InvalidDuration> {
     let text = text.trim();
     let quoted = || text.chars().take(40).collect();
     if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
         return Err(InvalidDuration::Ambiguous(quoted()));
     }
     let duration = go(text).or_else(|| humantime::parse_duration(text).ok());
-    Ok(duration.ok_or_else(|| InvalidDuration::Unreadable(quoted()))?.clamp(SHORTEST, LONGEST))
+    Ok(duration.ok_or_else(|| InvalidDuration::Unreadable(quoted()))?.min(LONGEST))
 }
 
 fn go(text: &str) -> Option<Duration> {

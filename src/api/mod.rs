@@ -21,12 +21,12 @@ pub use condition::{Condition, ConditionStatus, ConditionType, Conditions, Momen
 pub use crd::{definitions, tidy_schema};
 pub use digest::{Digest, InvalidDigest};
 pub use directives::{Directives, InvalidDirective, Sending, Switch, hands_off};
-pub use duration::{InvalidDuration, parse_duration};
+pub use duration::{InvalidDuration, parse_duration, parse_duration_or_zero};
 pub use id::{GroupKind, InvalidId, ObjectId, split_api_version};
 pub use pallet::{Dependency, DriftPolicy, NamespacedName, PalletSpec, ParameterSource, SourceKind, UnpackedPallet};
 pub use pallet_status::{
-    Attempt, Ending, FailedRevision, Inventory, InventoryEntry, JobRecord, JobState, PalletStatus, PastRevision,
-    Recipe, Resolution,
+    Attempt, Edition, Ending, FailedRevision, Inventory, InventoryEntry, JobRecord, JobState, PalletStatus,
+    PastRevision, Probation, Recipe, Resolution,
 };
 pub use render::{RenderSpec, Unpack};
 pub use resource::{Custom, Spec, Status, Summary, collection};

@@ -29,6 +29,11 @@ pub const SHIPPED: &str = warehouse!("shipped");
 pub const PRUNED_BY_ENTRY: &str = warehouse!("pruned-by-entry");
 /// On a child pallet: it is suspended because its Shipment or its entry is.
 pub const SUSPENDED_BY_SHIPMENT: &str = warehouse!("suspended-by-shipment");
+/// On a child pallet: the tag by which its Shipment found its digest.
+pub const TAG: &str = warehouse!("tag");
+/// The controller's own Deployment, and the copy of it that is kept while an upgrade is on probation.
+pub const DEPLOYMENT: &str = "lumper";
+pub const RESERVE_DEPLOYMENT: &str = "lumper-reserve";
 /// The label and value that mark the parts of Lumper's own installation.
 pub const OWN_PART: (&str, &str) = ("app.kubernetes.io/name", "lumper");
 

@@ -76,6 +76,9 @@ pub struct PalletSpec {
     /// Put the last good revision back when a new one fails, or is not healthy within timeout.
     #[serde(default, skip_serializing_if = "unset")]
     pub rollback: bool,
+    /// With rollback: for how long a healthy revision is still rolled back if it crashes. 5m if left out, and 0s for never.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub probation: Option<String>,
     /// Pull a new revision's images onto the nodes, through an ImageListPullJob, before applying it.
     #[serde(default, skip_serializing_if = "unset")]
     pub pre_pull: bool,

@@ -23,6 +23,8 @@ pub struct PalletStatus {
     /// The first twelve hex digits of the digest last written to the cluster.
     #[serde(default, skip_serializing_if = "unset")]
     pub short_digest: Option<String>,
+    #[serde(flatten)]
+    pub edition: Edition,
     /// The names in dependsOn, joined by commas.
     #[serde(default, skip_serializing_if = "unset")]
     pub dependencies: Option<String>,
@@ -41,7 +43,10 @@ pub struct PalletStatus {
     /// The revision that is being applied, until it is healthy.
     #[serde(default, skip_serializing_if = "unset")]
     pub in_progress: Option<Box<Attempt>>,
-    /// The last revision that was healthy, which is what a rollback puts back.
+    /// The revision that has become healthy, and is still rolled back if it crashes.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub probation: Option<Box<Probation>>,
+    /// The last revision that was healthy and passed its probation, which is what a rollback puts back.
     #[serde(default, skip_serializing_if = "unset")]
     pub last_good: Option<Box<Recipe>>,
     /// The revision that was rolled back. It is not tried again unless a pass is requested.
@@ -66,6 +71,12 @@ impl Status for PalletStatus {
 }
 
 impl PalletStatus {
+    /// The revisions that are in the cluster, wholly or in part, the newest first.
+    pub fn recipes(&self) -> impl Iterator<Item = &Recipe> {
+        let newest = self.in_progress.as_deref().or(self.probation.as_ref().map(|it| &it.attempt));
+        newest.map(|attempt| &attempt.recipe).into_iter().chain(self.last_good.as_deref())
+    }
+
     pub fn entries(&self) -> &[InventoryEntry] {
         self.inventory.as_ref().map_or(&[], |inventory| &inventory.entries)
     }
@@ -97,6 +108,21 @@ pub struct Resolution {
     pub reference: String,
     /// The digest that it stood for.
     pub digest: String,
+    /// The tag that a range chose.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub tag: Option<String>,
+}
+
+/// What people call a revision.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
+pub struct Edition {
+    /// The version in the revision's pallet.yaml.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub version: Option<String>,
+    /// The tag by which the revision was found.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub tag: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -112,6 +138,21 @@ pub struct Attempt {
     /// Whether every object has been written, so that only health is awaited.
     #[serde(default, skip_serializing_if = "unset")]
     pub applied: bool,
+    /// For Lumper's own upgrade: the registries that the old controller reached, and that the new one must.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub registries: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Probation {
+    #[serde(flatten)]
+    pub attempt: Attempt,
+    /// When the revision became healthy.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub from: Timestamp,
+    /// When it becomes the last good one, if it is healthy then. A crash, or a restart of Lumper, puts this off.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub until: Timestamp,
 }
 
 /// All that is needed to render a revision again from the cache.
@@ -124,6 +165,8 @@ pub struct Recipe {
     pub repository: String,
     /// The artifact's digest.
     pub digest: String,
+    #[serde(flatten)]
+    pub edition: Edition,
     /// The credentials that it was pulled with.
     #[serde(default, skip_serializing_if = "unset")]
     pub creds: Option<NamespacedName>,
@@ -179,7 +222,9 @@ pub struct PastRevision {
     pub revision: String,
     /// Its digest.
     pub digest: String,
-    /// Healthy, RolledBack, or Superseded by another before it was healthy.
+    #[serde(flatten)]
+    pub edition: Edition,
+    /// Healthy, RolledBack, or Superseded by another before it was known to be good.
     pub outcome: Ending,
     /// When it came to that end.
     #[schemars(with = "String", extend("format" = "date-time"))]

@@ -111,6 +111,9 @@ pub struct Settings {
     /// Put a pallet's last good revision back when a new one fails.
     #[serde(default, skip_serializing_if = "unset")]
     pub rollback: Option<bool>,
+    /// With rollback: for how long a healthy revision is still rolled back if it crashes. 5m if left out, and 0s for never.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub probation: Option<String>,
     /// Pull a new revision's images onto the nodes before applying it.
     #[serde(default, skip_serializing_if = "unset")]
     pub pre_pull: Option<bool>,

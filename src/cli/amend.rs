@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::Failure;
 use crate::{
-    api::{AccessSpec, InvalidDuration, NamespacedName, RenderSpec, Settings, Unpack, parse_duration},
+    api::{AccessSpec, InvalidDuration, NamespacedName, RenderSpec, Settings, Unpack, parse_duration_or_zero},
     registry::{Reference, Version},
 };
 
@@ -52,6 +52,9 @@ pub struct Amendments {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(help_heading = "Spec")]
     rollback: Option<bool>,
+    /// With --rollback, for how long a healthy revision is still rolled back if it crashes; 0s for never
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Spec")]
+    probation: Option<String>,
     /// How often to ask the registry whether the tag has moved
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Spec")]
     interval: Option<String>,
@@ -61,7 +64,7 @@ pub struct Amendments {
 }
 
 fn duration(text: &str) -> Result<String, InvalidDuration> {
-    parse_duration(text).map(|_| text.into())
+    parse_duration_or_zero(text).map(|_| text.into())
 }
 
 fn remove(map: &mut Value, key: &str) {
@@ -143,6 +146,7 @@ impl Amendments {
             prune: self.prune,
             force: self.force,
             rollback: self.rollback,
+            probation: self.probation.clone(),
             interval: self.interval.clone(),
             timeout: self.health_timeout.clone(),
             ..Settings::default()

@@ -19,6 +19,7 @@ use crate::{
     kruise::{self, Served},
     monitor::Monitor,
     pallet::{Limits, Size},
+    plan::Role,
     registry::{self, Cache, Registry},
     server::ApiError,
 };
@@ -54,6 +55,9 @@ pub struct Args {
     /// How long a standby waits for a leader that has gone silent
     #[arg(long, env = "LUMPER_LEASE_DURATION", value_name = "DURATION", default_value = "30s", value_parser = lease)]
     lease_duration: Duration,
+    /// A reserve leads only when no other controller has for twice the Lease's duration
+    #[arg(long, env = "LUMPER_ROLE", value_name = "ROLE", default_value = "regular")]
+    role: Role,
     /// How to write the log, which goes to standard error
     #[arg(long, env = "LUMPER_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -125,7 +129,8 @@ async fn serve(args: &Args, stop: impl Future<Output = ()>) -> Result<(), Failur
     }
 
     let (unfenced, fence) = (args.connection.client().await?, client.fence().clone());
-    let election = Election::new(unfenced, fence, &args.namespace, args.selector.as_ref(), args.lease_duration);
+    let election =
+        Election::new(unfenced, fence, &args.namespace, args.selector.as_ref(), args.lease_duration).in_role(args.role);
     let mut stop = pin!(stop);
     let candidacy = async {
         prove_fit(args, &cache_dir, &client, &election).await?;
@@ -207,6 +212,7 @@ async fn reconcile(
         limits: args.limits.clone(),
         provider: args.provider.clone(),
         scope: args.selector.clone(),
+        role: args.role,
     };
     Ok(Controller::new(config, monitor).run(stop).await?)
 }

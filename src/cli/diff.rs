@@ -137,7 +137,8 @@ async fn foresee(args: &Args) -> Result<Vec<Forecast>, Failure> {
         Some(provider) => provider.clone(),
         None => parts::installed_provider(&cluster).await.ok().flatten().unwrap_or_else(|| "generic".into()),
     };
-    let config = Config { cluster, registry: args.access.connect()?, limits, provider, scope: None };
+    let config =
+        Config { cluster, registry: args.access.connect()?, limits, provider, scope: None, role: <_>::default() };
 
     let (mut shipment, mut spec) = match named {
         Some(Named::Pallet(mut pallet)) => {

@@ -12,7 +12,6 @@ use crate::{
 };
 
 const MANIFESTS: &str = include_str!("../../deploy/controller.yaml");
-pub const DEPLOYMENT: &str = "lumper";
 
 #[derive(clap::Args, Default)]
 #[command(about = None, long_about = None)]
@@ -56,7 +55,7 @@ pub fn identify(object: &Value) -> (ObjectId, &str) {
 }
 
 pub fn deployment(namespace: &str) -> ObjectId {
-    ObjectId::new(namespace, DEPLOYMENT, "apps", "Deployment")
+    ObjectId::new(namespace, names::DEPLOYMENT, "apps", "Deployment")
 }
 
 /// The provider of the controller that `install` has put in this cluster, if there is one to be read.

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{Client, Fence, Request, Shape, escape};
 use crate::{
     api::{Digest, names},
+    plan::Role,
     server::ApiError,
 };
 
@@ -32,6 +33,7 @@ pub struct Election {
     name: String,
     identity: String,
     duration: Duration,
+    role: Role,
 }
 
 fn holder(lease: &Value) -> &str {
@@ -39,9 +41,13 @@ fn holder(lease: &Value) -> &str {
 }
 
 /// Whether a Lease that has been seen unchanged for this long may be taken. Its holder's duration counts, not ours.
-fn is_free(lease: &Value, unchanged: Duration, our_duration: Duration) -> bool {
+fn is_free(lease: &Value, unchanged: Duration, our_duration: Duration, role: Role) -> bool {
     let duration = lease["spec"]["leaseDurationSeconds"].as_u64().map_or(our_duration, Duration::from_secs);
-    holder(lease).is_empty() || unchanged >= duration
+    match role {
+        Role::Regular => holder(lease).is_empty() || unchanged >= duration,
+        // Every other controller has its chance first, also one that starts with its node.
+        Role::Reserve => unchanged >= duration * 2,
+    }
 }
 
 impl Election {
@@ -63,7 +69,12 @@ impl Election {
             name: format!("{LEASE}{}", suffix.unwrap_or_default()),
             identity: format!("{host}_{:016x}", fastrand::u64(..)),
             duration: Duration::from_secs(duration.as_secs()),
+            role: Role::Regular,
         }
+    }
+
+    pub fn in_role(self, role: Role) -> Self {
+        Self { role, ..self }
     }
 
     /// Finds out by a dry run whether this account could take the Lease.
@@ -99,7 +110,8 @@ impl Election {
     async fn campaign(&self, seen: &mut Option<(Value, Instant)>) -> Result<Option<Value>, ApiError> {
         let Some(lease) = self.read().await? else {
             // A leader learns only at its next renewal that the Lease was deleted, so its term has to run out first.
-            let free = seen.as_ref().is_none_or(|(last, since)| is_free(last, since.elapsed(), self.duration));
+            let free =
+                seen.as_ref().is_none_or(|(last, since)| is_free(last, since.elapsed(), self.duration, self.role));
             return if free { self.claim(None).await.map(Some) } else { Ok(None) };
         };
         if seen.as_ref().is_none_or(|(last, _)| holder(last) != holder(&lease)) && !holder(&lease).is_empty() {
@@ -108,7 +120,7 @@ impl Election {
         seen.take_if(|(last, _)| *last != lease);
         let unchanged = seen.get_or_insert_with(|| (lease.clone(), Instant::now())).1.elapsed();
         // It is ours already if the reply to our claim was lost.
-        if holder(&lease) == self.identity || is_free(&lease, unchanged, self.duration) {
+        if holder(&lease) == self.identity || is_free(&lease, unchanged, self.duration, self.role) {
             return self.claim(Some(lease)).await.map(Some);
         }
         Ok(None)

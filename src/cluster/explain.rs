@@ -2,13 +2,16 @@
 
 use serde_json::Value;
 
-use super::{Cluster, Request, escape};
+use super::{Cluster, Request, escape, list};
 use crate::{
     api::ObjectId,
-    health::{self, Pods, Trouble},
+    health::{self, PodReport, Pods, Trouble},
     kinds,
-    server::ApiError,
+    server::{ApiError, Metadata},
 };
+
+/// The pods of one workload are mostly stuck alike.
+const PODS_WITH_EVENTS: usize = 5;
 
 impl Cluster {
     pub async fn fetch(&self, id: &ObjectId, version: &str) -> Result<Option<Value>, ApiError> {
@@ -28,21 +31,39 @@ impl Cluster {
 
     /// What is wrong with the pods of a workload.
     pub async fn troubles(&self, id: &ObjectId, version: &str) -> Result<Vec<Trouble>, ApiError> {
-        let (Some(namespace), Some(object)) = (id.namespace(), self.fetch(id, version).await?) else {
+        Ok(self.pods(id, version).await?.into_iter().filter_map(|pod| pod.trouble).collect())
+    }
+
+    /// The pods of a workload, but for those that are on their way out.
+    pub async fn pods(&self, id: &ObjectId, version: &str) -> Result<Vec<PodReport>, ApiError> {
+        let (Some(namespace), Some(workload)) = (id.namespace(), self.fetch(id, version).await?) else {
             return Ok(Vec::new());
+        };
+        let collection = |plural| Request::get(format!("/api/v1/namespaces/{}/{plural}", escape(namespace)));
+        let (mut reports, mut with_events) = (Vec::new(), 0);
+        let mut add = async |pod: Value| {
+            let mut events = None;
+            if with_events < PODS_WITH_EVENTS && health::needs_events(&pod) {
+                let selector = format!("involvedObject.uid={}", Metadata::of(&pod).uid);
+                events = Some(list::all(&self.client, collection("events").with("fieldSelector", &selector)).await?);
+                with_events += 1;
+            }
+            reports.push(PodReport::new(&workload, &pod, events.as_deref()));
+            Ok::<_, ApiError>(())
         };
         let pods = kinds::of(id.pair()).pods;
         if pods == Pods::Itself {
-            return Ok(health::pod_trouble(&object).into_iter().collect());
+            add(workload.clone()).await?;
+        } else if let Some(selector) = pods.selector(&workload) {
+            let mut pages = list::Pages::new(&self.client, collection("pods").with("labelSelector", &selector));
+            while let Some(page) = pages.next::<Value>().await? {
+                for pod in page {
+                    if pod["metadata"]["deletionTimestamp"].is_null() && health::belongs_to(&pod, &workload) {
+                        add(pod).await?;
+                    }
+                }
+            }
         }
-        let Some(selector) = pods.selector(&object) else { return Ok(Vec::new()) };
-        let request = Request::get(format!("/api/v1/namespaces/{}/pods", escape(namespace)));
-        let mut pages = super::list::Pages::new(&self.client, request.with("labelSelector", &selector));
-        let mut troubles = Vec::new();
-        while let Some(pods) = pages.next::<Value>().await? {
-            let staying = pods.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
-            troubles.extend(staying.filter_map(health::pod_trouble));
-        }
-        Ok(troubles)
+        Ok(reports)
     }
 }

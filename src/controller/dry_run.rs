@@ -16,7 +16,7 @@ use crate::{
         Seen, Subject,
         dry_run::{DryRun, Effect, Forecast, Proposal},
     },
-    registry::Login,
+    registry::{Login, Resolved},
     render::{Redactor, Scopes},
     server::ApiError,
 };
@@ -143,7 +143,9 @@ impl Executor<'_> {
         let (Question::Resolve(query) | Question::Pull(query, _)) = question;
         let repository = &query.reference.repository;
         match (self.stand_in.iter().find(|(name, _)| repository.to_string().ends_with(&format!("/{name}"))), question) {
-            (Some((_, packed)), Question::Resolve(_)) => return Ok(Answer::Resolved(packed.digest())),
+            (Some((_, packed)), Question::Resolve(_)) => {
+                return Ok(Answer::Resolved(Resolved { digest: packed.digest(), tag: None }));
+            }
             (Some((_, packed)), Question::Pull(..)) => {
                 let artifact = Arc::new(packed.artifact()?);
                 let definition = artifact.definition(packed)?.map(Arc::new);
@@ -247,7 +249,7 @@ impl Executor<'_> {
     /// The live objects hold the secret parameters of the revision that runs, which the new one may not use.
     async fn add_running_secrets(&self, pallet: &UnpackedPallet, secrets: &mut Redactor) -> Result<(), ApiError> {
         let (status, cluster) = (&pallet.status, &self.config.cluster);
-        for recipe in status.in_progress.iter().map(|attempt| &attempt.recipe).chain(status.last_good.as_deref()) {
+        for recipe in status.recipes() {
             let inline = recipe.withheld.iter().filter_map(|name| pallet.spec.parameters.get(name));
             inline.for_each(|value| secrets.add(value.as_bytes()));
             for source in recipe.parameters_from.iter().filter(|source| source.kind == SourceKind::Secret) {

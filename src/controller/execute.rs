@@ -112,7 +112,7 @@ impl Executor<'_> {
                 Reply::LookedInside(id.clone(), self.inspector.contents(&id, &live, &[]).await)
             }
             Action::Diagnose(Subject { id, version }) => {
-                Reply::Diagnosed(id.clone(), cluster.troubles(&id, &version).await)
+                Reply::Diagnosed(id.clone(), cluster.pods(&id, &version).await)
             }
             Action::Survey(owner) => Reply::Surveyed(cluster.labelled(&owner).await),
             Action::List { kind, version, selector, follow } => {

@@ -25,7 +25,7 @@ use crate::{
     heap,
     monitor::{Leader, Monitor},
     pallet::Limits,
-    plan::{Facts, Key, Settings},
+    plan::{Facts, Key, Role, Settings},
     registry::Registry,
     tasks::{Tasks, Waker},
 };
@@ -41,11 +41,17 @@ pub struct Config {
     pub provider: String,
     /// The label and value of the objects that this controller serves; all of them if unset.
     pub scope: Option<(String, String)>,
+    pub role: Role,
 }
 
 impl Config {
     fn settings(&self) -> Settings {
-        Settings { home: self.cluster.home.clone(), provider: self.provider.clone(), scope: self.scope.clone() }
+        Settings {
+            home: self.cluster.home.clone(),
+            provider: self.provider.clone(),
+            scope: self.scope.clone(),
+            role: self.role,
+        }
     }
 }
 

@@ -18,7 +18,7 @@ pub async fn answer(registry: &Registry, question: &Question) -> Answer {
     let ask = async {
         Ok(match question {
             Question::Resolve(query) => {
-                Answer::Resolved(registry.resolve(&query.reference, &query.access.login).await?.digest)
+                Answer::Resolved(registry.resolve(&query.reference, &query.access.login).await?)
             }
             Question::Pull(Query { reference, access, selection }, digest) => {
                 if let Some(keys) = &access.keys {

@@ -2,11 +2,14 @@
 //!
 //! A kind's row in [`kinds`](crate::kinds) names its [`Rule`]: from `workload` and `pod` for what runs, `built_in` for the
 //! rest of Kubernetes, `kruise` for three OpenKruise kinds, and `custom` for all others. They read objects through `status`.
+//! `pods` and `exits` say what a workload's pods add to that.
 
 pub(crate) mod built_in;
 mod custom;
+mod exits;
 pub(crate) mod kruise;
 pub(crate) mod pod;
+mod pods;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -14,8 +17,10 @@ pub(crate) mod workload;
 
 pub use built_in::waits_for_consumer;
 pub use custom::promises_status;
+pub use exits::{Exit, Exits};
 pub use kruise::{percentage, pods_kept_old};
-pub use pod::{Cause, Pods, Trouble, pod_trouble};
+pub use pod::{Cause, Trouble, needs_events, pod_trouble};
+pub use pods::{PodReport, Pods, Template, belongs_to};
 use serde_json::Value;
 
 /// A message does not repeat the object's name, and is at most about a kilobyte long.

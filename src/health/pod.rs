@@ -4,16 +4,22 @@ use serde_json::Value;
 
 use super::{
     Health, bounded,
-    status::{Condition, behind, condition, explained, items, observed_generation, raised, strings, text},
+    status::{Condition, behind, condition, explained, items, observed_generation, raised, text},
 };
 
 /// Why a pod is not ready. The order is by how much it tells, so the greatest is the one to show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     NotReady,
-    /// It is being created, or a pull is failing for a reason that may pass. That is slow, and no failure.
+    /// The kubelet is setting it up, and does not say what takes the time.
+    Creating,
+    /// An image is on its way. That is slow, and no failure.
     Pulling,
+    /// The last pull failed, for a reason that may pass.
+    PullFailing,
     Unschedulable,
+    /// The kubelet cannot set it up, as when a volume is missing.
+    Blocked,
     Crashing,
     Misconfigured,
     /// The registry answered, and said no.
@@ -27,51 +33,50 @@ pub struct Trouble {
     pub message: String,
 }
 
-/// How the pods of an object are found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pods {
-    None,
-    Itself,
-    /// `spec.selector` is a label selector.
-    BySelector,
-    /// `spec.selector` is a plain map of labels.
-    ByLabels,
-}
-
-impl Pods {
-    /// The label selector of a workload's pods. It is never the empty one, which would select them all.
-    pub fn selector(self, object: &Value) -> Option<String> {
-        let selector = &object["spec"]["selector"];
-        let (labels, expressions) = match self {
-            Self::ByLabels => (selector, &Value::Null),
-            Self::BySelector => (&selector["matchLabels"], &selector["matchExpressions"]),
-            Self::None | Self::Itself => return None,
-        };
-        let labels =
-            labels.as_object().into_iter().flatten().map(|(key, value)| Some(format!("{key}={}", value.as_str()?)));
-        let terms: Vec<_> = labels.chain(items(expressions).iter().map(selector_term)).collect::<Option<_>>()?;
-        (!terms.is_empty()).then(|| terms.join(","))
-    }
-}
-
-fn selector_term(expression: &Value) -> Option<String> {
-    let (key, values) = (expression["key"].as_str()?, strings(&expression["values"]).collect::<Vec<_>>().join(","));
-    match text(&expression["operator"]) {
-        "In" => Some(format!("{key} in ({values})")),
-        "NotIn" => Some(format!("{key} notin ({values})")),
-        "Exists" => Some(key.into()),
-        "DoesNotExist" => Some(format!("!{key}")),
-        _ => None,
-    }
-}
-
-/// Nothing for a pod that is ready, has succeeded or is on its way out.
-pub fn pod_trouble(pod: &Value) -> Option<Trouble> {
+/// Nothing for a pod that is ready, has succeeded or is on its way out. `events` are the pod's, if they have been read.
+pub fn pod_trouble(pod: &Value, events: Option<&[Value]>) -> Option<Trouble> {
     if !pod["metadata"]["deletionTimestamp"].is_null() {
         return None;
     }
     let (cause, message) = diagnose(pod)?;
+    let (cause, message) = match events.and_then(|events| explain(cause, events)) {
+        Some((cause, why)) => (cause, format!("{message}: {why}")),
+        None => (cause, message),
+    };
     Some(Trouble { cause, message: bounded(format!("pod {}: {message}", text(&pod["metadata"]["name"]))) })
+}
+
+/// A slow pull and a missing volume leave a pod with the very same status.
+pub fn needs_events(pod: &Value) -> bool {
+    matches!(diagnose(pod), Some((Cause::Creating | Cause::PullFailing, _)))
+}
+
+fn explain(cause: Cause, events: &[Value]) -> Option<(Cause, String)> {
+    if !matches!(cause, Cause::Creating | Cause::PullFailing) {
+        return None;
+    }
+    let container = |event: &Value| event["involvedObject"]["fieldPath"].clone();
+    let is_pulling = |began: &Value| {
+        let count = |counts: fn(&Value) -> bool| -> u64 {
+            let counted = events.iter().filter(|event| container(event) == container(began) && counts(event));
+            counted.map(|event| event["count"].as_u64().unwrap_or(1)).sum()
+        };
+        let has_ended = |it: &Value| it["reason"] == "Pulled" || text(&it["message"]).starts_with("Failed to pull");
+        count(|event| event["reason"] == "Pulling") > count(has_ended)
+    };
+    if let Some(pull) = events.iter().find(|event| event["reason"] == "Pulling" && is_pulling(event)) {
+        return Some((Cause::Pulling, text(&pull["message"]).into()));
+    }
+    // Volumes and the network come first, so their warnings are old news once a container has had its turn.
+    if cause != Cause::Creating || events.iter().any(|event| container(event).is_string()) {
+        return None;
+    }
+    let warnings = events.iter().filter(|it| it["type"] == "Warning" && it["reason"] != "FailedScheduling");
+    match warnings.max_by_key(|event| text(&event["lastTimestamp"])) {
+        Some(last) => Some((Cause::Blocked, explained(text(&last["reason"]), [text(&last["message"])]))),
+        // Events expire after an hour. A failure is told again and again, and the start of a pull only once.
+        None => events.is_empty().then(|| (Cause::Pulling, "its image may still be on its way".into())),
+    }
 }
 
 /// Only the Failed phase is final: a crash loop often ends by itself, once what the pod needs is up.
@@ -140,11 +145,12 @@ fn container_trouble(container: &Value, its_turn: bool) -> Option<(Cause, String
         }
         "ErrImagePull" | "ImagePullBackOff" if is_refusal(message, text(&container["image"])) => Cause::PullRefused,
         "ErrImageNeverPull" | "SignatureValidationFailed" => Cause::PullRefused,
-        "ErrImagePull" | "ImagePullBackOff" | "RegistryUnavailable" | "ContainerCreating" => Cause::Pulling,
+        "ErrImagePull" | "ImagePullBackOff" | "RegistryUnavailable" => Cause::PullFailing,
+        "ContainerCreating" => Cause::Creating,
         "InvalidImageName" | "CreateContainerConfigError" | "CreateContainerError" => Cause::Misconfigured,
         "RunContainerError" | "PostStartHookError" => Cause::Crashing,
         // A pod with init containers says this of a container whose image is being pulled, and of all after it.
-        "PodInitializing" if its_turn => Cause::Pulling,
+        "PodInitializing" if its_turn => Cause::Creating,
         "PodInitializing" | "" => return None,
         _ => Cause::NotReady,
     };
@@ -152,13 +158,15 @@ fn container_trouble(container: &Value, its_turn: bool) -> Option<(Cause, String
 }
 
 fn failed_exit(state: &Value) -> Option<String> {
-    let ended = &state["terminated"];
-    let code = ended["exitCode"].as_i64().filter(|code| *code != 0)?;
-    // Its `message` is left out: that is the program's own output, and may hold anything.
-    Some(match text(&ended["reason"]) {
-        "" | "Error" => format!("exited with code {code}"),
-        reason => format!("exited with code {code} ({reason})"),
-    })
+    state.get("terminated").filter(|ended| ended["exitCode"].as_i64().is_some_and(|code| code != 0)).map(exit_words)
+}
+
+/// The `message` is left out: that is the program's own output, and may hold anything.
+pub(super) fn exit_words(ended: &Value) -> String {
+    match text(&ended["reason"]) {
+        "" | "Error" | "Completed" => format!("exited with code {}", ended["exitCode"]),
+        reason => format!("exited with code {} ({reason})", ended["exitCode"]),
+    }
 }
 
 /// A refusal needs the registry's own words. A bare back-off, a time-out, a rate limit or a server error may all pass.

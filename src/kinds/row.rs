@@ -22,6 +22,10 @@ pub struct Row {
     /// Whether a rollout that waits for it asks its pods why.
     pub has_pods: bool,
     pub pods: Pods,
+    /// Its controller updates no pod while one is broken, not even that one.
+    pub awaits_broken_pods: bool,
+    /// Creating it does something that no later revision undoes, and its pods' logs tell how that went.
+    pub runs_once: bool,
     /// For a kind that runs to an end: a JSON pointer to the seconds after which it then removes itself.
     pub ttl_field: Option<&'static str>,
 

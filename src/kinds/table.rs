@@ -18,6 +18,8 @@ const BUILT_IN: Row = Row {
     health: Rule::Exists,
     has_pods: false,
     pods: Pods::None,
+    awaits_broken_pods: false,
+    runs_once: false,
     ttl_field: None,
     recreation: Recreation::WhenRefused,
     replacement_check: ReplacementCheck::Plain,
@@ -65,17 +67,23 @@ pub fn of((group, kind): (&str, &str)) -> &'static Row {
         ("", "LimitRange" | "ResourceQuota") => &CONFIGURATION,
 
         ("apps", "Deployment") => &Row { health: Rule::Own(workload::deployment), ..WORKLOAD },
-        ("apps", "StatefulSet") => {
-            &Row { health: Rule::Own(workload::stateful_set), recreation: Recreation::LeavingPods, ..WORKLOAD }
-        }
+        ("apps", "StatefulSet") => &Row {
+            health: Rule::Own(workload::stateful_set),
+            awaits_broken_pods: true,
+            recreation: Recreation::LeavingPods,
+            ..WORKLOAD
+        },
         ("apps", "DaemonSet") => &Row { health: Rule::Own(workload::daemon_set), ..WORKLOAD },
         ("apps", "ReplicaSet") => &Row { health: Rule::Own(workload::replica_set), ..WORKLOAD },
         ("", "ReplicationController") => {
             &Row { health: Rule::Own(workload::replica_set), pods: Pods::ByLabels, ..BUILT_IN }
         }
-        ("batch", "Job") => {
-            &Row { health: Rule::Own(workload::job), ttl_field: Some("/spec/ttlSecondsAfterFinished"), ..WORKLOAD }
-        }
+        ("batch", "Job") => &Row {
+            health: Rule::Own(workload::job),
+            runs_once: true,
+            ttl_field: Some("/spec/ttlSecondsAfterFinished"),
+            ..WORKLOAD
+        },
         ("", "Pod") => &Row { health: Rule::Own(pod::pod), pods: Pods::Itself, ..WORKLOAD },
 
         ("", "PersistentVolumeClaim") => &Row { health: Rule::Own(built_in::claim), ..STORAGE },

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{Digest, GroupKind, ObjectId, PalletSpec, Reason, Shipment, ShipmentSpec, Spec, UnpackedPallet},
-    health::Trouble,
+    health::PodReport,
     render::Rendered,
     server::{ApiError, Metadata},
 };
@@ -55,7 +55,7 @@ pub enum Action {
     /// Reads an object's metadata, or finds evidence that it does not exist.
     LookUp(Subject),
     LookInside(ObjectId, Arc<Metadata>),
-    /// Asks a workload's pods what is wrong.
+    /// Reads a workload's pods.
     Diagnose(Subject),
     /// Lists the objects of all kinds that have this owner label.
     Survey(String),
@@ -112,7 +112,7 @@ pub enum Reply {
     Got(ObjectId, Result<Option<Value>, ApiError>),
     LookedUp(ObjectId, Result<Option<Box<Metadata>>, ApiError>),
     LookedInside(ObjectId, Result<Contents, ApiError>),
-    Diagnosed(ObjectId, Result<Vec<Trouble>, ApiError>),
+    Diagnosed(ObjectId, Result<Vec<PodReport>, ApiError>),
     Surveyed(Result<Vec<(ObjectId, Metadata)>, ApiError>),
     /// `None` if the kind is not served.
     Listed(Result<Option<Vec<Value>>, ApiError>),

@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Disposal, ForcePolicy, Obstacle, Stale, Subject, Terms, Withheld, disposal, is_essential, withhold};
-use crate::server::Metadata;
+use crate::{
+    api::{Directives, Sending, Switch, names},
+    server::Metadata,
+};
 
 /// Why an object may be deleted.
 pub enum Evidence<'a> {
@@ -11,8 +14,10 @@ pub enum Evidence<'a> {
     Stale(&'a Stale<'a>, Terms<'a>),
     /// It cannot be changed in place, and the server would accept its replacement.
     Unchangeable { obstacle: Obstacle<'a>, force: ForcePolicy, home: &'a str },
+    /// It is this pallet's Job, which has failed and was rolled back, and a new attempt is to run it again.
+    FailedJob { pallet: &'a str },
     /// It exists for the sake of the object with this UID, which is done with it: a Shipment's child, a pallet's pull
-    /// job, or the pod of a StatefulSet that has been deleted.
+    /// job or reserve controller, or the pod of a StatefulSet that has been deleted or has another template.
     OwnedBy(&'a str),
 }
 
@@ -32,6 +37,11 @@ pub fn delete(subject: Subject, live: &Metadata, evidence: Evidence) -> Result<D
         Evidence::Stale(stale, terms) => lacking(disposal(stale, terms) == Disposal::Delete),
         Evidence::Unchangeable { obstacle, force, home } => {
             withhold(&subject.id, obstacle, force, is_essential(&subject.id, &live.markers(), home))
+        }
+        Evidence::FailedJob { pallet } => {
+            let is_free = |it: Directives| it.force != Switch::Disabled && it.sending == Sending::Always;
+            let is_ours = live.owner_label() == Some(&names::label_value(pallet));
+            lacking(is_ours && Directives::read(&live.markers()).is_ok_and(is_free))
         }
         Evidence::OwnedBy(uid) => lacking(live.owner_references.iter().any(|owner| owner.uid == uid)),
     };

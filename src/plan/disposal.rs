@@ -7,7 +7,10 @@ use std::fmt;
 use serde_json::Value;
 
 use super::{PalletName, Successor, may_hold_data};
-use crate::api::{Directives, ObjectId, Sending, Switch, names};
+use crate::{
+    api::{Directives, ObjectId, Sending, Switch, names},
+    kinds,
+};
 
 /// The pallet that is letting go, and on what terms.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +25,8 @@ pub struct Terms<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Occasion {
     Update,
+    /// The revision is healthy, and may yet be rolled back.
+    Probation,
     Rollback,
     /// The UnpackedPallet itself is being deleted.
     Removal,
@@ -36,6 +41,8 @@ pub struct Stale<'a> {
     pub terminating: bool,
     /// It was there before the revision that is being rolled back, which only adopted it.
     pub predates_failure: bool,
+    /// A custom resource that is kept until the probation ends has finalizers, for which this may be needed.
+    pub may_be_needed: bool,
     pub successor: Option<Successor>,
     pub contents: Option<Contents>,
 }
@@ -72,6 +79,7 @@ pub enum Keep {
     PruneIsOff,
     OptedOut,
     Essential,
+    OnProbation,
     RolledBack,
     Holds(ObjectId),
     LookFailed(String),
@@ -83,7 +91,10 @@ impl fmt::Display for Keep {
             Self::PruneIsOff => f.write_str("pruning is off"),
             Self::OptedOut => f.write_str("its annotations forbid pruning"),
             Self::Essential => f.write_str("the cluster or Lumper itself needs it"),
-            Self::RolledBack => f.write_str("a rollback deletes nothing that may hold data or that was there before"),
+            Self::OnProbation => f.write_str("the revision is on probation, and a rollback could not bring data back"),
+            Self::RolledBack => {
+                f.write_str("a rollback deletes no Job, and nothing that may hold data or that was there before")
+            }
             Self::Holds(example) => write!(
                 f,
                 "deleting it would take {example} with it; annotate it {}=enabled to allow that",
@@ -123,13 +134,15 @@ pub fn disposal(stale: &Stale, terms: Terms) -> Disposal {
         return Disposal::Release(Keep::OptedOut);
     };
     let keep = |why| if leaving { Disposal::Release(why) } else { Disposal::Retain(why) };
+    let outlasts_rollback = may_hold_data(stale.id) || kinds::of(stale.id.pair()).runs_once || stale.predates_failure;
     match &stale.contents {
         _ if !terms.prune => Disposal::Release(Keep::PruneIsOff),
         _ if is_essential(stale.id, stale.markers, terms.home) => Disposal::Release(Keep::Essential),
         _ if stale.terminating => Disposal::AwaitDeletion,
-        _ if terms.occasion == Occasion::Rollback && (may_hold_data(stale.id) || stale.predates_failure) => {
-            Disposal::Retain(Keep::RolledBack)
+        _ if terms.occasion == Occasion::Probation && (may_hold_data(stale.id) || stale.may_be_needed) => {
+            Disposal::Retain(Keep::OnProbation)
         }
+        _ if terms.occasion == Occasion::Rollback && outlasts_rollback => Disposal::Retain(Keep::RolledBack),
         _ if directives.prune == Switch::Enabled && terms.occasion != Occasion::Rollback => Disposal::Delete,
         None => Disposal::LookInside,
         Some(Contents::Nothing) => Disposal::Delete,

@@ -6,6 +6,7 @@
 
 mod action;
 mod apply;
+mod crashes;
 mod delete;
 mod disposal;
 pub mod dry_run;
@@ -28,9 +29,10 @@ use std::time::Instant;
 
 pub use action::{Action, Batch, Label, Lane, Own, Reply, StatusWrite, Subject};
 pub use apply::{Applied, Apply, ApplyError, ApplyFailure, Drift, Manner, Purpose, Written};
+pub use crashes::{CrashNews, Crashes};
 pub use delete::{Delete, Evidence, delete};
 pub use disposal::{Contents, Disposal, Keep, Occasion, Stale, Terms, disposal, is_essential};
-pub use facts::{Conflict, Facts, Key, Ledger, PalletName, Settings, Sight, Store, Successor, Tracked};
+pub use facts::{Conflict, Facts, Key, Ledger, PalletName, Role, Settings, Sight, Store, Successor, Tracked};
 pub use fight::Fight;
 pub use force::{ForcePolicy, Obstacle, Withheld, withhold};
 pub use live::{Live, Presence, Seen, Sent};
@@ -119,6 +121,9 @@ pub fn next(facts: &mut Facts, state: &mut State, now: Now) -> Next {
 
 /// Takes in what came of an action. The answer to a [`Question`] may come between two passes.
 pub fn record(facts: &mut Facts, state: &mut State, reply: Reply, now: Now) {
+    if let Reply::Answered(question, answer) = &reply {
+        facts.note_answer(question, answer);
+    }
     match &mut state.memory {
         Memory::Nothing => {}
         Memory::Pallet(state) => state.record(facts, reply, now),

@@ -231,6 +231,11 @@ impl<S: Own> Report<S> {
         failed.then_some(earlier)
     }
 
+    /// Whether the pass before this one was spared a failure of the API server.
+    pub fn is_first_outage(&self) -> bool {
+        self.outages == 0
+    }
+
     /// Queues an event, whose message must be redacted already.
     pub fn event(&mut self, reason: Reason, message: &str) {
         if self.events.len() < MOST_EVENTS {

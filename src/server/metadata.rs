@@ -29,6 +29,7 @@ pub struct Metadata {
     pub deletion_timestamp: Option<String>,
     pub labels: Value,
     pub annotations: Value,
+    pub finalizers: Vec<String>,
     pub owner_references: Vec<Owner>,
     pub managed_fields: Vec<Manager>,
 }

@@ -20,6 +20,7 @@ fn empty<'a>(id: &'a ObjectId, markers: &'a Value) -> Stale<'a> {
         markers,
         terminating: false,
         predates_failure: false,
+        may_be_needed: false,
         successor: None,
         contents: Some(Contents::Nothing),
     }

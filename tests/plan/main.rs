@@ -1,5 +1,6 @@
 //! Tables for single decisions. `tests/model` has random histories for all of them together.
 
+mod crashes;
 mod disposal;
 mod fight;
 mod force;

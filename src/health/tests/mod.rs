@@ -115,6 +115,6 @@ proptest! {
             }
             prop_assert_ne!(row(name).pods.selector(&object), Some(String::new()));
         }
-        prop_assert!(pod_trouble(&object).is_none_or(|trouble| trouble.message.len() <= MESSAGE_LIMIT));
+        prop_assert!(pod_trouble(&object, Some(std::slice::from_ref(&object))).is_none_or(|trouble| trouble.message.len() <= MESSAGE_LIMIT));
     }
 }

@@ -5,7 +5,7 @@ fn waiting(reason: &str, message: &str) -> Value {
 }
 
 fn trouble(status: Value) -> Option<(Cause, String)> {
-    pod_trouble(&json!({"metadata": {"name": "web-0"}, "status": status}))
+    pod_trouble(&json!({"metadata": {"name": "web-0"}, "status": status}), None)
         .map(|trouble| (trouble.cause, trouble.message))
 }
 
@@ -20,12 +20,12 @@ fn a_pull_is_refused_only_when_the_registry_says_so() {
         ("failed to authorize: failed to fetch oauth token: unexpected status: 401 Unauthorized", Cause::PullRefused),
         ("pull access denied, repository does not exist or may require authorization", Cause::PullRefused),
         ("no match for platform in manifest", Cause::PullRefused),
-        ("Back-off pulling image \"shop/unauthorized:1\"", Cause::Pulling),
-        ("failed to do request: dial tcp: lookup registry.test: no such host", Cause::Pulling),
-        ("failed to authorize: failed to fetch anonymous token: net/http: TLS handshake timeout", Cause::Pulling),
-        ("mirror: manifest unknown; pinging container registry: dial tcp: i/o timeout", Cause::Pulling),
-        ("unexpected status code: 429 Too Many Requests", Cause::Pulling),
-        ("unexpected status code: 503 Service Unavailable", Cause::Pulling),
+        ("Back-off pulling image \"shop/unauthorized:1\"", Cause::PullFailing),
+        ("failed to do request: dial tcp: lookup registry.test: no such host", Cause::PullFailing),
+        ("failed to authorize: failed to fetch anonymous token: net/http: TLS handshake timeout", Cause::PullFailing),
+        ("mirror: manifest unknown; pinging container registry: dial tcp: i/o timeout", Cause::PullFailing),
+        ("unexpected status code: 429 Too Many Requests", Cause::PullFailing),
+        ("unexpected status code: 503 Service Unavailable", Cause::PullFailing),
     ] {
         for reason in ["ErrImagePull", "ImagePullBackOff"] {
             let expected = (cause, format!("pod web-0: container app: {reason}: {message}"));
@@ -50,7 +50,7 @@ fn trouble_names_the_container_that_tells_most() {
         (conditions(&[("PodScheduled", "False")]), Cause::Unschedulable, "not scheduled: Why: so"),
         (conditions(&[("Ready", "False")]), Cause::NotReady, "Ready is False: Why: so"),
         (evicted, Cause::NotReady, "Evicted: so"),
-        (pod(&[], &[&waiting("ContainerCreating", "")]), Cause::Pulling, "container app: ContainerCreating"),
+        (pod(&[], &[&waiting("ContainerCreating", "")]), Cause::Creating, "container app: ContainerCreating"),
         (pod(&[], &[&waiting("InvalidImageName", "so")]), Cause::Misconfigured, "container app: InvalidImageName: so"),
         (pod(&[], &[&running]), Cause::NotReady, "container first: running, but not ready"),
         (
@@ -64,10 +64,33 @@ fn trouble_names_the_container_that_tells_most() {
             "container app: not ready since it exited with code 137 (OOMKilled)",
         ),
         (pod(&[&running], &[&initializing]), Cause::NotReady, "init container first: running, but not ready"),
-        (pod(&[&done], &[&initializing]), Cause::Pulling, "container app: PodInitializing"),
-        (pod(&[&initializing], &[&initializing]), Cause::Pulling, "init container app: PodInitializing"),
+        (pod(&[&done], &[&initializing]), Cause::Creating, "container app: PodInitializing"),
+        (pod(&[&initializing], &[&initializing]), Cause::Creating, "init container app: PodInitializing"),
     ] {
         assert_eq!(trouble(status), Some((cause, format!("pod web-0: {message}"))));
+    }
+}
+
+#[test]
+fn only_events_tell_a_slow_pull_from_a_missing_volume() {
+    let event = |kind: &str, reason: &str, message: &str, count: u32| {
+        let of_container = (reason != "FailedMount" && reason != "Scheduled").then_some("spec.containers{app}");
+        json!({"type": kind, "reason": reason, "message": message, "count": count, "involvedObject": {"fieldPath": of_container}})
+    };
+    let (scheduled, no_mount) = (event("Normal", "Scheduled", "", 1), event("Warning", "FailedMount", "absent", 5));
+    let (pulling, pulled) = (|count| event("Normal", "Pulling", "Pulling", count), event("Normal", "Pulled", "", 1));
+    let failed = |count| event("Warning", "Failed", "Failed to pull image", count);
+    for (reason, events, cause) in [
+        ("ContainerCreating", vec![scheduled.clone()], Cause::Creating),
+        ("ContainerCreating", vec![scheduled, no_mount.clone()], Cause::Blocked),
+        ("ContainerCreating", vec![no_mount.clone(), pulling(1)], Cause::Pulling),
+        ("ContainerCreating", vec![no_mount, pulling(1), pulled], Cause::Creating),
+        ("ContainerCreating", vec![], Cause::Pulling),
+        ("ImagePullBackOff", vec![pulling(2), failed(2)], Cause::PullFailing),
+        ("ImagePullBackOff", vec![pulling(3), failed(2)], Cause::Pulling),
+    ] {
+        let pod = json!({"status": {"containerStatuses": [waiting(reason, "")]}});
+        assert_eq!(pod_trouble(&pod, Some(&events)).unwrap().cause, cause, "{events:?}");
     }
 }
 
@@ -75,7 +98,7 @@ fn trouble_names_the_container_that_tells_most() {
 fn a_pod_that_is_ready_done_or_leaving_is_no_trouble() {
     assert_eq!(trouble(conditions(&[("Ready", "True")])), None);
     assert_eq!(trouble(json!({"phase": "Succeeded"})), None);
-    assert_eq!(pod_trouble(&json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}})), None);
+    assert_eq!(pod_trouble(&json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}), None), None);
 }
 
 #[test]

@@ -301,7 +301,7 @@ fn caveat(pallet: &UnpackedPallet, sought: Option<&str>) -> Option<&'static str>
     let status = &pallet.status;
     let applied = match &status.in_progress {
         Some(attempt) => attempt.applied.then_some(&attempt.recipe),
-        None => status.last_good.as_deref(),
+        None => status.recipes().next(),
     };
     if pallet.is_terminating() {
         Some("it is being removed")

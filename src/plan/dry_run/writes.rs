@@ -148,7 +148,7 @@ pub fn after_write(write: &ChildWrite, before: Option<&UnpackedPallet>, version:
     match write {
         ChildWrite::Apply(body) => {
             let applied: UnpackedPallet = serde_json::from_value(body.clone()).ok()?;
-            for key in [names::SHIPPED, names::PRUNED_BY_ENTRY, names::SUSPENDED_BY_SHIPMENT] {
+            for key in [names::SHIPPED, names::TAG, names::PRUNED_BY_ENTRY, names::SUSPENDED_BY_SHIPMENT] {
                 annotate(key, applied.annotation(key));
             }
             let by_hand =

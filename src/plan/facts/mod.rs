@@ -2,6 +2,7 @@
 
 mod family;
 mod ledger;
+mod registries;
 mod store;
 
 use std::{
@@ -47,6 +48,15 @@ pub struct Settings {
     pub provider: String,
     /// The label and value of the objects that this controller serves; all of them if unset.
     pub scope: Option<(String, String)>,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Role {
+    #[default]
+    Regular,
+    // The copy of the old controller that is kept while an upgrade is on probation.
+    Reserve,
 }
 
 /// Whether a watch shows what happens to a kind.
@@ -86,6 +96,8 @@ pub struct Facts {
     pub(super) cache: CacheAudit,
     pub(super) relations: Relations,
     sights: HashMap<GroupKind, Sight>,
+    /// The hosts that have resolved a tag for this process.
+    registries: HashMap<String, registries::Contact>,
     /// The marks of the owner labels that have been seen on objects which nobody claims.
     strays: HashSet<u64>,
     /// For each pallet, the objects that it wants but cannot place, since discovery has not told their scope.
@@ -97,8 +109,8 @@ pub struct Facts {
 impl Facts {
     pub fn new(settings: Settings) -> Self {
         let (pallets, shipments, ledger, era, cache, relations) = Default::default();
-        let (sights, strays, unplaced, listeners, woken) = Default::default();
-        Self { settings, pallets, shipments, ledger, era, cache, relations, sights, strays, unplaced, listeners, woken }
+        let (sights, registries, strays, unplaced, listeners, woken) = Default::default();
+        Self { settings, pallets, shipments, ledger, era, cache, relations, sights, registries, strays, unplaced, listeners, woken }
     }
 
     /// Those that a change has concerned since the last call.

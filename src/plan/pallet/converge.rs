@@ -8,7 +8,7 @@ use super::{
     target::{Release, Target},
 };
 use crate::{
-    api::{JobRecord, ObjectId, Reason},
+    api::{ObjectId, Reason},
     kinds::Stage,
     plan::{
         self, Occasion, Outcome, Wanted,
@@ -139,22 +139,6 @@ impl Planner<'_> {
             return Err(Halt::Do(Vec::new()));
         }
         Ok(())
-    }
-
-    /// Brings the records of self-removing Jobs up to date.
-    pub(super) fn note_jobs(&mut self, objects: &[Wanted]) {
-        for wanted in objects.iter().filter(|wanted| wanted.expires) {
-            let jobs = &self.state.progress.jobs;
-            let record = plan::job_record(wanted, self.facts.ledger.tracked(&self.name, &wanted.id), jobs);
-            // The record of another revision's Job is that revision's to change.
-            if record.is_some() || plan::has_job_record(wanted, jobs) {
-                let record = record.map(|record| JobRecord { message: self.redact(&record.message), ..record });
-                let jobs = &mut self.state.progress.jobs;
-                jobs.retain(|job| job.id != wanted.id.as_str());
-                jobs.extend(record);
-                jobs.sort_by(|a, b| a.id.cmp(&b.id));
-            }
-        }
     }
 
     /// Adds to the message of a wait for health that it holds a prune back.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Planner;
 use crate::{
     api::{Directives, Switch, names},
+    kinds,
     plan::{self, Action, Contents, Disposal, Evidence, Keep, Label, Occasion, Stale, Subject, Terms, source},
     server::{ApiError, Metadata, mark},
 };
@@ -71,6 +72,7 @@ impl Planner<'_> {
             markers: &markers,
             terminating: live.is_terminating(),
             predates_failure: self.rollout().failed().is_some_and(|failed| live.predates(failed.began, self.now.wall)),
+            may_be_needed: self.state.pruning.awaits_finalizers,
             successor: self.facts.successor(&self.name, id),
             contents: None,
         };
@@ -84,6 +86,9 @@ impl Planner<'_> {
             };
         }
         let (disposal, uid) = (plan::disposal(&stale, terms), mark(live.uid.as_str()));
+        self.state.pruning.awaits_finalizers |= disposal == Disposal::Retain(Keep::OnProbation)
+            && kinds::of(id.pair()).is_custom
+            && !live.finalizers.is_empty();
         let relabel = |label| Some(Action::Relabel(subject.clone(), live.clone(), label));
         let first = match &disposal {
             Disposal::Release(why) => relabel(Label::Remove(why.clone())),

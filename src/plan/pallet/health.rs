@@ -1,15 +1,11 @@
 //! Waiting for objects to become healthy, and finding out why they do not.
 
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::collections::HashMap;
 
-use super::{Planner, rollout::Rollout, target::Target};
+use super::{Planner, diagnosis::Diagnosis, rollout::Rollout, target::Target};
 use crate::{
     api::{ObjectId, Reason},
-    backoff::Backoff,
-    health::{self, Cause, Health, Trouble},
+    health::{self, Health},
     kinds,
     plan::{
         self, Action, Outcome, Subject, Wanted, count,
@@ -18,13 +14,11 @@ use crate::{
     },
 };
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(600);
-
 #[derive(Default)]
 pub struct Memory {
     /// Pending claims that were found to be waiting for their first pod, with the marks of their UIDs.
     unconsumed: HashMap<ObjectId, u64>,
-    diagnosis: Option<Box<Diagnosis>>,
+    pub diagnosis: Option<Box<Diagnosis>>,
 }
 
 impl Memory {
@@ -32,25 +26,6 @@ impl Memory {
     pub fn begin(&mut self, target: &Target) {
         self.unconsumed.retain(|id, _| target.wanted.iter().any(|wanted| wanted.id == *id));
         self.diagnosis = None;
-    }
-}
-
-/// What the pods of stuck workloads said. They are not watched, so they are asked at growing intervals.
-struct Diagnosis {
-    /// One of the workloads. The health of a wave that lacks it does not end the diagnosis.
-    about: ObjectId,
-    next: Instant,
-    times: u32,
-    /// Whether the pods have been asked since the revision failed or ran out of time.
-    after_failure: bool,
-    troubles: Vec<(ObjectId, Trouble)>,
-}
-
-impl Diagnosis {
-    /// Pods that are not ready or not scheduled may only be waiting for the one that pulls.
-    fn is_only_slow(&self) -> bool {
-        let any = |causes: &[Cause]| self.troubles.iter().any(|(_, trouble)| causes.contains(&trouble.cause));
-        any(&[Cause::Pulling]) && !any(&[Cause::PullRefused, Cause::Crashing, Cause::Misconfigured])
     }
 }
 
@@ -76,16 +51,22 @@ impl Planner<'_> {
         let is_due = |planner: &Self| failed || planner.is_overdue();
         let reason = if failed || self.deadline().is_none() { Reason::Unhealthy } else { Reason::HealthTimeout };
         let confirmed = !is_due(self) || self.confirm(&stuck, reason)?;
-        let slow = self.diagnose(&stuck, is_due(self))? && self.pallet.spec.rollback;
+        self.diagnose(&stuck, is_due(self) || self.deadline().is_none())?;
+        let diagnosis = self.state.health.diagnosis.as_ref();
+        let is_excused = diagnosis.is_some_and(|diagnosis| diagnosis.is_excused);
 
-        let troubles = self.state.health.diagnosis.iter().flat_map(|diagnosis| &diagnosis.troubles);
+        let troubles = diagnosis.into_iter().flat_map(|diagnosis| &diagnosis.troubles);
         let details = list(stuck.iter().map(|(wanted, health)| {
             let (Health::InProgress(why) | Health::Failed(why)) = health else { return String::new() };
             let trouble = troubles.clone().filter(|(id, _)| *id == wanted.id).max_by_key(|(_, trouble)| trouble.cause);
             format!("{}: {why}{}", wanted.id, trouble.map(|(_, it)| format!(" ({})", it.message)).unwrap_or_default())
         }));
         let objects = count(stuck.len(), "object");
-        if self.deadline().is_some() && (slow || !confirmed || !is_due(self)) {
+        let may_wait = match self.deadline() {
+            Some(_) => is_excused || !confirmed || !is_due(self),
+            None => !failed && self.are_only_starting(&stuck),
+        };
+        if may_wait {
             return stop(Reason::Progressing, format!("waiting for {objects}: {details}"));
         }
         let within = format!(" within {}", humantime::format_duration(self.pass.timing.timeout));
@@ -95,9 +76,21 @@ impl Planner<'_> {
         Err(outcome.into())
     }
 
-    fn unready<'a>(&self, objects: &'a [Wanted]) -> impl Iterator<Item = (&'a Wanted, Health)> {
+    /// Whether a pallet that was healthy only has new pods that are starting, as after a scale-up. They get `timeout`.
+    fn are_only_starting(&mut self, stuck: &[(&Wanted, Health)]) -> bool {
+        let is_workload = |id: &ObjectId| {
+            kinds::of(id.pair()).has_pods && self.facts.ledger.tracked(&self.name, id).presence.live().is_some()
+        };
+        let diagnosis = self.state.health.diagnosis.as_ref().filter(|diagnosis| !diagnosis.has_broken_pod);
+        self.state.report.reason() != Some(Reason::Unhealthy)
+            && stuck.iter().all(|(wanted, _)| is_workload(&wanted.id))
+            && diagnosis.is_some_and(|diagnosis| self.pass.waits_until(diagnosis.began + self.pass.timing.timeout))
+    }
+
+    pub(super) fn unready<'a>(&self, objects: &'a [Wanted]) -> impl Iterator<Item = (&'a Wanted, Health)> {
         let (ledger, jobs) = (&self.facts.ledger, &self.state.progress.jobs);
-        let standings = objects.iter().map(|it| (it, plan::standing(it, ledger.tracked(&self.name, &it.id), jobs)));
+        let awaited = objects.iter().filter(|it| !self.is_spared(&it.id));
+        let standings = awaited.map(|it| (it, plan::standing(it, ledger.tracked(&self.name, &it.id), jobs)));
         standings.filter(|(_, health)| *health != Health::Ready)
     }
 
@@ -135,50 +128,8 @@ impl Planner<'_> {
         self.state.health.unconsumed.extend(waits.then(|| (id.clone(), uid)));
         Ok(waits)
     }
-
-    /// Asks the pods when that is due, and returns whether they are only slow to pull their images. Under `rollback`
-    /// the time that a pull takes does not count, so finding one starts the timeout anew.
-    fn diagnose(&mut self, stuck: &[(&Wanted, Health)], failed: bool) -> Flow<bool> {
-        let (now, timing) = (self.now.instant, self.pass.timing);
-        let workloads = stuck.iter().map(|(wanted, _)| *wanted).filter(|it| kinds::of(it.id.pair()).has_pods);
-        let workloads: Vec<_> = workloads.take(LISTED).collect();
-        let Some(about) = workloads.first().map(|first| first.id.clone()) else {
-            // A claim's class may appear, and nothing would say so.
-            if stuck.iter().any(|(wanted, _)| is_claim(&wanted.id)) {
-                self.pass.alarm.at(now + timing.retry);
-            }
-            return Ok(false);
-        };
-        let may_excuse = self.pallet.spec.rollback && self.deadline().is_some();
-        let first =
-            || Diagnosis { about, next: now + timing.retry, times: 0, after_failure: false, troubles: Vec::new() };
-        let diagnosis = self.state.health.diagnosis.get_or_insert_with(|| Box::new(first()));
-        let mut excused = false;
-        if diagnosis.next <= self.pass.began || (failed && !diagnosis.after_failure) {
-            let unasked = workloads.iter().filter(|it| !self.notes.troubles.contains_key(&it.id));
-            need_all(unasked.map(|it| Action::Diagnose(Subject::new(&it.id, &it.version))))?;
-            diagnosis.troubles.clear();
-            for Wanted { id, .. } in workloads {
-                let mut troubles = self.notes.troubles[id].clone()?;
-                troubles.sort_by_key(|trouble| trouble.cause);
-                troubles.dedup_by_key(|trouble| trouble.cause);
-                diagnosis.troubles.extend(troubles.into_iter().map(|trouble| (id.clone(), trouble)));
-            }
-            excused = may_excuse && diagnosis.is_only_slow();
-            diagnosis.times += 1;
-            let grown = Backoff { first: timing.retry, longest: LONGEST_PAUSE }.pause(diagnosis.times);
-            diagnosis.next = now + if excused { timing.timeout / 2 } else { grown };
-            diagnosis.after_failure = failed && !excused;
-        }
-        self.pass.alarm.at(diagnosis.next);
-        let slow = diagnosis.is_only_slow();
-        if excused {
-            self.restart_timer();
-        }
-        Ok(slow)
-    }
 }
 
-fn is_claim(id: &ObjectId) -> bool {
+pub fn is_claim(id: &ObjectId) -> bool {
     id.pair() == ("", "PersistentVolumeClaim")
 }

@@ -55,7 +55,7 @@ impl Planner<'_> {
             _ if !self.notes.has_claimed || self.notes.survey_has_failed => return Ok(()),
             Survey::Possible if self.facts.take_stray(&label) => self.state.survey = Survey::Due,
             Survey::Possible
-                if self.rollout().attempt().is_some_and(|it| it.applied) || self.rollout().good().is_some() =>
+                if self.rollout().attempt().is_some_and(|it| it.applied) || self.state.progress.has_served() =>
             {
                 self.state.survey = Survey::NotDue;
             }

@@ -5,12 +5,16 @@
 
 mod claims;
 mod converge;
+mod diagnosis;
 mod dispose;
 mod health;
+mod jobs;
 mod left_over;
 mod neighbours;
 mod notes;
+mod own_upgrade;
 mod prepull;
+mod probation;
 mod prune;
 mod release;
 mod rollout;
@@ -56,6 +60,9 @@ pub struct State {
     targets: target::Targets,
     setbacks: setbacks::Setbacks,
     health: health::Memory,
+    /// How the probation has gone so far. It begins anew after a restart or a suspension.
+    trial: Option<Box<probation::Trial>>,
+    reserve: own_upgrade::Reserve,
     pruning: prune::Memory,
     pre_pull: prepull::Memory,
     survey: Survey,
@@ -91,6 +98,8 @@ impl State {
             targets: <_>::default(),
             setbacks: <_>::default(),
             health: <_>::default(),
+            trial: None,
+            reserve: own_upgrade::Reserve::MayExist,
             pruning: <_>::default(),
             pre_pull: <_>::default(),
             survey: Survey::at_first_sight(pallet),
@@ -182,6 +191,7 @@ impl Planner<'_> {
                 self.state.timer = Timer::Stopped;
             }
             self.state.claimed = None;
+            self.state.trial.take_if(|_| surprise == Surprise::Older);
             self.note_inventory();
         }
         let state = &mut *self.state;
@@ -218,6 +228,7 @@ impl Planner<'_> {
                 Stage::Reporting(outcome) => {
                     if outcome.reason != Reason::Pulling {
                         self.sweep_pull_jobs()?;
+                        self.sweep_reserve()?;
                     }
                     self.report(&outcome)?;
                     self.pass.stage = Stage::Tidying(outcome);

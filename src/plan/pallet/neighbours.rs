@@ -213,7 +213,8 @@ impl Planner<'_> {
             let what = if other.dependencies().any(|it| it == name) {
                 ((other.is_terminating() || (family_goes && is_sibling)) && !yields).then_some("depends on it, is gone")
             } else {
-                (is_sibling && !other.is_terminating()).then_some("depended on it, is Ready without it")
+                (is_sibling && !other.is_terminating())
+                    .then_some("depended on it, is Ready without it and past its probation")
             };
             if let Some(what) = what {
                 return self.wait_for(

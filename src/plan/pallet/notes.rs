@@ -6,7 +6,7 @@ use std::{
     time::Instant,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Planner,
@@ -15,11 +15,11 @@ use super::{
     target::{Bodies, Release},
 };
 use crate::{
-    api::{GroupKind, ObjectId},
-    health::{Health, Trouble},
+    api::{GroupKind, ObjectId, PalletSpec, Spec, names},
+    health::{Health, PodReport},
     plan::{
-        Action, Contents, Outcome, Reply, Subject,
-        pass::{Flow, need},
+        self, Action, Contents, Evidence, Outcome, Reply, Subject, Wanted,
+        pass::{Flow, need, need_all},
         report::Telling,
     },
     server::{ApiError, Metadata},
@@ -38,7 +38,7 @@ pub struct Notes {
     objects: Replies<Option<Arc<Value>>>,
     pub found: Replies<Option<Arc<Metadata>>>,
     pub contents: Replies<Contents>,
-    pub troubles: Replies<Vec<Trouble>>,
+    pub pods: Replies<Vec<PodReport>>,
     /// Whether the object is known to be gone after a delete; true after any other change.
     pub changed: Replies<bool>,
     created: HashMap<(ObjectId, bool), Result<(), ApiError>>,
@@ -117,7 +117,7 @@ impl Planner<'_> {
             Some(Reply::Got(id, object)) => drop(notes.objects.insert(id, object.map(|it| it.map(Arc::new)))),
             Some(Reply::LookedUp(id, found)) => drop(notes.found.insert(id, found.map(|it| it.map(Arc::from)))),
             Some(Reply::LookedInside(id, contents)) => drop(notes.contents.insert(id, contents)),
-            Some(Reply::Diagnosed(id, troubles)) => drop(notes.troubles.insert(id, troubles)),
+            Some(Reply::Diagnosed(id, pods)) => drop(notes.pods.insert(id, pods)),
             Some(Reply::Listed(objects)) => notes.listed = Some(objects),
             Some(Reply::Created { id, dry_run, result }) => drop(notes.created.insert((id, dry_run), result)),
             Some(Reply::Changed(id, result)) => drop(notes.changed.insert(id, result.map(|()| true))),
@@ -145,6 +145,31 @@ impl Planner<'_> {
             Some(found) => Ok(found.clone()?),
             None => need(Action::LookUp(Subject::new(id, version))),
         }
+    }
+
+    /// Goes on once the pods of these workloads have been asked for.
+    pub(super) fn read_pods(&self, workloads: &[&Wanted]) -> Flow {
+        let unread = workloads.iter().filter(|it| !self.notes.pods.contains_key(&it.id));
+        need_all(unread.map(|it| Action::Diagnose(Subject::new(&it.id, &it.version))))
+    }
+
+    /// Deletes an object that is not being pruned, and returns whether the evidence sufficed.
+    pub(super) fn delete(&self, subject: Subject, live: &Metadata, evidence: Evidence) -> Flow<bool> {
+        if let Some(result) = self.notes.changed.get(&subject.id) {
+            return Ok(result.clone().map(|_| true)?);
+        }
+        plan::delete(subject, live, evidence).map_or(Ok(false), |delete| need(Action::Delete(Box::new(delete))))
+    }
+
+    /// Deletes an object that was made for this pallet's sake.
+    pub(super) fn delete_own(&self, subject: Subject, live: &Metadata) -> Flow {
+        self.delete(subject, live, Evidence::OwnedBy(self.pallet.uid())).map(drop)
+    }
+
+    /// What marks an object as made for this pallet's sake.
+    pub(super) fn owner_references(&self) -> Value {
+        let (name, uid) = (self.pallet.name(), self.pallet.uid());
+        json!([{"apiVersion": names::API_VERSION, "kind": PalletSpec::KIND, "name": name, "uid": uid}])
     }
 
     /// An object of that name that exists already will do.

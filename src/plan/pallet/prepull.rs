@@ -15,9 +15,9 @@ use super::{
     target::{Objects, Release},
 };
 use crate::{
-    api::{GroupKind, ObjectId, PalletSpec, Reason, Sending, Spec, names},
+    api::{GroupKind, ObjectId, Reason, Sending, names},
     plan::{
-        self, Action, Evidence, Outcome, Subject, count,
+        Action, Outcome, Subject, count,
         outcome::list,
         pass::{Flow, caught, need, stop},
         pulls::{Login, Pull, distributes, labels_after, pulls},
@@ -174,11 +174,8 @@ impl Planner<'_> {
     fn create_pull_job(&mut self, release: &Release, pull: &Pull) -> Flow {
         self.make_room(release, &pull.namespace)?;
         let bodies = self.bodies(&release.revision)?;
-        let metadata = |name: &str| {
-            let (pallet, uid) = (self.pallet.name(), self.pallet.uid());
-            let owner = json!({"apiVersion": names::API_VERSION, "kind": PalletSpec::KIND, "name": pallet, "uid": uid});
-            json!({"name": name, "labels": {names::PRE_PULL_LABEL: uid}, "ownerReferences": [owner]})
-        };
+        let (labels, owners) = (json!({names::PRE_PULL_LABEL: self.pallet.uid()}), self.owner_references());
+        let metadata = |name: &str| json!({"name": name, "labels": labels, "ownerReferences": owners});
         let (mut secrets, mut copies) = (self.pull_secrets(&bodies, pull)?, Vec::new());
         for (number, name) in secrets.iter_mut().enumerate() {
             // The revision's own Secret may be new or changed, and must not replace the running one's yet.
@@ -274,14 +271,6 @@ impl Planner<'_> {
             self.look_up(&copy.id, "v1")?.map_or(Ok(()), |live| self.delete_own(copy, &live))?;
         }
         self.delete_own(Subject::new(&ObjectId::new(namespace, name, GROUP, KIND), VERSION), &job.metadata)
-    }
-
-    fn delete_own(&self, subject: Subject, live: &Metadata) -> Flow {
-        if let Some(result) = self.notes.changed.get(&subject.id) {
-            return Ok(result.clone().map(drop)?);
-        }
-        let delete = plan::delete(subject, live, Evidence::OwnedBy(self.pallet.uid()));
-        delete.map_or(Ok(()), |delete| need(Action::Delete(Box::new(delete))))
     }
 
     /// Whether the jobs' revision is still to come, even if this pass stopped short of it. After a restart they are

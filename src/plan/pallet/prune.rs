@@ -35,6 +35,8 @@ pub enum Scope {
 #[derive(Default)]
 pub struct Memory {
     pub retained: BTreeMap<ObjectId, Keep>,
+    /// A custom resource with finalizers is retained, and with it all that would have been deleted after it.
+    pub awaits_finalizers: bool,
     /// The last failure, and when to try again.
     failure: Option<Box<(Outcome, Instant)>>,
     failures: u32,
@@ -98,8 +100,9 @@ impl Planner<'_> {
     fn review_retained(&mut self, occasion: Occasion) {
         self.state.pruning.retained.retain(|id, _| {
             let live = self.facts.ledger.tracked(&self.name, id).presence.live();
-            live.is_some_and(|it| !it.terminating && (!it.prunable || occasion == Occasion::Rollback))
-                && self.facts.ledger.successor(&self.name, id).is_none()
+            live.is_some_and(|it| {
+                !it.terminating && (!it.prunable || matches!(occasion, Occasion::Rollback | Occasion::Probation))
+            }) && self.facts.ledger.successor(&self.name, id).is_none()
         });
     }
 
@@ -261,7 +264,9 @@ impl Planner<'_> {
                 round.deleted.push(id.to_string());
             }
             if let Ending::Decided(Disposal::Retain(why) | Disposal::Release(why)) = &ending {
-                kept.extend((*why != Keep::PruneIsOff).then(|| format!("{id}, since {why}")));
+                kept.extend(
+                    (!matches!(why, Keep::PruneIsOff | Keep::OnProbation)).then(|| format!("{id}, since {why}")),
+                );
             }
             match ending {
                 Ending::Decided(Disposal::Retain(why)) => drop(self.state.pruning.retained.insert(id, why)),

@@ -1,17 +1,22 @@
 //! The life of a revision: admitted, rolled out, perhaps given up and rolled back, and then looked after.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
     Planner,
     converge::Mode,
+    jobs::runs_once,
     notes::Drive,
+    probation::Trial,
     prune::Scope,
     rollout::{Rollout, Timer},
     target::{Release, Target},
 };
 use crate::{
-    api::{Attempt, Ending, Reason},
+    api::{Attempt, Ending, Moment, Reason, Recipe},
     plan::{
         Class, Occasion, Outcome, Revision, count,
         outcome::list,
@@ -26,6 +31,7 @@ impl Planner<'_> {
             return self.remove();
         }
         if self.pallet.spec.suspend {
+            self.state.trial = None;
             return Ok(self.suspended());
         }
         let outcome = match self.notes.steps.outcome.clone() {
@@ -73,13 +79,18 @@ impl Planner<'_> {
         }
         self.notes.refusal.clone().map_or(Ok(()), Err)?;
         self.claim(&release.target)?;
-        if !self.rollout().has_begun(release.id()) {
+        // The good revision, asked for again, may lack the Jobs that the rollback has spared.
+        let lacks_jobs = self.rollout().failed().is_some() && release.target.wanted.iter().any(|it| runs_once(&it.id));
+        if !self.rollout().has_begun(release.id()) || lacks_jobs {
             self.await_dependencies()?;
             self.pre_pull(&release)?;
+            self.cut_probation_short()?;
+            self.clear_failed_jobs(&release.target)?;
+            let registries = self.prepare_own_upgrade(&release.target)?;
             if !release.target.warnings.is_empty() {
                 self.event(Reason::RenderWarning, &list(release.target.warnings.iter().cloned()));
             }
-            self.begin(&release, Ending::Superseded);
+            self.begin(&release, Ending::Superseded, registries);
         }
         if std::mem::replace(&mut self.state.force, self.pallet.spec.force) != self.state.force {
             self.state.setbacks = <_>::default();
@@ -90,34 +101,46 @@ impl Planner<'_> {
         Ok(release)
     }
 
-    fn begin(&mut self, release: &Release, replaced: Ending) {
+    fn begin(&mut self, release: &Release, replaced: Ending, registries: Vec<String>) {
         let (state, now) = (&mut *self.state, self.now);
-        let attempt = Attempt { recipe: release.storable(), began: now.wall, since: now.wall, applied: false };
+        let attempt =
+            Attempt { recipe: release.storable(), began: now.wall, since: now.wall, applied: false, registries };
         if let Some(before) = state.progress.rollout.begin(attempt) {
             state.progress.add_to_history(&before.recipe, replaced, now);
         }
         state.progress.short_digest = Some(release.revision.pulled.digest.short());
         state.timer = Timer::Running(now.instant);
         state.health.begin(&release.target);
-        (state.written, state.setbacks, state.pruning) = Default::default();
+        (state.written, state.setbacks, state.pruning, state.trial) = Default::default();
+        (self.notes.pods, self.notes.changed) = Default::default();
         (self.notes.sent, self.notes.checked, self.notes.observed, self.notes.pruned) = Default::default();
     }
 
     fn roll_out(&mut self, release: &Release) -> Flow<Outcome> {
         let applied = format!("applied {}", release.summary());
-        self.drive(release, Some(Occasion::Update))?;
-        if self.rollout().attempt().is_some() {
-            self.state.progress.add_to_history(&release.revision.recipe, Ending::Healthy, self.now);
-            let written = std::mem::take(&mut self.state.written);
-            self.event(Reason::Applied, &format!("{applied}, of which {written} had to be written"));
+        let driven = caught(self.drive(release, Some(Occasion::Update)))?;
+        if driven.is_ok() {
+            if self.rollout().attempt().is_some() {
+                let written = std::mem::take(&mut self.state.written);
+                self.event(Reason::Applied, &format!("{applied}, of which {written} had to be written"));
+                self.state.trial = Some(Trial::new(self.now, Duration::ZERO));
+            }
+            // Also when it is the same revision, which may now come from another repository, or with other credentials.
+            self.state.progress.rollout.arrive(release.storable(), Moment::new(0, self.now.wall).time);
         }
-        // Also when it is the same revision, which may now come from another repository, or with other credentials.
-        self.state.progress.rollout.arrive(release.storable());
-        self.prune(Some(&release.target), Occasion::Update, Scope::All)?;
+        self.serve_probation(release, driven.is_ok())?;
+        driven?;
+        let on_probation = self.rollout().probation().is_some();
+        self.prune(
+            Some(&release.target),
+            if on_probation { Occasion::Probation } else { Occasion::Update },
+            Scope::All,
+        )?;
         let (pallet, progress) = (self.pallet, &mut self.state.progress);
-        progress.relies_on.retain(|name| pallet.dependencies().any(|it| it == name));
+        progress.relies_on.retain(|name| on_probation || pallet.dependencies().any(|it| it == name));
         progress.last_applied = Some(release.revision.recipe.digest.clone());
-        Ok(Outcome::new(Reason::Applied, applied + &self.state.pruning.kept()))
+        let remark = if on_probation { ", on probation" } else { "" };
+        Ok(Outcome::new(Reason::Applied, applied + remark + &self.state.pruning.kept()))
     }
 
     /// While the revision that the spec asks for is held up, one that has begun still gets its verdict. Nothing is
@@ -129,6 +152,14 @@ impl Planner<'_> {
                 if self.rollout().is_attempt(release.id()) {
                     self.store_intent(None)?;
                     self.drive(&release, None)?;
+                }
+                Ok(())
+            }
+            Rollout::OnProbation { probation, .. } => {
+                let release = self.running(&probation.attempt.recipe)?;
+                if self.rollout().has_begun(release.id()) {
+                    let is_healthy = caught(self.drive(&release, None))?.is_ok();
+                    self.serve_probation(&release, is_healthy)?;
                 }
                 Ok(())
             }
@@ -184,7 +215,7 @@ impl Planner<'_> {
     }
 
     /// Gives the revision up, if there is evidence that it has failed and another to go back to.
-    fn consider_giving_up(&mut self, release: &Release) -> Flow {
+    pub(super) fn consider_giving_up(&mut self, release: &Release) -> Flow {
         let (Some(failure), Some(good)) = (self.notes.steps.verdict.clone(), self.fallback().cloned()) else {
             return Ok(());
         };
@@ -200,9 +231,11 @@ impl Planner<'_> {
     }
 
     /// The revision to go back to, should the attempt fail.
-    pub(super) fn fallback(&self) -> Option<&crate::api::Recipe> {
+    pub(super) fn fallback(&self) -> Option<&Recipe> {
         match self.rollout() {
-            Rollout::RollingOut { good, .. } if self.pallet.spec.rollback => good.as_deref(),
+            Rollout::RollingOut { good, .. } | Rollout::OnProbation { good, .. } if self.pallet.spec.rollback => {
+                good.as_deref()
+            }
             _ => None,
         }
     }
@@ -236,11 +269,12 @@ impl Planner<'_> {
             self.notes.steps.has_claimed_for_rollback = true;
         }
         if !self.rollout().has_begun(release.id()) {
-            self.begin(&release, Ending::RolledBack);
+            self.begin(&release, Ending::RolledBack, Vec::new());
         }
         self.store_intent(given_up.map(|_| self.rolling_back("Rolling", "")))?;
         self.drive(&release, given_up.map(|_| Occasion::Rollback))?;
-        self.state.progress.rollout.arrive(release.storable());
+        self.state.progress.rollout.arrive(release.storable(), self.now.wall);
+        self.state.progress.last_applied = Some(good.digest);
         if given_up.is_some() {
             self.prune(Some(&release.target), Occasion::Rollback, Scope::All)?;
         }
@@ -271,11 +305,16 @@ impl Planner<'_> {
         let recipes = self.rollout().recipes().filter(|recipe| Some(&recipe.revision) != driven.as_ref());
         for recipe in recipes.cloned().collect::<Vec<_>>() {
             if let Ok(release) = caught(self.running(&recipe))? {
-                let mode = if self.rollout().is_applied(release.id()) { Mode::Keep } else { Mode::RepairOnly };
-                drop(caught(self.converge(&release, mode))?);
+                self.repair(&release)?;
             }
         }
         Ok(())
+    }
+
+    /// It never stops a pass.
+    pub(super) fn repair(&mut self, running: &Release) -> Flow {
+        let mode = if self.rollout().is_applied(running.id()) { Mode::Keep } else { Mode::RepairOnly };
+        caught(self.converge(running, mode)).map(drop)
     }
 
     /// Keeps the revision's values for as long as it is in the cluster, since their sources may change or go.

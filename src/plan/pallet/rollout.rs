@@ -2,9 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use crate::api::{Attempt, ConditionType, FailedRevision, PalletStatus, Reason, Recipe, UnpackedPallet};
+use jiff::Timestamp;
 
-/// `good` is the last revision that was healthy.
+use crate::api::{Attempt, ConditionType, FailedRevision, PalletStatus, Probation, Reason, Recipe, UnpackedPallet};
+
+/// `good` is the last revision that was healthy and passed its probation.
 #[derive(Clone, Default)]
 pub enum Rollout {
     #[default]
@@ -14,6 +16,10 @@ pub enum Rollout {
     },
     RollingOut {
         attempt: Box<Attempt>,
+        good: Option<Box<Recipe>>,
+    },
+    OnProbation {
+        probation: Box<Probation>,
         good: Option<Box<Recipe>>,
     },
     /// The attempt is still the failed one until the good one has been rendered.
@@ -31,6 +37,16 @@ pub enum Rollout {
 impl Rollout {
     /// A failure with nothing to go back to can only have been written by hand, and is dropped.
     pub fn read(status: &PalletStatus) -> Self {
+        // A release that knows no probation leaves the field as it was.
+        let is_current = |it: &Probation| {
+            status.in_progress.is_none()
+                && status.failed_revision.is_none()
+                && status.last_good.as_ref().is_none_or(|good| good.revision != it.attempt.recipe.revision)
+                && it.attempt.recipe.digest.contains(status.short_digest.as_deref().unwrap_or_default())
+        };
+        if let Some(probation) = status.probation.clone().filter(|it| is_current(it)) {
+            return Self::OnProbation { probation, good: status.last_good.clone() };
+        }
         match (status.in_progress.clone(), status.last_good.clone(), status.failed_revision.clone().map(Box::new)) {
             (None, None, _) => Self::Empty,
             (None, Some(good), None) => Self::Settled { good },
@@ -48,6 +64,7 @@ impl Rollout {
             Self::Empty => (Self::RollingOut { attempt, good: None }, None),
             Self::Settled { good } => (Self::RollingOut { attempt, good: Some(good) }, None),
             Self::RollingOut { attempt: old, good } => (Self::RollingOut { attempt, good }, Some(*old)),
+            Self::OnProbation { probation, good } => (Self::RollingOut { attempt, good }, Some(probation.attempt)),
             Self::RollingBack { attempt: old, good, failed } => {
                 (Self::RollingBack { attempt, good, failed }, Some(*old))
             }
@@ -57,23 +74,32 @@ impl Rollout {
     }
 
     /// The revision is wholly applied and healthy.
-    pub fn arrive(&mut self, recipe: Recipe) {
-        let good = Box::new(recipe);
+    pub fn arrive(&mut self, recipe: Recipe, now: Timestamp) {
         *self = match std::mem::take(self) {
-            Self::Empty | Self::Settled { .. } | Self::RollingOut { .. } => Self::Settled { good },
-            Self::RollingBack { failed, .. } | Self::RolledBack { failed, .. } => Self::RolledBack { good, failed },
+            Self::RollingOut { attempt, good } => {
+                let probation = Probation { attempt: Attempt { recipe, ..*attempt }, from: now, until: now };
+                Self::OnProbation { probation: Box::new(probation), good }
+            }
+            Self::OnProbation { mut probation, good } => {
+                probation.attempt.recipe = recipe;
+                Self::OnProbation { probation, good }
+            }
+            Self::Empty | Self::Settled { .. } => Self::Settled { good: Box::new(recipe) },
+            Self::RollingBack { failed, .. } | Self::RolledBack { failed, .. } => {
+                Self::RolledBack { good: Box::new(recipe), failed }
+            }
         };
     }
 
     pub fn give_up(&mut self, message: String) {
-        *self = match std::mem::take(self) {
-            Self::RollingOut { attempt, good: Some(good) } => {
-                let Recipe { revision, digest, .. } = attempt.recipe.clone();
-                let failed = Box::new(FailedRevision { revision, digest, began: attempt.began, message });
-                Self::RollingBack { attempt, good, failed }
-            }
-            other => other,
+        let (attempt, good) = match self.clone() {
+            Self::RollingOut { attempt, good: Some(good) } => (attempt, good),
+            Self::OnProbation { probation, good: Some(good) } => (Box::new(probation.attempt), good),
+            _ => return,
         };
+        let Recipe { revision, digest, .. } = attempt.recipe.clone();
+        let failed = Box::new(FailedRevision { revision, digest, began: attempt.began, message });
+        *self = Self::RollingBack { attempt, good, failed };
     }
 
     /// Another revision takes over, or the failed one is to be tried again.
@@ -88,21 +114,25 @@ impl Rollout {
     pub fn attempt(&self) -> Option<&Attempt> {
         match self {
             Self::RollingOut { attempt, .. } | Self::RollingBack { attempt, .. } => Some(attempt),
-            Self::Empty | Self::Settled { .. } | Self::RolledBack { .. } => None,
+            Self::Empty | Self::Settled { .. } | Self::OnProbation { .. } | Self::RolledBack { .. } => None,
         }
     }
 
     pub fn attempt_mut(&mut self) -> Option<&mut Attempt> {
         match self {
             Self::RollingOut { attempt, .. } | Self::RollingBack { attempt, .. } => Some(attempt),
-            Self::Empty | Self::Settled { .. } | Self::RolledBack { .. } => None,
+            Self::Empty | Self::Settled { .. } | Self::OnProbation { .. } | Self::RolledBack { .. } => None,
         }
+    }
+
+    pub fn probation(&self) -> Option<&Probation> {
+        if let Self::OnProbation { probation, .. } = self { Some(probation) } else { None }
     }
 
     pub fn good(&self) -> Option<&Recipe> {
         match self {
             Self::Empty => None,
-            Self::RollingOut { good, .. } => good.as_deref(),
+            Self::RollingOut { good, .. } | Self::OnProbation { good, .. } => good.as_deref(),
             Self::Settled { good } | Self::RollingBack { good, .. } | Self::RolledBack { good, .. } => Some(good),
         }
     }
@@ -110,13 +140,14 @@ impl Rollout {
     pub fn failed(&self) -> Option<&FailedRevision> {
         match self {
             Self::RollingBack { failed, .. } | Self::RolledBack { failed, .. } => Some(failed),
-            Self::Empty | Self::Settled { .. } | Self::RollingOut { .. } => None,
+            Self::Empty | Self::Settled { .. } | Self::RollingOut { .. } | Self::OnProbation { .. } => None,
         }
     }
 
     /// The revisions that are in the cluster, wholly or in part, the newest first.
     pub fn recipes(&self) -> impl Iterator<Item = &Recipe> {
-        self.attempt().map(|attempt| &attempt.recipe).into_iter().chain(self.good())
+        let newest = self.attempt().or(self.probation().map(|probation| &probation.attempt));
+        newest.map(|attempt| &attempt.recipe).into_iter().chain(self.good())
     }
 
     /// Whether this revision has begun, and no other since.

@@ -32,11 +32,12 @@ impl Planner<'_> {
     pub(super) fn take_step(&mut self, release: &Release, step: &[Wanted], mode: Mode) -> Flow {
         let was_sent =
             |it: &Wanted| self.facts.ledger.tracked(&self.name, &it.id).sent.is_some_and(|sent| sent.hash == it.hash);
-        let open: Vec<_> = step.iter().filter(|wanted| mode != Mode::RepairOnly || was_sent(wanted)).collect();
+        let is_open = |it: &&Wanted| (mode != Mode::RepairOnly || was_sent(it)) && !self.is_spared(&it.id);
+        let open: Vec<_> = step.iter().filter(is_open).collect();
         let unseen = self.unseen_kinds(&release.target, &open)?;
         let held = step.iter().filter(|wanted| self.is_held(&wanted.id)).count() > 0;
         // An update's changes go in together or not at all. A first install has nothing to spoil.
-        let is_update = self.rollout().good().is_some();
+        let is_update = self.state.progress.has_served();
         let (mut due, mut leaving) = (Vec::new(), Vec::new());
         for wanted in open {
             if self.is_held(&wanted.id) || unseen.iter().any(|kind| kind.pair() == wanted.id.pair()) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Planner, target::Release};
 use crate::{
-    api::{ConditionType, Reason, Recipe, Resolution},
+    api::{ConditionType, Reason, Recipe, Resolution, names},
     plan::{
         Outcome, Pulled, Query, Revision,
         pass::{Flow, caught},
@@ -28,9 +28,10 @@ impl Planner<'_> {
         if self.notes.refusal.is_none() {
             self.take_request();
         }
-        let digest = pulled.digest.to_string();
-        self.state.progress.resolved = Some(Resolution { reference: query.reference.to_string(), digest });
-        let recipe = source::recipe(spec, &query.reference.repository, pulled.digest);
+        let resolution = self.state.sources.resolution(&query, pulled.digest, self.state.progress.resolved.as_slice());
+        let mut recipe = source::recipe(spec, &query.reference.repository, pulled.digest);
+        recipe.edition.tag = query.tag(&resolution).or(self.pallet.annotation(names::TAG).map(String::from));
+        self.state.progress.resolved = Some(resolution);
         let revision = Revision::new(recipe, pulled, &self.pass.references, &self.facts.settings)?;
         if self.state.sought() != Some(revision.id()) {
             self.state.sought = Some((revision.id().into(), self.now.instant));
@@ -114,10 +115,11 @@ impl Planner<'_> {
         self.notes.as_of = Some(self.state.sources.round());
         let (spec, progress) = (&self.pallet.spec, &self.state.progress);
         let unchanged = || {
-            let (reference, good) = (source::reference(spec).ok()?, progress.rollout.good()?);
+            let (reference, running) = (source::reference(spec).ok()?, progress.rollout.recipes().next()?);
             let resolved = progress.resolved.as_ref().filter(|it| it.reference == reference.to_string())?;
             let asked = source::recipe(spec, &reference.repository, source::stored_digest(&resolved.digest)?);
-            Some(Recipe { revision: good.revision.clone(), ..asked } == source::restore(good, spec))
+            let Recipe { revision, edition, .. } = running.clone();
+            Some(Recipe { revision, edition, ..asked } == source::restore(running, spec))
         };
         match self.state.report.stored.summary.conditions.get(ConditionType::Ready) {
             _ if progress.rollout.failed().is_some() => self.rolled_back(", and suspended until spec.suspend is false"),

@@ -73,9 +73,19 @@ impl Progress {
         self.relies_on.dedup();
     }
 
+    /// Whether the last revision that came to an end was rolled back.
+    pub fn follows_rollback(&self) -> bool {
+        self.history.first().is_some_and(|last| last.outcome == Ending::RolledBack)
+    }
+
+    /// Whether any revision has been healthy.
+    pub fn has_served(&self) -> bool {
+        self.last_applied.is_some() || self.rollout.good().is_some() || self.rollout.probation().is_some()
+    }
+
     pub fn add_to_history(&mut self, recipe: &Recipe, outcome: Ending, now: Now) {
-        let (Recipe { revision, digest, .. }, time) = (recipe.clone(), Moment::new(0, now.wall).time);
-        self.history.insert(0, PastRevision { revision, digest, outcome, time });
+        let (Recipe { revision, digest, edition, .. }, time) = (recipe.clone(), Moment::new(0, now.wall).time);
+        self.history.insert(0, PastRevision { revision, digest, edition, outcome, time });
         self.history.truncate(HISTORY);
     }
 
@@ -119,12 +129,14 @@ impl Planner<'_> {
             last_attempted: progress.last_attempted.clone(),
             last_applied: progress.last_applied.clone(),
             short_digest: progress.short_digest.clone(),
+            edition: progress.rollout.recipes().next().map(|newest| newest.edition.clone()).unwrap_or_default(),
             dependencies: Some(self.pallet.dependencies().collect::<Vec<_>>().join(",")).filter(|it| !it.is_empty()),
             relies_on: progress.relies_on.clone(),
             shipment: self.pallet.shipment().map(String::from),
             inventory: progress.inventory.clone(),
             resolved: progress.resolved.clone(),
             in_progress: progress.rollout.attempt().cloned().map(Box::new),
+            probation: progress.rollout.probation().cloned().map(Box::new),
             last_good: progress.rollout.good().cloned().map(Box::new),
             failed_revision: progress.rollout.failed().cloned(),
             jobs: progress.jobs.clone(),

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Planner, resolve::Children, suspends};
+use super::{Planner, resolve::{Children, WantedChild}, suspends};
 use crate::{
     api::{Digest, ObjectId, PalletSpec, Reason, ShipmentSpec, Spec, UnpackedPallet, names},
     graph,
@@ -76,7 +76,7 @@ impl Planner<'_> {
     }
 
     fn plan_update(&mut self, Children { levels, resolved }: Children) -> Flow<Update> {
-        let wanted: HashSet<_> = levels.iter().flatten().map(|(name, _)| name.as_str()).collect();
+        let wanted: HashSet<_> = levels.iter().flatten().map(|child| child.name.as_str()).collect();
         let mut dropped = self.facts.children(&self.state.name);
         dropped.retain(|child| !wanted.contains(child.name()) && !child.is_terminating());
         if wanted.is_empty() && !dropped.is_empty() && self.shipment.spec.settings.allow_empty != Some(true) {
@@ -86,15 +86,15 @@ impl Planner<'_> {
         let (mut writes, mut changed) = (VecDeque::new(), Vec::new());
         for level in &levels {
             let mut batch = Vec::new();
-            for (name, spec) in level {
-                let Some(write) = self.write_for(name, spec)? else { continue };
-                batch.push(writing(name, write));
-                changed.push(name.clone());
+            for child in level {
+                let Some(write) = self.write_for(child)? else { continue };
+                batch.push(writing(&child.name, write));
+                changed.push(child.name.clone());
             }
             writes.extend(Some(batch).filter(|batch| !batch.is_empty()));
         }
         changed.extend(dropped.iter().map(|child| format!("{} (removed)", child.name())));
-        let children = levels.into_iter().flatten().map(|(name, spec)| (name, spec.digest.unwrap_or_default()));
+        let children = levels.into_iter().flatten().map(|child| (child.name, child.spec.digest.unwrap_or_default()));
         (self.state.progress.children, self.state.progress.resolved) = (children.collect(), resolved);
         Ok(Update { writes, deletes: self.deletes(&dropped), changed, is_announced: false })
     }
@@ -130,8 +130,10 @@ impl Planner<'_> {
     }
 
     /// The write that would make a child as it should be, unless it is so already or is still being deleted.
-    fn write_for(&self, name: &str, spec: &PalletSpec) -> Flow<Option<ChildWrite>> {
-        let body = self.body(name, spec);
+    fn write_for(&self, WantedChild { name, spec, tag }: &WantedChild) -> Flow<Option<ChildWrite>> {
+        let mut body = self.body(name, spec);
+        // It is no part of the hash, so that a child which has none is not written again for its sake.
+        tag.iter().for_each(|tag| body["metadata"]["annotations"][names::TAG] = tag.as_str().into());
         let Some(child) = self.facts.pallets.get(name) else { return Ok(Some(ChildWrite::Apply(body))) };
         let label = child.metadata.labels.as_ref().and_then(|labels| labels.get(names::SHIPMENT_LABEL));
         let orphan = child.shipment().is_none() && label == Some(&names::label_value(self.shipment.name()));
@@ -142,7 +144,8 @@ impl Planner<'_> {
         }
         // A child may be suspended by hand.
         let spec = PalletSpec { suspend: spec.suspend || child.spec.suspend, ..spec.clone() };
-        let current = child.annotation(names::SHIPPED) == body["metadata"]["annotations"][names::SHIPPED].as_str();
+        let current = child.annotation(names::SHIPPED) == body["metadata"]["annotations"][names::SHIPPED].as_str()
+            && child.annotation(names::TAG).is_none_or(|noted| Some(noted) == tag.as_deref());
         Ok(match (child.spec == spec, current) {
             _ if child.is_terminating() => None,
             (true, true) if !orphan => None,

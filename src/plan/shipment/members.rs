@@ -17,6 +17,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Found {
     pub digest: Digest,
+    pub tag: Option<String>,
     pub definition: Option<Arc<Definition>>,
 }
 
@@ -141,6 +142,10 @@ fn order<E>(mut members: BTreeMap<String, Member>) -> Result<Vec<Vec<Member>>, S
 impl Member {
     pub fn name(&self) -> &str {
         &self.entry.name
+    }
+
+    pub fn tag(&self) -> Option<String> {
+        self.found.tag.clone()
     }
 
     fn dependencies(&self) -> BTreeSet<&str> {

@@ -17,8 +17,14 @@ use crate::{
 
 /// The children that a Shipment should have, in levels with dependencies first.
 pub struct Children {
-    pub levels: Vec<Vec<(String, PalletSpec)>>,
+    pub levels: Vec<Vec<WantedChild>>,
     pub resolved: Vec<Resolution>,
+}
+
+pub struct WantedChild {
+    pub name: String,
+    pub spec: PalletSpec,
+    pub tag: Option<String>,
 }
 
 type Accesses = Vec<(AccessSpec, Access)>;
@@ -36,7 +42,7 @@ impl Planner<'_> {
             let own_sources = entry.map(|entry| &entry.parameters_from[..]).unwrap_or_default();
             let sourced = self.pass.references.keys(&self.facts.settings.home, own_sources)?;
             let spec = member.child(self.shipment, |key| sourced.iter().any(|it| it == key));
-            Ok((self.shipment.child_name(member.name()), spec))
+            Ok(WantedChild { name: self.shipment.child_name(member.name()), spec, tag: member.tag() })
         };
         let levels = members.iter().map(|level| level.iter().map(child).collect()).collect::<Flow<_>>()?;
         Ok(Children { levels, resolved })
@@ -100,12 +106,13 @@ impl Planner<'_> {
                 None => sources.latest(&query)?,
             };
             Some(pulled.map(|pulled| {
-                resolved.insert(query.reference.to_string(), pulled.digest.to_string());
-                Found { digest: pulled.digest, definition: pulled.definition }
+                let resolution = sources.resolution(&query, pulled.digest, &self.state.progress.resolved);
+                let tag = query.tag(&resolution);
+                resolved.insert(resolution.reference.clone(), resolution);
+                Found { digest: pulled.digest, tag, definition: pulled.definition }
             }))
         });
-        let resolved = resolved.into_iter().map(|(reference, digest)| Resolution { reference, digest });
-        Ok((members.map_err(explain)?, resolved.collect()))
+        Ok((members.map_err(explain)?, resolved.into_values().collect()))
     }
 }
 

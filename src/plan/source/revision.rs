@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Pulled, References, spec};
 use crate::{
     api::{Digest, PalletSpec, Recipe},
-    plan::{Outcome, Settings, pass::Flow},
+    plan::{Outcome, Settings, pass::Flow, shorten},
     registry::Repository,
     render::{self, Redactor},
 };
@@ -35,6 +35,7 @@ pub fn recipe(spec: &PalletSpec, repository: &Repository, digest: Digest) -> Rec
         revision: String::new(),
         repository: repository.to_string(),
         digest: digest.to_string(),
+        edition: <_>::default(),
         creds: spec.access.creds.clone(),
         render: spec.render.clone(),
         parameters: spec.parameters.clone(),
@@ -77,6 +78,7 @@ impl Revision {
             values.salts,
         ]);
         recipe.revision = format!("{:016x}", Digest::of(inputs.to_string().as_bytes()).fingerprint());
+        recipe.edition.version = pulled.definition.as_ref().and_then(|it| Some(shorten(it.version.as_ref()?, 128)));
         Ok(Self { recipe, pulled, options })
     }
 

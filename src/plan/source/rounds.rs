@@ -18,7 +18,7 @@ use crate::{
         pass::{Alarm, Flow, need_all},
         shorten,
     },
-    registry::{Reference, Repository, Version},
+    registry::{Reference, Repository, Resolved, Version},
     server::mark,
 };
 
@@ -40,7 +40,7 @@ pub enum Question {
 }
 
 pub enum Answer {
-    Resolved(Digest),
+    Resolved(Resolved),
     Pulled(Pulled),
     Failed(Outcome),
 }
@@ -101,6 +101,11 @@ impl<T: Clone> Slot<T> {
 type PullKey = (Repository, Digest, Selection, u64);
 
 impl Query {
+    /// The tag that is followed, or that the range has chosen.
+    pub fn tag(&self, resolution: &Resolution) -> Option<String> {
+        if let Version::Tag(tag) = &self.reference.version { Some(tag.as_str().into()) } else { resolution.tag.clone() }
+    }
+
     fn tag_key(&self) -> (Reference, u64) {
         (self.reference.clone(), self.access.mark)
     }
@@ -120,7 +125,7 @@ pub struct Sources {
     /// A failed pull from before this is tried again at once.
     demanded: Instant,
     retry: Duration,
-    tags: HashMap<(Reference, u64), Slot<Digest>>,
+    tags: HashMap<(Reference, u64), Slot<Resolved>>,
     pulls: HashMap<PullKey, Slot<Pulled>>,
     due: Vec<Question>,
     /// The count of the cache's audits that have been heeded, and what the last has found missing.
@@ -206,7 +211,7 @@ impl Sources {
             Question::Pull(query, digest) => (None, self.pulls.get_mut(&query.pull_key(*digest))),
         };
         match (answer, tag, pull) {
-            (Answer::Resolved(digest), Some(slot), _) => slot.answer(Ok(digest), now),
+            (Answer::Resolved(resolved), Some(slot), _) => slot.answer(Ok(resolved), now),
             (Answer::Failed(failure), Some(slot), _) => slot.answer(Err(failure), now),
             (Answer::Pulled(pulled), _, Some(slot)) => slot.answer(Ok(pulled), now),
             (Answer::Failed(failure), _, Some(slot)) => slot.answer(Err(failure), now),
@@ -225,7 +230,21 @@ impl Sources {
             (slot.asking, slot.began) = (Asking::Yes, self.now);
             self.due.push(Question::Resolve(query.clone()));
         }
-        slot.known()
+        slot.known().map(|known| known.map(|resolved| resolved.digest))
+    }
+
+    /// What to store of the reference standing for this digest. `stored` is what was stored before.
+    pub fn resolution(&self, query: &Query, digest: Digest, stored: &[Resolution]) -> Resolution {
+        let (reference, hash) = (query.reference.to_string(), digest.to_string());
+        let answer = self.tags.get(&query.tag_key()).and_then(|slot| slot.last.as_ref()?.as_ref().ok());
+        let tag = match answer.filter(|answer| answer.digest == digest) {
+            _ if !matches!(query.reference.version, Version::Semver(_)) => None,
+            Some(answer) => answer.tag.clone(),
+            None => {
+                stored.iter().find(|it| it.reference == reference && it.digest == hash).and_then(|it| it.tag.clone())
+            }
+        };
+        Resolution { reference, digest: hash, tag }
     }
 
     fn pull(&mut self, query: &Query, digest: Digest) -> Known<Pulled> {

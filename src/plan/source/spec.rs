@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::{
-    api::{Digest, NamespacedName, PalletSpec, Reason, RenderSpec, parse_duration},
+    api::{Digest, NamespacedName, PalletSpec, Reason, RenderSpec, parse_duration, parse_duration_or_zero},
     pallet::is_dns_label,
     plan::Outcome,
     registry::{Reference, Repository, Version},
@@ -21,12 +21,17 @@ pub struct Timing {
     pub interval: Duration,
     pub retry: Duration,
     pub timeout: Duration,
+    /// Zero without `rollback`.
+    pub probation: Duration,
 }
 
 impl Timing {
     pub fn read(spec: &PalletSpec) -> Result<Self, Outcome> {
         let read = |field, text: &str| parse_duration(text).map_err(|error| invalid(format!("spec.{field}: {error}")));
+        let probation = parse_duration_or_zero(spec.probation.as_deref().unwrap_or("5m"));
+        let probation = probation.map_err(|error| invalid(format!("spec.probation: {error}")))?;
         Ok(Self {
+            probation: if spec.rollback { probation } else { Duration::ZERO },
             interval: read("interval", &spec.interval)?,
             retry: read("retryInterval", &spec.retry_interval)?,
             timeout: read("timeout", &spec.timeout)?,
@@ -35,7 +40,9 @@ impl Timing {
 
     /// Repairs and deletion go on under a spec whose durations cannot be read.
     pub fn or_default(spec: &PalletSpec) -> Self {
-        Self::read(spec).or_else(|_| Self::read(&PalletSpec::default())).expect("the defaults are durations")
+        Self::read(spec)
+            .or_else(|_| Self::read(&PalletSpec { rollback: spec.rollback, ..PalletSpec::default() }))
+            .expect("the defaults are durations")
     }
 }
 

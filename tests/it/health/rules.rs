@@ -53,7 +53,7 @@ async fn a_deadline_fails_only_the_generation_that_missed_it() {
     let selector = kinds::of(web.kind.pair()).pods.selector(&object).unwrap();
     let pods = format!("/api/v1/pods?labelSelector={}", utf8_percent_encode(&selector, NON_ALPHANUMERIC));
     eventually("its pod to say why", async || {
-        let trouble = pod_trouble(&sandbox().get(&pods).await?["items"][0]);
+        let trouble = pod_trouble(&sandbox().get(&pods).await?["items"][0], None);
         let refused = trouble.as_ref().is_some_and(|t| t.cause == Cause::PullRefused && t.message.contains(&web.name));
         if refused { Ok(()) } else { Err(format!("{trouble:?}")) }
     })

@@ -70,6 +70,23 @@ async fn a_terminated_leader_releases_its_lease() {
 }
 
 #[tokio::test]
+async fn a_reserve_leads_only_when_no_other_controller_does() {
+    let (shop, leader, standby) = leader_and_standby("6s").await;
+    let reserve = Candidate::start(&shop, &["--lease-duration=6s", "--role=reserve"]).is("standing by").await;
+    standby.signal(Signal::STOP);
+    leader.signal(Signal::TERM);
+    let lease = shop.kubectl(&["get", "leases", "-o", "jsonpath={.items[0].metadata.name}"]);
+    shop.until(&format!("Lease/{lease}"), |lease| lease["spec"]["holderIdentity"] == "").await;
+    standby.signal(Signal::CONT);
+    let mut standby = standby.is("leading").await;
+    assert_eq!(reserve.writes(&shop), [""; 0]);
+
+    standby.process.kill();
+    let _leader = reserve.is("leading").await;
+    update_lands(&shop).await;
+}
+
+#[tokio::test]
 async fn a_killed_leader_is_succeeded_whatever_time_it_wrote() {
     let (shop, mut leader, standby) = leader_and_standby("8s").await;
     leader.process.kill();

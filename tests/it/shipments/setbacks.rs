@@ -21,7 +21,7 @@ fn set_pods(shop: &Shop<'_>, app: &str, behaviour: &str) {
 }
 
 #[tokio::test]
-async fn a_dropped_dependency_stays_until_its_dependant_is_ready_without_it() {
+async fn a_dropped_dependency_stays_until_its_dependant_has_done_without_it() {
     let shop = shop().await;
     shop.push("db:latest", &volume_claim("data")).await;
     let files = [("pallet.yaml", "{name: app, dependsOn: [{name: db}]}"), ("runtime/a.yaml", &*service("app", 80))];
@@ -35,7 +35,10 @@ async fn a_dropped_dependency_stays_until_its_dependant_is_ready_without_it() {
     shop.pallet("store-db").until("waiting", says("which depended on it")).await;
     assert!(shop.has(CLAIM).await);
 
-    store.set(tags(&[("app", "v3")])).await.ready().await;
+    store.set(tags(&[("app", "v3")])).await;
+    shop.pallet("store-app").until("on probation", |it| it.is_ready() && it.status.probation.is_some()).await;
+    assert!(shop.has(CLAIM).await);
+    store.set(json!({"probation": "0s"})).await.ready().await;
     assert!(!shop.has(CLAIM).await);
 }
 

@@ -1,0 +1,59 @@
+//! What a rollback does about Jobs.
+
+use serde_json::json;
+
+use crate::support::{
+    SIMULATE, Shop,
+    manifests::config_map,
+    objects::{assert_has, object},
+    shop,
+};
+
+fn job(name: &str, image: &str) -> String {
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": image}]});
+    object("batch/v1 Job", name, json!({"spec": {"backoffLimit": 0, "template": {"spec": pod}}}))
+}
+
+fn runs(shop: &Shop) -> usize {
+    let is_run = |it: &&crate::support::Request| it.resource == "jobs" && it.code == 201 && !it.uri.contains("dryRun");
+    shop.requests().iter().filter(is_run).count()
+}
+
+#[tokio::test]
+async fn a_rollback_runs_no_job_again_and_leaves_the_failed_one_until_the_next_revision() {
+    for (first, second) in [("migrate", "migrate"), ("migrate-1", "migrate-2")] {
+        let shop = shop().await;
+        let spec = json!({"rollback": true, "force": true});
+        let db = shop.ship("db", &(job(first, "migrate:1") + &config_map("db", "1")), spec).await;
+        db.ready().await;
+        let message = db.update(&(job(second, "crash:2") + &config_map("db", "2"))).await.says("Rolled back").await;
+        assert_has(&message, &["BackoffLimitExceeded"]);
+        shop.restart_controller();
+        shop.delete("ConfigMap/db").await;
+        shop.until("ConfigMap/db", |it| it["data"]["value"] == "1").await;
+        db.nudge().await.says("Rolled back").await;
+        assert_eq!((runs(&shop), &shop.get(&format!("Job/{second}")).await["status"]["failed"]), (2, &json!(1)));
+
+        db.update(&job("migrate", "migrate:3")).await.ready().await;
+        assert_eq!((runs(&shop), db.inventory().await), (3, vec!["Job/migrate".to_owned()]));
+    }
+}
+
+#[tokio::test]
+async fn a_failed_job_gets_another_run_when_its_revision_is_tried_again() {
+    let shop = shop().await;
+    let db = shop.ship("db", &config_map("db", "1"), json!({"rollback": true})).await;
+    db.ready().await;
+    let end_with = async |behaviour: &str| {
+        shop.until("Job/migrate", |job| job["status"]["active"] == 1).await;
+        shop.kubectl(&["annotate", "pods", "--all", "--overwrite", &format!("{SIMULATE}={behaviour}")]);
+    };
+    db.update(&job("migrate", "forever:2")).await;
+    end_with("crash").await;
+    db.says("Rolled back").await;
+
+    db.request().await;
+    end_with("succeed").await;
+    db.ready().await;
+    assert_eq!(runs(&shop), 2);
+}
