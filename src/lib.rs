@@ -33,6 +33,9 @@ pub mod render;
 pub mod registry;
 
 #[doc(hidden)]
+pub mod image;
+
+#[doc(hidden)]
 pub mod server;
 
 #[doc(hidden)]

@@ -37,7 +37,8 @@ pub struct Stage<'a> {
 impl<'a> Stage<'a> {
     /// With no controller manager, whose work on each new Namespace would land in the next contender's time.
     pub async fn start(args: &'a Args) -> Result<Self> {
-        Self::with(args, Options { audit_log: true, controller_manager: false, scheduler: false, nodes: 1 }).await
+        Self::with(args, Options { audit_log: true, controller_manager: false, scheduler: false, ..Options::default() })
+            .await
     }
 
     pub async fn with(args: &'a Args, options: Options) -> Result<Self> {

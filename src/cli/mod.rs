@@ -6,6 +6,7 @@ mod consignment;
 mod controller;
 mod diff;
 mod follow;
+mod image;
 mod init;
 mod inspect;
 mod install;
@@ -74,6 +75,9 @@ enum Command {
     Suspend(steer::Args),
     /// Undo `suspend`, and wait for the outcome
     Resume(steer::Followed),
+    /// Make the controller's container image, with no container engine
+    #[command(subcommand)]
+    Image(image::Command),
     /// Install or upgrade the controller in a cluster
     Install(install::Args),
     /// Remove the controller, its CRDs and all Shipments and pallets, and leave their workloads running
@@ -105,6 +109,7 @@ impl Command {
             Self::Reconcile(args) => steer::reconcile(args).await,
             Self::Suspend(args) => steer::suspend(args).await,
             Self::Resume(args) => steer::resume(args).await,
+            Self::Image(command) => image::run(command).await,
             Self::Install(args) => install::run(args).await,
             Self::Uninstall(args) => uninstall::run(args).await,
             Self::Completions { shell } => {

@@ -17,7 +17,7 @@ use crate::{
     api::{self, names},
     cluster::{Client, Cluster, Request},
     kruise::{self, Served},
-    sandbox::{Error, Options, Process, Sandbox, tools},
+    sandbox::{Error, NODE_REGISTRY, Nodes, Options, Process, Sandbox, tools},
 };
 
 #[derive(clap::Args)]
@@ -27,6 +27,9 @@ pub struct Args {
     /// Exit once the result is known: with 0 if all is Ready
     #[arg(long, env = "LUMPER_ONCE")]
     once: bool,
+    /// Whether pods are only marked as running, or run under a real kubelet, which needs root
+    #[arg(long, env = "LUMPER_NODE", value_name = "KIND", default_value = "simulated")]
+    node: Node,
     /// How many simulated nodes to register
     #[arg(long, env = "LUMPER_NODES", default_value_t = 1, value_parser = clap::value_parser!(u16).range(0..=100))]
     nodes: u16,
@@ -39,6 +42,12 @@ pub struct Args {
     /// Give every pallet that declares it this parameter
     #[arg(long, value_name = "NAME=VALUE", value_parser = parameter)]
     set: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Node {
+    Simulated,
+    Real,
 }
 
 fn parameter(text: &str) -> Result<(String, String), &'static str> {
@@ -62,7 +71,12 @@ async fn serve(args: Args, steps: &Steps) -> Outcome {
     // A mistake in the folder is reported before anything is installed or started.
     let consignment = args.dir.as_deref().map(Consignment::read).transpose()?;
     let started = Instant::now();
-    let options = Options { nodes: args.nodes, ..Options::default() };
+    let nodes = match (args.node, args.nodes) {
+        (Node::Simulated, count) => Nodes::Simulated(count),
+        (Node::Real, 1) => Nodes::Real,
+        (Node::Real, _) => return Err("there can be only one real node\n  help: leave out --nodes".into()),
+    };
+    let options = Options { nodes, ..Options::default() };
     let progress = steps.clone();
     let sandbox = tokio::task::spawn_blocking(move || Sandbox::start(options, &|step| progress.begin(step))).await??;
 
@@ -83,16 +97,18 @@ async fn serve(args: Args, steps: &Steps) -> Outcome {
         };
     }
     if args.once {
-        output::note("The node was simulated: pods were marked as running, and no container ran.");
+        if args.node == Node::Simulated {
+            output::note("The node was simulated: pods were marked as running, and no container ran.");
+        }
         return Ok(code);
     }
-    describe(&sandbox)?;
+    describe(&sandbox, args.node)?;
     output::note("Press Ctrl-C to stop it and delete all that it holds.");
     Err(failure(&sandbox, &mut controller).await.into())
 }
 
 fn controller(args: &Args, sandbox: &Sandbox) -> std::io::Result<Command> {
-    let mut command = Command::new(env::current_exe()?);
+    let mut command = sandbox.command(env::current_exe()?);
     // The user's own settings are for their real cluster and registries.
     let settings = env::vars_os().map(|(name, _)| name).filter_map(|name| name.into_string().ok());
     for name in
@@ -117,11 +133,17 @@ async fn ship(consignment: Consignment, args: &Args, sandbox: &Sandbox, client: 
     follow::outcome::<api::ShipmentSpec>(client, name, None).await
 }
 
-fn describe(sandbox: &Sandbox) -> Outcome {
+fn describe(sandbox: &Sandbox, node: Node) -> Outcome {
+    let node = match node {
+        Node::Simulated => "The node is simulated: pods are marked as running, and no container runs.".into(),
+        Node::Real => format!(
+            "So is the node, which has no way out.\nIt pulls only from that registry, as {NODE_REGISTRY} or docker.io. \
+             The image `busybox` is there."
+        ),
+    };
     output::print(format_args!(
-        "\nThe control plane and the registry are real. The node is simulated: pods are marked as running, \
-         and no container runs.\n\n  export KUBECONFIG={}\n  {} get pods --all-namespaces\n\n\
-         Registry: {} (plain HTTP)\nLogs:     {}\n",
+        "\nThe control plane and the registry are real. {node}\n\n  export KUBECONFIG={}\n  \
+         {} get pods --all-namespaces\n\nRegistry: {} (plain HTTP)\nLogs:     {}\n",
         shell_word(sandbox.kubeconfig()),
         shell_word(&tools::find("kubectl")?),
         sandbox.registry(),

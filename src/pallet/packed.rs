@@ -1,4 +1,4 @@
-//! A whole pallet in memory, ready to push or to read.
+//! A whole pallet or image in memory, ready to push or to read.
 
 use std::{
     collections::BTreeMap,

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::api::Digest;
 
-pub(super) const INDEX_TYPE: &str = "application/vnd.oci.image.index.v1+json";
+pub const INDEX_TYPE: &str = "application/vnd.oci.image.index.v1+json";
 
 #[derive(Default, Deserialize)]
 pub(super) struct Links {

@@ -29,6 +29,7 @@ use std::{collections::HashMap, sync::Arc};
 pub use cache::{Audit, Cache};
 pub use error::{Error, ErrorKind};
 pub use fetch::Wanted;
+pub use index::INDEX_TYPE;
 pub use login::Login;
 pub use options::{Mirror, Options};
 use parking_lot::Mutex;

@@ -1,7 +1,12 @@
 //! A thread for the parts of the sandbox that run in this process, so that they outlive any caller's runtime.
 
-use std::thread::{self, JoinHandle};
+use std::{
+    fs::File,
+    os::fd::AsFd,
+    thread::{self, JoinHandle},
+};
 
+use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use tokio::{
     runtime::{Builder, Handle},
     sync::oneshot,
@@ -22,6 +27,14 @@ impl Background {
         let (stop, stopped) = oneshot::channel();
         let thread = thread::Builder::new().name("sandbox".into()).spawn(move || drop(runtime.block_on(stopped)));
         Ok(Self { handle, running: Some((stop, thread.map_err(cannot("start a thread"))?)) })
+    }
+
+    /// From now on, what runs here dials and listens in that network. A socket stays in the one where it was made.
+    pub fn enter(&self, network: File) -> Result<(), Error> {
+        self.run(async move {
+            let entered = move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network));
+            entered.map_err(|errno| cannot("enter the node's network")(errno.into()))
+        })
     }
 
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> task::JoinHandle<()> {

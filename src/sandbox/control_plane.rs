@@ -10,6 +10,7 @@ use super::{
     Options, audit, egress,
     error::{Error, cannot},
     pki::Authority,
+    real::{self, NODE_ADDRESS, Network},
     tools,
 };
 
@@ -25,12 +26,14 @@ pub const ETCD_SOCKET: &str = "etcd:0";
 pub struct ControlPlane {
     pub folder: PathBuf,
     pub options: Options,
+    /// With a real node, every program runs in its network.
+    network: Option<Network>,
     authority: Authority,
 }
 
 impl ControlPlane {
-    pub fn prepare(folder: &Path, options: Options) -> Result<Self, Error> {
-        let plane = Self { folder: folder.into(), options, authority: Authority::new()? };
+    pub fn prepare(folder: &Path, options: Options, network: Option<Network>) -> Result<Self, Error> {
+        let plane = Self { folder: folder.into(), options, network, authority: Authority::new()? };
         let server = plane.authority.server()?;
         let accounts = super::pki::key_pair()?;
         for (name, content) in [
@@ -48,7 +51,11 @@ impl ControlPlane {
     }
 
     pub fn write_kubeconfig(&self, file: &str, port: u16, user: &str) -> Result<PathBuf, Error> {
-        self.write(file, &self.authority.kubeconfig(port, user)?)
+        self.write(file, &self.kubeconfig(port, user)?)
+    }
+
+    pub fn kubeconfig(&self, port: u16, user: &str) -> Result<String, Error> {
+        Ok(self.authority.kubeconfig(port, user)?)
     }
 
     pub fn etcd(&self, data: &Path) -> Result<Command, Error> {
@@ -76,12 +83,7 @@ impl ControlPlane {
     pub fn api_server(&self, port: u16) -> Result<Command, Error> {
         let mut server = self.command("kube-apiserver")?;
         server.arg(format!("--secure-port={port}")).arg(format!("--etcd-servers=unix://{ETCD_SOCKET}")).args([
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
-            "--endpoint-reconciler-type=none",
-            "--service-cluster-ip-range=127.77.0.0/16",
             "--enable-aggregator-routing",
-            "--egress-selector-config-file=egress.json",
             "--tls-cert-file=server.crt",
             "--tls-private-key-file=server.key",
             "--client-ca-file=ca.crt",
@@ -94,6 +96,22 @@ impl ControlPlane {
             // No node lifecycle controller runs to lift the taint that this plugin puts on a new node.
             "--disable-admission-plugins=TaintNodesByCondition",
         ]);
+        match self.network {
+            None => server.args([
+                "--bind-address=127.0.0.1",
+                "--advertise-address=127.0.0.1",
+                "--endpoint-reconciler-type=none",
+                "--service-cluster-ip-range=127.77.0.0/16",
+                "--egress-selector-config-file=egress.json",
+            ]),
+            // It needs no proxy to hold it back where there is no way out.
+            Some(_) => server.args([
+                "--bind-address=0.0.0.0",
+                &format!("--advertise-address={NODE_ADDRESS}"),
+                &format!("--service-cluster-ip-range={}", real::SERVICES),
+                "--kubelet-preferred-address-types=InternalIP",
+            ]),
+        };
         if !self.options.controller_manager {
             // Nothing would create the default account that this plugin wants for each pod.
             server.arg("--disable-admission-plugins=ServiceAccount");
@@ -139,8 +157,14 @@ impl ControlPlane {
         Ok(command)
     }
 
-    fn command(&self, program: &str) -> Result<Command, Error> {
-        let mut command = Command::new(tools::find(program)?);
+    pub fn command(&self, program: &str) -> Result<Command, Error> {
+        let path = tools::find(program)?;
+        let mut command = match &self.network {
+            None => Command::new(path),
+            // It deletes the folder of a released hostPath volume under /tmp, and here it is the machine's root.
+            Some(network) if program == "kube-controller-manager" => network.command_with_read_only_tmp(path),
+            Some(network) => network.command(path),
+        };
         // The user's proxy, ETCD_* and KUBERNETES_* variables would all send these programs elsewhere.
         command.current_dir(&self.folder).env_clear().env("HOME", &self.folder);
         Ok(command)

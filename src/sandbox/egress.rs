@@ -6,6 +6,7 @@
 use std::{
     io,
     net::{Ipv4Addr, SocketAddr},
+    path::Path,
 };
 
 use serde_json::{Value, json};
@@ -14,7 +15,12 @@ use tokio::{
     net::{TcpStream, UnixListener, UnixStream},
 };
 
-pub const SOCKET: &str = "egress.sock";
+use super::{
+    background::Background,
+    error::{Error, cannot},
+};
+
+const SOCKET: &str = "egress.sock";
 
 /// The server's egress configuration. It counts a Service as `cluster` traffic, and a URL as `controlplane`.
 pub fn configuration() -> Value {
@@ -29,7 +35,14 @@ pub fn configuration() -> Value {
     })
 }
 
-pub async fn serve(listener: UnixListener) {
+pub fn start(folder: &Path, background: &Background) -> Result<(), Error> {
+    let socket = folder.join(SOCKET);
+    let listen = async move { UnixListener::bind(&socket).map_err(cannot(format!("listen on {}", socket.display()))) };
+    background.spawn(serve(background.run(listen)?));
+    Ok(())
+}
+
+async fn serve(listener: UnixListener) {
     loop {
         match listener.accept().await {
             Ok((client, _)) => drop(tokio::spawn(tunnel(client))),

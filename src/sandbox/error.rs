@@ -20,6 +20,13 @@ pub enum Error {
     Install { packages: String, source: Box<Error> },
     #[error("conda-forge's packages for this platform do not hold {}", .0.file_name().unwrap_or_default().display())]
     Incomplete(PathBuf),
+    #[error(
+        "a real node cannot run here. It needs:\n  - {}\n  help: the simulated node needs none of this",
+        .0.join("\n  - ")
+    )]
+    Missing(Vec<String>),
+    #[error("this sandbox has no real node\n  help: start it with `Nodes::Real`")]
+    NoRealNode,
     #[error("{name} stopped ({status}). Its log ends:\n{log}")]
     Exited { name: String, status: ExitStatus, log: String },
     #[error("{name} was not ready after {} s. Its log ends:\n{log}", waited.as_secs())]

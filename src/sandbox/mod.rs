@@ -1,7 +1,9 @@
 //! A throwaway local cluster, for the demo, the tests and the benchmark.
 //!
 //! `tools` installs the real programs, `control_plane` holds their command lines, and `process` sees that none outlives
-//! us. The simulated nodes, the API server's way out (`egress`) and the registry's port run on a `background` thread.
+//! us. The simulated nodes, the API server's way out (`egress`) and the ports that we `relay` run on a
+//! `background` thread. `real` has a real kubelet in place of the simulated nodes.
+//!
 //! Every call here blocks, and may be made from any thread, inside a runtime or not.
 
 mod audit;
@@ -12,13 +14,16 @@ mod error;
 mod node;
 mod pki;
 mod process;
+mod real;
 mod registry;
+mod relay;
 pub mod tools;
 
 use std::{
+    ffi::OsStr,
     fs::Permissions,
     io,
-    net::{Ipv4Addr, TcpListener},
+    net::{Ipv4Addr, SocketAddr, TcpListener},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
@@ -36,7 +41,10 @@ pub use node::{PROVISIONER, SIMULATE, STORAGE_CLASS};
 use parking_lot::Mutex;
 pub use process::Process;
 use process::Supervisor;
+pub use real::{BUSYBOX, NODE_REGISTRY};
+use real::{Host, RealNode};
 use registry::Registry;
+use relay::Relay;
 
 /// Told each step as it begins.
 pub type Progress<'a> = &'a dyn Fn(&str);
@@ -44,10 +52,17 @@ pub type Progress<'a> = &'a dyn Fn(&str);
 /// How long a listener rests after a failed accept, which usually means that file descriptors ran out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nodes {
+    /// This many, named `node-1` and up. They run no containers.
+    Simulated(u16),
+    /// One with a kubelet and containerd, named `node-1`. It needs root.
+    Real,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
-    /// How many simulated nodes, named `node-1` and up.
-    pub nodes: u16,
+    pub nodes: Nodes,
     /// Record requests for [`Sandbox::requests`].
     pub audit_log: bool,
     /// Without it no workload gets pods or a status, no garbage is collected, and no Namespace finishes deleting.
@@ -57,7 +72,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { nodes: 1, audit_log: false, controller_manager: true, scheduler: true }
+        Self { nodes: Nodes::Simulated(1), audit_log: false, controller_manager: true, scheduler: true }
     }
 }
 
@@ -65,6 +80,7 @@ impl Default for Options {
 pub struct Sandbox {
     // Fields drop in this order: clients before their servers, and the folders last.
     background: Background,
+    real_node: Option<RealNode>,
     api_server: Mutex<Option<Process>>,
     /// etcd is the last.
     servers: Mutex<Vec<Process>>,
@@ -83,50 +99,66 @@ impl Sandbox {
     /// Installs the programs if need be, and returns once the cluster can run a pod.
     pub fn start(options: Options, progress: Progress) -> Result<Self, Error> {
         crate::install_tls_provider();
+        let host = (options.nodes == Nodes::Real).then(|| Host::inspect(progress)).transpose()?;
         tools::find_with_progress("kube-apiserver", progress)?;
 
         progress("Starting etcd, the API server and the registry");
         let folder = private_folder(&std::env::temp_dir())?;
         let data = roomy_tmpfs().and_then(|tmpfs| private_folder(tmpfs).ok()).unwrap_or_else(|| folder.clone());
-        let supervisor = Supervisor::new(&[&folder, &data])?;
+        let cgroups = host.as_ref().map(|host| host.cgroups_of(&folder)).unwrap_or_default();
+        let supervisor = Supervisor::new(&[&folder, &data], &cgroups)?;
+        let background = Background::start()?;
+        let real_node = host.map(|host| RealNode::prepare(host, &supervisor, &folder)).transpose()?;
+        let network = real_node.as_ref().map(RealNode::network);
+        match network {
+            Some(network) => background.enter(network.open()?)?,
+            None => egress::start(&folder, &background)?,
+        }
         let spawn = |name, mut command| supervisor.spawn(name, &mut command, folder.join(format!("{name}.log")));
-        let plane = ControlPlane::prepare(&folder, options)?;
+        let plane = ControlPlane::prepare(&folder, options, network.cloned())?;
         let mut etcd = spawn("etcd", plane.etcd(&data)?)?;
         let mut crane = spawn("registry", plane.registry()?)?;
-
-        let background = Background::start()?;
-        let socket = folder.join(egress::SOCKET);
-        let way_out = background.run(async move {
-            tokio::net::UnixListener::bind(&socket).map_err(cannot(format!("listen on {}", socket.display())))
-        })?;
-        background.spawn(egress::serve(way_out));
 
         // An API server that finds no socket backs off for a second.
         etcd.wait_until(|_| folder.join(control_plane::ETCD_SOCKET).exists().then_some(()))?;
         let (api_server, port, client) = retry_if_port_taken(|| {
-            let port = free_port()?.local_addr().map_err(cannot("find a free port"))?.port();
-            let mut server = spawn("kube-apiserver", plane.api_server(port)?)?;
-            let kubeconfig = plane.write_kubeconfig("nodes.kubeconfig", port, control_plane::NODES)?;
+            let (listener, address) = free_port()?;
+            match network {
+                // It has the same port in the node's network, so that one kubeconfig works on both sides.
+                Some(_) => drop(Relay::serving(listener, address, &background)?),
+                None => drop(listener),
+            }
+            let mut server = spawn("kube-apiserver", plane.api_server(address.port())?)?;
+            let kubeconfig = plane.write_kubeconfig("nodes.kubeconfig", address.port(), control_plane::NODES)?;
             let client = background.run(connect(kubeconfig))?;
-            server.wait_until(|_| answers(&background, &client, "/readyz"))?;
-            Ok((server, port, client))
+            server.wait_until(|_| answer(&background, &client, "/readyz"))?;
+            Ok((server, address.port(), client))
         })?;
 
-        progress("Starting the controllers and the simulated nodes");
+        progress("Starting the controllers and the nodes");
         let manager =
             options.controller_manager.then(|| spawn("kube-controller-manager", plane.controller_manager(port)?));
         let scheduler = options.scheduler.then(|| spawn("kube-scheduler", plane.scheduler(port)?));
         let (mut manager, scheduler) = (manager.transpose()?, scheduler.transpose()?);
-        let registry = Registry::in_front_of(&mut crane, &background)?;
-        background.run(node::register(client.clone(), options.nodes))?;
-        background.spawn(node::simulate(client.clone(), options.nodes));
+        let registry = Registry::in_front_of(&mut crane, options.nodes, &background)?;
+        let stand_in = match (options.nodes, &real_node) {
+            (Nodes::Simulated(count), _) => node::StandIn::ForNodes(count),
+            (Nodes::Real, node) => node.as_ref().ok_or(Error::NoRealNode)?.stand_in(),
+        };
+        background.run(node::register(client.clone(), stand_in.clone()))?;
+        background.spawn(node::simulate(client.clone(), stand_in));
+        if let Some(node) = &real_node {
+            node.configure(&plane, port, &supervisor)?;
+            node.boot(&supervisor, &background, &client)?;
+        }
         if let Some(manager) = &mut manager {
             manager
-                .wait_until(|_| answers(&background, &client, "/api/v1/namespaces/default/serviceaccounts/default"))?;
+                .wait_until(|_| answer(&background, &client, "/api/v1/namespaces/default/serviceaccounts/default"))?;
         }
 
         Ok(Self {
             background,
+            real_node,
             api_server: Mutex::new(Some(api_server)),
             servers: Mutex::new([manager, scheduler, Some(crane), Some(etcd)].into_iter().flatten().collect()),
             data,
@@ -189,7 +221,7 @@ impl Sandbox {
         let mut slot = self.api_server.lock();
         if slot.is_none() {
             let mut server = self.spawn("kube-apiserver", &mut self.plane.api_server(self.port)?)?;
-            server.wait_until(|_| answers(&self.background, &self.client, "/readyz"))?;
+            server.wait_until(|_| answer(&self.background, &self.client, "/readyz"))?;
             *slot = Some(server);
         }
         Ok(())
@@ -215,6 +247,20 @@ impl Sandbox {
         self.start_api_server()
     }
 
+    /// Ends the real node's kubelet and every container at once, as a power cut does, and starts the node again. Its
+    /// images and volumes are kept, and the control plane stays up.
+    pub fn restart_node(&self) -> Result<(), Error> {
+        self.real_node.as_ref().ok_or(Error::NoRealNode)?.boot(&self.supervisor, &self.background, &self.client)
+    }
+
+    /// A program in the cluster's network, from where a real node's pods and Services can be reached.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        match &self.real_node {
+            Some(node) => node.network().command(program),
+            None => Command::new(program),
+        }
+    }
+
     /// Runs one more program, with `KUBECONFIG` set unless the command sets it, and its output in a log of its own.
     /// It ends with the returned handle, the sandbox or this process, whichever goes first.
     pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process, Error> {
@@ -226,6 +272,7 @@ impl Sandbox {
 
     /// Fails, with the end of its log, if one of the sandbox's own servers has stopped by itself.
     pub fn check(&self) -> Result<(), Error> {
+        self.real_node.iter().try_for_each(RealNode::check)?;
         self.servers.lock().iter_mut().try_for_each(Process::check)?;
         self.api_server.lock().iter_mut().try_for_each(Process::check)
     }
@@ -251,19 +298,21 @@ async fn connect(kubeconfig: PathBuf) -> Result<Client, Error> {
     Ok(Client::try_from(config)?)
 }
 
-fn answers(background: &Background, client: &Client, path: &str) -> Option<()> {
+/// The body of a page of the API server, if it answers well and in time.
+fn answer(background: &Background, client: &Client, path: &str) -> Option<String> {
     let (client, request) = (client.clone(), http::Request::get(path).body(Vec::new()).ok()?);
-    let reply = background.run(async move {
-        Ok(tokio::time::timeout(Duration::from_secs(5), client.request_text(request)).await.is_ok_and(|r| r.is_ok()))
-    });
-    reply.ok()?.then_some(())
+    let reply = async move { Ok(tokio::time::timeout(Duration::from_secs(5), client.request_text(request)).await) };
+    background.run(reply).ok()?.ok()?.ok()
 }
 
 /// A port below the range that the kernel hands out, so that no outgoing connection takes it while its server is down.
-fn free_port() -> Result<TcpListener, Error> {
+fn free_port() -> Result<(TcpListener, SocketAddr), Error> {
     let mut attempts = (0..100).map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, fastrand::u16(12_000..30_000))));
     let bound = attempts.find(|attempt| !matches!(attempt, Err(error) if error.kind() == io::ErrorKind::AddrInUse));
-    bound.unwrap_or_else(|| Err(io::ErrorKind::AddrInUse.into())).map_err(cannot("find a free port on 127.0.0.1"))
+    let bound = bound.unwrap_or_else(|| Err(io::ErrorKind::AddrInUse.into()));
+    bound
+        .and_then(|listener| listener.local_addr().map(|address| (listener, address)))
+        .map_err(cannot("find a free port on 127.0.0.1"))
 }
 
 /// Another process can take a port between our choosing it and the server's binding it.

@@ -7,6 +7,8 @@ use rcgen::{
 };
 use serde_json::json;
 
+use super::real::API_SERVICE;
+
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 /// A certificate and its private key, as PEM.
@@ -29,6 +31,7 @@ impl Authority {
 
     pub fn server(&self) -> Result<Identity, rcgen::Error> {
         let names = ["127.0.0.1", "localhost", "kubernetes.default.svc"].map(String::from);
+        let names: Vec<_> = names.into_iter().chain([API_SERVICE.to_string()]).collect();
         self.sign(named("kube-apiserver", CertificateParams::new(names)?), ExtendedKeyUsagePurpose::ServerAuth)
     }
 

@@ -1,7 +1,8 @@
 //! Child processes that cannot outlive us, even if we are killed.
 //!
 //! They all join the process group of a shell that does nothing but read a pipe from us. However we end, the kernel
-//! closes that pipe, and the shell kills its group. A second shell, outside the group, then removes the folders.
+//! closes that pipe, and the shell kills its group. A second shell, outside the group, then removes the cgroups
+//! and the folders.
 
 use std::{
     fs::{self, File},
@@ -14,21 +15,27 @@ use std::{
 use super::error::{Error, cannot};
 
 const LEADER: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
-// A program that is being killed can still add a file, so one attempt may not be enough.
+// A cgroup goes only when its last process has, and a program that is being killed can still add a file. So one attempt
+// may not be enough.
 const SWEEPER: &str = r#"trap '' HUP INT TERM; read -r _; PATH=/usr/bin:/bin:$PATH
+while [ "$1" != -- ]; do
+  for _ in $(seq 600); do [ -d "$1" ] || break; find "$1" -depth -type d -delete || sleep 0.1; done
+  shift
+done
+shift
 for _ in 1 2 3 4 5; do rm -rf -- "$@" && break; sleep 1; done"#;
 
 /// Generous, because a loaded machine is slow and a program that fails exits at once anyway.
 const START_LIMIT: Duration = Duration::from_secs(180);
 
-/// Owns processes and folders, and ends them when it is dropped or this process dies.
+/// Owns processes, folders and cgroups, and ends them when it is dropped or this process dies.
 pub(super) struct Supervisor {
     leader: Child,
     sweeper: Child,
 }
 
 impl Supervisor {
-    pub fn new(folders: &[&Path]) -> Result<Self, Error> {
+    pub fn new(folders: &[&Path], cgroups: &[PathBuf]) -> Result<Self, Error> {
         let shell = |script| {
             let mut shell = Command::new("/bin/sh");
             // A group of its own keeps the terminal's Ctrl-C away.
@@ -39,6 +46,8 @@ impl Supervisor {
             shell(LEADER).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(cannot("run /bin/sh"))?;
         let until_leader_dies = leader.stdout.take().map_or_else(Stdio::null, Stdio::from);
         let sweeper = shell(SWEEPER)
+            .args(cgroups)
+            .arg("--")
             .args(folders)
             .stdin(until_leader_dies)
             .stdout(Stdio::null())

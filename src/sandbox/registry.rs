@@ -1,37 +1,29 @@
-//! `crane registry serve`, behind a port of our own.
+//! `crane registry serve`, behind ports of our own.
 //!
-//! crane holds manifests in memory, so it cannot be restarted without losing them. Closing the port in front of it
+//! crane holds manifests in memory, so it cannot be restarted without losing them. Closing the ports in front of it
 //! looks the same to a client, and keeps the content.
 
 use std::net::{Ipv4Addr, SocketAddr};
 
-use parking_lot::Mutex;
-use tokio::{
-    io::copy_bidirectional_with_sizes,
-    net::{TcpListener, TcpStream},
-    task::{JoinHandle, JoinSet},
-};
-
-use super::{
-    background::Background,
-    error::{Error, cannot},
-    process::Process,
-};
+use super::{NODE_REGISTRY, Nodes, background::Background, error::Error, process::Process, relay::Relay};
 
 pub struct Registry {
     address: SocketAddr,
-    crane: SocketAddr,
-    forwarder: Mutex<Option<JoinHandle<()>>>,
+    relays: Vec<Relay>,
 }
 
 impl Registry {
-    pub fn in_front_of(crane: &mut Process, background: &Background) -> Result<Self, Error> {
-        let port = crane.wait_until(|crane| announced_port(&crane.log()))?;
-        let listener = super::free_port()?;
-        let address = listener.local_addr().map_err(cannot("read the registry's port"))?;
-        let registry = Self { address, crane: (Ipv4Addr::LOCALHOST, port).into(), forwarder: Mutex::new(None) };
-        *registry.forwarder.lock() = Some(registry.forward(listener, background)?);
-        Ok(registry)
+    pub fn in_front_of(crane: &mut Process, nodes: Nodes, background: &Background) -> Result<Self, Error> {
+        let crane = (Ipv4Addr::LOCALHOST, crane.wait_until(|crane| announced_port(&crane.log()))?).into();
+        let (listener, address) = super::free_port()?;
+        let mut relays = vec![Relay::serving(listener, crane, background)?];
+        if nodes == Nodes::Real {
+            // The first lets a reference mean the same on both sides. A pod has a loopback of its own, and needs the second.
+            for inside in [address, NODE_REGISTRY] {
+                relays.push(Relay::in_cluster(inside, crane, background)?);
+            }
+        }
+        Ok(Self { address, relays })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -39,51 +31,12 @@ impl Registry {
     }
 
     pub fn open(&self, background: &Background) -> Result<(), Error> {
-        let mut forwarder = self.forwarder.lock();
-        if forwarder.is_none() {
-            let listener =
-                std::net::TcpListener::bind(self.address).map_err(cannot(format!("listen on {}", self.address)))?;
-            *forwarder = Some(self.forward(listener, background)?);
-        }
-        Ok(())
+        self.relays.iter().try_for_each(|relay| relay.open(background))
     }
 
     pub fn close(&self, background: &Background) -> Result<(), Error> {
-        let Some(forwarder) = self.forwarder.lock().take() else { return Ok(()) };
-        forwarder.abort();
-        background.run(async move {
-            // The error says that it was cancelled, and so that the port is closed.
-            let _ = forwarder.await;
-            Ok(())
-        })
+        self.relays.iter().try_for_each(|relay| relay.close(background))
     }
-
-    fn forward(&self, listener: std::net::TcpListener, background: &Background) -> Result<JoinHandle<()>, Error> {
-        let listener = background.run(async move {
-            let listener = listener.set_nonblocking(true).and_then(|()| TcpListener::from_std(listener));
-            listener.map_err(cannot("open the registry's port"))
-        })?;
-        let crane = self.crane;
-        Ok(background.spawn(async move {
-            // Dropped with this task, which breaks every open connection as a real outage would.
-            let mut connections = JoinSet::new();
-            loop {
-                match listener.accept().await {
-                    Ok((client, _)) => drop(connections.spawn(relay(client, crane))),
-                    Err(_) => tokio::time::sleep(super::ACCEPT_PAUSE).await,
-                }
-                while connections.try_join_next().is_some() {}
-            }
-        }))
-    }
-}
-
-async fn relay(mut client: TcpStream, crane: SocketAddr) -> std::io::Result<()> {
-    const BUFFER: usize = 64 << 10;
-    let mut server = TcpStream::connect(crane).await?;
-    client.set_nodelay(true)?;
-    server.set_nodelay(true)?;
-    copy_bidirectional_with_sizes(&mut client, &mut server, BUFFER, BUFFER).await.map(drop)
 }
 
 fn announced_port(log: &str) -> Option<u16> {

@@ -31,6 +31,11 @@ const BUNDLES: &[Bundle] = &[
         packages: &["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd", "crane"],
         programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "etcd", "crane"],
     },
+    Bundle {
+        folder: "node-1.34",
+        packages: &["kubernetes-node=1.34", "runc=1", "cni-plugins=1"],
+        programs: &["kubelet", "kube-proxy", "runc"],
+    },
     Bundle { folder: "oras-1", packages: &["oras=1"], programs: &["oras"] },
     Bundle { folder: "flux-2", packages: &["flux=2"], programs: &["flux"] },
     Bundle { folder: "kustomize-5", packages: &["kustomize=5"], programs: &["kustomize"] },
@@ -61,10 +66,7 @@ pub fn find(name: &str) -> Result<PathBuf, Error> {
 
 /// As [`find`], saying what it is waiting for.
 pub fn find_with_progress(name: &str, progress: Progress) -> Result<PathBuf, Error> {
-    let bundle = BUNDLES.iter().find(|bundle| bundle.programs.contains(&name)).ok_or_else(|| {
-        let known: Vec<_> = BUNDLES.iter().flat_map(|bundle| bundle.programs).copied().collect();
-        Error::UnknownTool { name: name.into(), known: known.join(", ") }
-    })?;
+    let bundle = bundle_of(name)?;
     let root = root()?;
     let link = root.join("bin").join(name);
     let present = || fs::read_link(&link).is_ok_and(|target| target == bundle.link_target(name)) && link.exists();
@@ -77,6 +79,19 @@ pub fn find_with_progress(name: &str, progress: Progress) -> Result<PathBuf, Err
         bundle.link(&root).map_err(cannot(format!("link programs into {}", root.join("bin").display())))?;
     }
     Ok(link)
+}
+
+/// The folder that a program is installed in, with the libraries and plugins that came with it.
+pub(super) fn prefix_of(name: &str, progress: Progress) -> Result<PathBuf, Error> {
+    find_with_progress(name, progress)?;
+    Ok(root()?.join(bundle_of(name)?.folder))
+}
+
+fn bundle_of(name: &str) -> Result<&'static Bundle, Error> {
+    BUNDLES.iter().find(|bundle| bundle.programs.contains(&name)).ok_or_else(|| {
+        let known: Vec<_> = BUNDLES.iter().flat_map(|bundle| bundle.programs).copied().collect();
+        Error::UnknownTool { name: name.into(), known: known.join(", ") }
+    })
 }
 
 /// The folder to put on `PATH`: it holds every program installed so far.
@@ -122,7 +137,7 @@ impl Bundle {
             .prefix(".installing-")
             .tempdir_in(root)
             .map_err(cannot(format!("write to {}", root.display())))?;
-        let supervisor = Supervisor::new(&[scratch.path()])?;
+        let supervisor = Supervisor::new(&[scratch.path()], &[])?;
         let packages = self.packages.join(", ");
         let run = |name, command: &mut Command| {
             let outcome = supervisor.spawn(name, command, scratch.path().join("log")).and_then(|child| child.finish());

@@ -9,15 +9,75 @@ use super::{
 };
 
 /// A pod annotation that overrides what its images' names ask for, and may change at any time: `succeed`, `crash`,
-/// `missing`, `slow`, `unready` or `forever`.
+/// `shortlived`, `missing`, `slow`, `unready` or `forever`.
 pub const SIMULATE: &str = "sandbox.warehouse.edge.ncr.com/simulate";
 
 /// The exit code of a program that SIGTERM ended.
 const TERMINATED: i32 = 143;
 
-pub(super) fn next(pod: &Value, now: &str) -> Option<Step> {
-    let meta = &pod["metadata"];
-    let finished = matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed"));
+const SANDBOX_UP: &str = "PodReadyToStartContainers";
+const INIT: &str = "initContainers";
+const MAIN: &str = "containers";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Volumes {
+    Mounted,
+    Missing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Pull {
+    UnderWay,
+    Done,
+    Failed,
+}
+
+fn has_finished(pod: &Value) -> bool {
+    matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed"))
+}
+
+/// Whether it will start nothing more.
+pub(super) fn is_over(pod: &Value) -> bool {
+    has_finished(pod) || !pod["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// Whether a container is due to exit or to restart, though nobody changes the pod.
+pub(super) fn changes_with_time(pod: &Value) -> bool {
+    behaviours(pod).any(|(_, _, behaviour)| matches!(behaviour, Behaviour::Crash | Behaviour::ShortLived))
+}
+
+/// Each container, as the field path that an event names it by, with its image.
+pub(super) fn pulls(pod: &Value) -> Vec<(String, &str, Pull)> {
+    let pulls = behaviours(pod).map(|(list, spec, behaviour)| {
+        let pull = match behaviour {
+            Behaviour::Slow => Pull::UnderWay,
+            Behaviour::Missing => Pull::Failed,
+            _ => Pull::Done,
+        };
+        let text = |field: &str| spec[field].as_str().unwrap_or_default();
+        (format!("spec.{list}{{{}}}", text("name")), text("image"), pull)
+    });
+    pulls.collect()
+}
+
+fn behaviours(pod: &Value) -> impl Iterator<Item = (&'static str, &Value, Behaviour)> {
+    [INIT, MAIN].into_iter().flat_map(move |list| {
+        items(&pod["spec"][list]).iter().map(move |spec| (list, spec, behaviour(pod, list, spec)))
+    })
+}
+
+/// The annotation speaks of the main containers, and lets the init containers through.
+fn behaviour(pod: &Value, list: &str, spec: &Value) -> Behaviour {
+    let node = pod["spec"]["nodeName"].as_str().unwrap_or_default();
+    match pod["metadata"]["annotations"][SIMULATE].as_str() {
+        Some(_) if list == INIT => Behaviour::Succeed,
+        Some(word) => Behaviour::of_annotation(word),
+        None => Behaviour::of_image(spec["image"].as_str().unwrap_or_default(), node),
+    }
+}
+
+pub(super) fn next(pod: &Value, volumes: Volumes, now: &str) -> Option<Step> {
+    let (meta, finished) = (&pod["metadata"], has_finished(pod));
     let deleting = !meta["deletionTimestamp"].is_null();
     // Only whoever holds a finalizer, such as the Job controller, can see how a deleted pod ended.
     if deleting && (finished || items(&meta["finalizers"]).is_empty()) {
@@ -26,7 +86,7 @@ pub(super) fn next(pod: &Value, now: &str) -> Option<Step> {
     if finished {
         return None;
     }
-    let status = status(pod, deleting, now);
+    let status = status(pod, volumes, deleting, now);
     let changed = status.as_object()?.iter().any(|(field, value)| !holds(&pod["status"][field], value));
     changed.then_some(Step::Report(status))
 }
@@ -40,23 +100,25 @@ fn holds(live: &Value, wanted: &Value) -> bool {
     }
 }
 
-fn status(pod: &Value, deleting: bool, now: &str) -> Value {
-    let asked = pod["metadata"]["annotations"][SIMULATE].as_str().map(Behaviour::of_annotation);
-    let node = pod["spec"]["nodeName"].as_str().unwrap_or_default();
+fn status(pod: &Value, volumes: Volumes, deleting: bool, now: &str) -> Value {
+    let restarts = pod["spec"]["restartPolicy"] == "Always";
     let mut states = Vec::new();
     let mut initialized = true;
     let mut ready = true;
 
     let mut init_statuses = Vec::new();
-    for container in containers(pod, "initContainers", "initContainerStatuses") {
+    for container in containers(pod, INIT, "initContainerStatuses") {
         // An init container that has finished does not run again, even if its image changes.
         if container.previous["state"]["terminated"]["exitCode"] == 0 {
             init_statuses.push(container.previous.clone());
             continue;
         }
         let sidecar = container.spec["restartPolicy"] == "Always";
-        let behaviour = if asked.is_some() { Behaviour::Succeed } else { Behaviour::of_image(container.image(), node) };
-        let state = if initialized { container.state(behaviour, !sidecar) } else { State::Waiting("PodInitializing") };
+        let state = if initialized && volumes == Volumes::Mounted {
+            container.state(behaviour(pod, INIT, container.spec), !sidecar, now)
+        } else {
+            State::Waiting("PodInitializing")
+        };
         let mut status = container.status(state, now);
         if sidecar {
             initialized &= matches!(state, State::Running { .. }) || is_true(pod, "Initialized");
@@ -67,14 +129,15 @@ fn status(pod: &Value, deleting: bool, now: &str) -> Value {
         }
         init_statuses.push(status);
     }
-    let init_failed = !initialized && init_statuses.iter().any(|status| status["state"]["terminated"]["exitCode"] == 1);
+    let init_failed =
+        !initialized && !restarts && init_statuses.iter().any(|status| status["state"]["terminated"]["exitCode"] == 1);
 
     let mut statuses = Vec::new();
-    for container in containers(pod, "containers", "containerStatuses") {
-        let behaviour = asked.unwrap_or_else(|| Behaviour::of_image(container.image(), node));
+    for container in containers(pod, MAIN, "containerStatuses") {
         let state = match (deleting, initialized) {
             (true, _) => State::Exited(TERMINATED),
-            (false, true) => container.state(behaviour, pod["spec"]["restartPolicy"] != "Always"),
+            (false, true) if volumes == Volumes::Missing => State::Waiting("ContainerCreating"),
+            (false, true) => container.state(behaviour(pod, MAIN, container.spec), !restarts, now),
             (false, false) => State::Waiting("PodInitializing"),
         };
         ready &= state == State::Running { ready: true };
@@ -82,12 +145,15 @@ fn status(pod: &Value, deleting: bool, now: &str) -> Value {
         statuses.push(container.status(state, now));
     }
 
-    let phase = if init_failed { "Failed" } else { phase(pod, &states) };
+    let phase = if init_failed { "Failed" } else { phase(pod, &states, restarts && !deleting) };
+    // A kubelet reports nothing new until its first pull has ended, though the pod's sandbox is up by then.
+    let first_pull = behaviours(pod).any(|(_, _, behaviour)| behaviour == Behaviour::Slow) && !is_true(pod, SANDBOX_UP);
+    let sandbox_up = volumes == Volumes::Mounted && !first_pull && matches!(phase, "Pending" | "Running");
     json!({
         "phase": phase,
         "observedGeneration": pod["metadata"]["generation"],
         "startTime": pod["status"]["startTime"].as_str().unwrap_or(now),
-        "conditions": conditions(pod, phase, initialized, ready, now),
+        "conditions": conditions(pod, phase, Reached { sandbox_up, initialized, containers_ready: ready }, now),
         "initContainerStatuses": init_statuses,
         "containerStatuses": statuses,
     })
@@ -100,10 +166,10 @@ fn containers<'a>(pod: &'a Value, specs: &str, statuses: &str) -> Vec<Container<
     items(&pod["spec"][specs]).iter().map(container).collect()
 }
 
-fn phase(pod: &Value, states: &[State]) -> &'static str {
+fn phase(pod: &Value, states: &[State], restarts: bool) -> &'static str {
     if states.iter().all(|state| *state == State::Exited(0)) {
         "Succeeded"
-    } else if states.iter().all(|state| matches!(state, State::Exited(_))) {
+    } else if !restarts && states.iter().all(|state| matches!(state, State::Exited(_))) {
         "Failed"
     } else if pod["status"]["phase"] != "Running" && states.iter().any(|state| matches!(state, State::Waiting(_))) {
         "Pending"
@@ -118,8 +184,15 @@ fn is_true(pod: &Value, kind: &str) -> bool {
         .any(|condition| condition["type"] == kind && condition["status"] == "True")
 }
 
+struct Reached {
+    sandbox_up: bool,
+    initialized: bool,
+    containers_ready: bool,
+}
+
 /// The pod's conditions, with the kubelet's own replaced in place and all others as they were.
-fn conditions(pod: &Value, phase: &str, initialized: bool, containers_ready: bool, now: &str) -> Vec<Value> {
+fn conditions(pod: &Value, phase: &str, reached: Reached, now: &str) -> Vec<Value> {
+    let Reached { sandbox_up, initialized, containers_ready } = reached;
     let gates = items(&pod["spec"]["readinessGates"]);
     let gates_open = gates.iter().all(|gate| is_true(pod, gate["conditionType"].as_str().unwrap_or_default()));
     let containers = match phase {
@@ -130,13 +203,14 @@ fn conditions(pod: &Value, phase: &str, initialized: bool, containers_ready: boo
     let mut conditions = items(&pod["status"]["conditions"]).to_vec();
     for (kind, why_not) in [
         ("PodScheduled", None),
+        (SANDBOX_UP, (!sandbox_up).then_some("")),
         ("Initialized", (!initialized).then_some("ContainersNotInitialized")),
         ("ContainersReady", containers),
         ("Ready", containers.or((!gates_open).then_some("ReadinessGatesNotReady"))),
     ] {
         let status = if why_not.is_none() { "True" } else { "False" };
         let mut condition = json!({"type": kind, "status": status, "lastTransitionTime": now});
-        if let Some(reason) = why_not {
+        if let Some(reason) = why_not.filter(|reason| !reason.is_empty()) {
             condition["reason"] = reason.into();
         }
         match conditions.iter_mut().find(|old| old["type"] == kind) {

@@ -1,6 +1,12 @@
 use serde_json::{Value, json};
 
-use super::{SIMULATE, Step, pod};
+use super::{
+    SIMULATE, Step, mount,
+    pod::{
+        self,
+        Volumes::{Missing, Mounted},
+    },
+};
 
 fn pod_of(image: &str, restart_policy: &str) -> Value {
     json!({
@@ -12,7 +18,7 @@ fn pod_of(image: &str, restart_policy: &str) -> Value {
 /// Takes steps, each a second later than the last, until the node has nothing more to say.
 fn settle(pod: &mut Value) {
     for second in 0..4 {
-        match pod::next(pod, &format!("2026-01-01T00:00:0{second}Z")) {
+        match pod::next(pod, Mounted, &format!("2026-01-01T00:00:0{second}Z")) {
             Some(Step::Report(status)) => pod["status"] = status,
             _ => return,
         }
@@ -70,7 +76,7 @@ fn a_misspelt_annotation_is_reported_with_the_right_words() {
     pod["metadata"]["annotations"] = json!({SIMULATE: "crush"});
     settle(&mut pod);
     assert_eq!(summary(&pod), "Pending CreateContainerConfigError False");
-    assert!(pod["status"].to_string().contains("slow, crash, unready"));
+    assert!(pod["status"].to_string().contains("slow, crash, shortlived, unready"));
 }
 
 #[test]
@@ -112,12 +118,85 @@ fn a_deleted_pod_ends_before_it_goes_if_a_finalizer_is_watching() {
     let mut pod = pod_of("forever", "Never");
     settle(&mut pod);
     pod["metadata"]["deletionTimestamp"] = "2026-01-01T00:01:00Z".into();
-    assert_eq!(pod::next(&pod, ""), Some(Step::Delete));
+    assert_eq!(pod::next(&pod, Mounted, ""), Some(Step::Delete));
 
     pod["metadata"]["finalizers"] = json!(["batch.kubernetes.io/job-tracking"]);
     settle(&mut pod);
-    assert_eq!((summary(&pod).as_str(), pod::next(&pod, "")), ("Failed Error False", Some(Step::Delete)));
+    assert_eq!((summary(&pod).as_str(), pod::next(&pod, Mounted, "")), ("Failed Error False", Some(Step::Delete)));
 
     pod["metadata"]["deletionGracePeriodSeconds"] = 0.into();
-    assert_eq!(pod::next(&pod, ""), None);
+    assert_eq!(pod::next(&pod, Mounted, ""), None);
+}
+
+/// Each report in the first `seconds`, with its second and the count of restarts.
+fn timeline(mut pod: Value, seconds: i64) -> Vec<String> {
+    let mut reports = Vec::new();
+    for second in 0..seconds {
+        let now = jiff::Timestamp::from_second(second).unwrap().to_string();
+        while let Some(Step::Report(status)) = pod::next(&pod, Mounted, &now) {
+            pod["status"] = status;
+            let container = &pod["status"]["containerStatuses"][0];
+            let last = &container["lastState"]["terminated"]["exitCode"];
+            reports.push(format!("{second}: {}, {} after {last}", summary(&pod), container["restartCount"]));
+            assert!(reports.len() < 20, "the node keeps writing: {reports:#?}");
+        }
+    }
+    reports
+}
+
+#[test]
+fn a_short_lived_container_is_ready_before_each_exit_and_backs_off_from_the_second() {
+    let expected = [
+        "0: Running running True, 0 after null",
+        "3: Running Error False, 0 after null",
+        "4: Running running True, 1 after 1",
+        "7: Running Error False, 1 after 1",
+        "8: Running CrashLoopBackOff False, 1 after 1",
+        "17: Running running True, 2 after 1",
+        "20: Running Error False, 2 after 1",
+        "21: Running CrashLoopBackOff False, 2 after 1",
+        "40: Running running True, 3 after 1",
+    ];
+    assert_eq!(timeline(pod_of("shortlived", "Always"), 42), expected);
+    let once = ["0: Running running True, 0 after null", "3: Failed Error False, 0 after null"];
+    assert_eq!(timeline(pod_of("shortlived", "Never"), 42), once);
+}
+
+#[test]
+fn a_crashing_container_is_never_ready_and_restarts_after_each_back_off() {
+    let expected = [(0, 1), (10, 2), (30, 3), (70, 4)];
+    let expected = expected.map(|(second, count)| format!("{second}: Running CrashLoopBackOff False, {count} after 1"));
+    assert_eq!(timeline(pod_of("crash", "Always"), 100), expected);
+}
+
+#[test]
+fn a_missing_volume_and_a_slow_pull_give_the_same_status() {
+    let slow = pod_of("slow", "Always");
+    let Some(Step::Report(status)) = pod::next(&slow, Missing, "") else { panic!("there is no report") };
+    assert_eq!(status["containerStatuses"][0]["state"], json!({"waiting": {"reason": "ContainerCreating"}}));
+    let sandbox = json!({"type": "PodReadyToStartContainers", "status": "False", "lastTransitionTime": ""});
+    assert!(status["conditions"].as_array().unwrap().contains(&sandbox), "{status}");
+    assert_eq!(pod::next(&slow, Mounted, ""), Some(Step::Report(status)));
+}
+
+#[test]
+fn a_pod_needs_what_it_mounts_unless_that_is_optional() {
+    let path = |kind| json!({"hostPath": {"path": "/missing", "type": kind}});
+    for (mut volume, cause) in [
+        (json!({"configMap": {"name": "a"}}), Some(r#"configmap "a" not found"#)),
+        (json!({"secret": {"secretName": "a"}}), Some(r#"secret "a" not found"#)),
+        (json!({"projected": {"sources": [{"secret": {"name": "a"}}]}}), Some(r#"secret "a" not found"#)),
+        (path("Directory"), Some("hostPath type check failed: /missing is not a directory")),
+        (path("DirectoryOrCreate"), None),
+        (json!({"hostPath": {"path": "/var/log", "type": "Directory"}}), None),
+        (json!({"configMap": {"name": "a", "optional": true}}), None),
+    ] {
+        let mut pod = pod_of("web", "Always");
+        volume["name"] = "v".into();
+        pod["spec"]["volumes"] = json!([volume]);
+        assert_eq!(mount::needs(&pod), []);
+        pod["spec"]["containers"][0]["volumeMounts"] = json!([{"name": "v"}]);
+        let expected = cause.map(|cause| format!(r#"MountVolume.SetUp failed for volume "v" : {cause}"#));
+        assert_eq!(mount::needs(&pod).first().map(mount::Need::failure), expected);
+    }
 }

@@ -28,19 +28,27 @@ fn documented<'a>(manual: &'a str, heading: &str) -> BTreeSet<&'a str> {
     all
 }
 
+/// Each command that has no commands of its own, with its help.
+fn commands_under(words: &[&str]) -> Vec<(String, String)> {
+    let help = stdout_of(lumper_offline().args(words).arg("-h").env("COLUMNS", "1000"));
+    let Some((_, listed)) = help.split_once("Commands:\n") else { return vec![(words.join(" "), help)] };
+    let names =
+        listed.split("\n\n").next().unwrap().lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    names
+        .filter(|name| !matches!(*name, "" | "help"))
+        .flat_map(|name| commands_under(&[words, &[name]].concat()))
+        .collect()
+}
+
 #[test]
 fn the_command_reference_has_every_flag_and_no_other() {
-    let (manual, overview) = (read("docs/commands.md"), stdout_of(lumper_offline().arg("--help")));
-    let listed = overview.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap().lines();
-    let commands = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let commands: Vec<_> = commands.filter(|name| !matches!(*name, "" | "help")).collect();
-    assert!(commands.contains(&"uninstall"));
-    for command in commands {
-        let help = stdout_of(lumper_offline().args([command, "-h"]).env("COLUMNS", "1000"));
+    let (manual, commands) = (read("docs/commands.md"), commands_under(&[]));
+    assert!(commands.iter().any(|(command, _)| command == "image push"));
+    for (command, help) in commands {
         let options: Vec<_> =
             help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --")).collect();
         let real = flags(options.iter().map(|line| line.trim_start().split("  ").next().unwrap()));
-        assert_eq!(documented(&manual, command), real, "lumper {command}");
+        assert_eq!(documented(&manual, &command), real, "lumper {command}");
         for flag in real.iter().filter(|_| command == "controller") {
             let variable = format!("LUMPER_{}=", flag[2..].to_uppercase().replace('-', "_"));
             assert!(help.contains(&variable), "{flag} has no variable");

@@ -4,6 +4,7 @@ mod commands;
 mod crds;
 mod diff;
 mod election;
+mod image;
 mod install;
 mod manual;
 mod sandbox;

@@ -12,7 +12,9 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::support::{self, Cluster, Options, SIMULATE, eventually, eventually_blocking, kubectl, sandbox, unique};
+use crate::support::{
+    self, Cluster, Options, SIMULATE, eventually, eventually_blocking, kubectl, running::Ran, sandbox, unique,
+};
 
 fn pod(name: &str, image: &str) -> Value {
     let spec = json!({"containers": [{"name": "app", "image": image}]});
@@ -315,4 +317,59 @@ fn the_example_shop_is_shipped_and_becomes_ready() {
     let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop");
     let result = crate::support::stdout_of(crate::support::lumper_offline().args(["sandbox", "--once", example]));
     assert_eq!(result, "Shipment store is Ready: 3 pallets ready\n");
+}
+
+#[test]
+fn where_a_real_node_cannot_run_all_that_is_missing_is_named_before_anything_is_installed() {
+    let (tools, path) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    // A program that needs libraries, which an image would not have.
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_lumper"), path.path().join("busybox")).unwrap();
+    let start = |flags: &[&str]| {
+        let mut lumper = support::lumper_offline();
+        lumper.env("LUMPER_TOOLS_DIR", tools.path()).env("PATH", path.path());
+        Ran::of(lumper.args(["sandbox", "--node=real"]).args(flags)).exits(1)
+    };
+    start(&[]).says("the program containerd (").says("containerd-shim-runc-v2").says("a static busybox");
+    start(&["--nodes=2"]).says("only one real node");
+    assert_eq!(fs::read_dir(tools.path()).unwrap().count(), 0);
+}
+
+/// Waits for an event of the pod with this reason, and returns its message.
+async fn event(pod: &str, reason: &str) -> Value {
+    let path = format!("/api/v1/namespaces/default/events?fieldSelector=involvedObject.name={pod},reason={reason}");
+    until(sandbox(), &path, |events| events["items"] != json!([])).await["items"][0]["message"].take()
+}
+
+#[tokio::test]
+async fn a_pod_waits_for_its_config_map_and_then_for_its_image_and_only_events_say_which() {
+    let name = unique("waiting");
+    let mut waiting = pod(&name, "web:slow");
+    waiting["spec"]["volumes"] = json!([{"name": "settings", "configMap": {"name": name}}]);
+    waiting["spec"]["containers"][0]["volumeMounts"] = json!([{"name": "settings", "mountPath": "/settings"}]);
+    sandbox().apply(waiting);
+    let failure = format!(r#"MountVolume.SetUp failed for volume "settings" : configmap "{name}" not found"#);
+    assert_eq!(event(&name, "FailedMount").await, failure);
+    let stuck = until(sandbox(), &pod_path(&name), |pod| pod["status"]["containerStatuses"].is_array()).await;
+    assert!(!kubectl(&["events", "--for", &format!("pod/{name}")]).contains("Pulling"));
+
+    kubectl(&["create", "configmap", &name]);
+    assert_eq!(event(&name, "Pulling").await, r#"Pulling image "web:slow""#);
+    assert_eq!(sandbox().get(&pod_path(&name)).await.unwrap()["status"], stuck["status"]);
+
+    kubectl(&["annotate", "pod", &name, &format!("{SIMULATE}=succeed")]);
+    event(&name, "Pulled").await;
+    until(sandbox(), &pod_path(&name), |pod| condition(pod, "Ready")["status"] == "True").await;
+}
+
+#[tokio::test]
+async fn a_short_lived_pod_completes_its_rollout_and_then_ends_in_a_crash_loop() {
+    let name = unique("web");
+    sandbox().apply(support::manifests::deployment(&name, "web:shortlived"));
+    let path = format!("/apis/apps/v1/namespaces/default/deployments/{name}");
+    until(sandbox(), &path, |it| condition(it, "Progressing")["reason"] == "NewReplicaSetAvailable").await;
+
+    let pods = format!("/api/v1/namespaces/default/pods?labelSelector=app%3D{name}");
+    let waiting = |pods: &Value| pods["items"][0]["status"]["containerStatuses"][0]["state"]["waiting"].clone();
+    until(sandbox(), &pods, |pods| waiting(pods)["reason"] == "CrashLoopBackOff").await;
+    kubectl(&["delete", "deployment", &name]);
 }

@@ -10,7 +10,7 @@ use std::{
     },
 };
 
-use lumper::sandbox::{Options, Request, Sandbox};
+use lumper::sandbox::{Nodes, Options, Request, Sandbox};
 use serde_json::Value;
 
 use super::programs::{lumper_offline, stdout_of, tool};
@@ -22,7 +22,8 @@ pub struct Cluster(Sandbox);
 pub fn sandbox() -> &'static Cluster {
     // The error is kept, so that every test fails with the cause and not with a poisoned lock.
     static SHARED: LazyLock<Result<Cluster, lumper::sandbox::Error>> = LazyLock::new(|| {
-        Sandbox::start(Options { nodes: 2, audit_log: true, ..Options::default() }, &|_| {}).map(Cluster)
+        Sandbox::start(Options { nodes: Nodes::Simulated(2), audit_log: true, ..Options::default() }, &|_| {})
+            .map(Cluster)
     });
     SHARED.as_ref().unwrap_or_else(|error| panic!("the shared sandbox did not start: {error}"))
 }

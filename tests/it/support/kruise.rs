@@ -7,7 +7,7 @@ use lumper::kruise::{Served, definitions, serve};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use super::{Cluster, Options, eventually, own_sandbox, unique};
+use super::{Cluster, Nodes, Options, eventually, own_sandbox, unique};
 
 pub const KINDS: [Served; 2] = [Served::ResourceDistribution, Served::ImageListPullJob];
 pub const API: &str = "/apis/apps.kruise.io/v1alpha1";
@@ -26,8 +26,12 @@ pub fn kruise() -> &'static Cluster {
 
 /// A new cluster with two nodes. Without `workloads` it runs no controller manager and no scheduler.
 pub fn with_definitions(workloads: bool, definitions: &[Value]) -> Cluster {
-    let cluster =
-        own_sandbox(Options { nodes: 2, audit_log: true, controller_manager: workloads, scheduler: workloads });
+    let cluster = own_sandbox(Options {
+        nodes: Nodes::Simulated(2),
+        audit_log: true,
+        controller_manager: workloads,
+        scheduler: workloads,
+    });
     cluster.apply(json!({"apiVersion": "v1", "kind": "List", "items": definitions}));
     cluster.kubectl(&["wait", "--for=condition=Established", "--timeout=90s", "crd", "--all"]);
     cluster

@@ -18,7 +18,7 @@ pub mod soak;
 mod waiting;
 
 pub use cluster::{Cluster, own_sandbox, requests, sandbox, unique};
-pub use lumper::sandbox::{Options, Request, SIMULATE};
+pub use lumper::sandbox::{Nodes, Options, Request, SIMULATE};
 pub use programs::{kubectl, lumper, lumper_offline, stdout_of, tool};
 pub use shop::{Handle, Shop, merged, shop, shop_behind_proxy};
 pub use waiting::{eventually, eventually_blocking, within};
