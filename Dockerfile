@@ -2,8 +2,10 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN --mount=type=cache,target=/usr/local/cargo/registry \
-    --mount=type=cache,target=/src/target \
+# Builds for several platforms run at once. In one target folder, each could copy the other's binary.
+ARG TARGETPLATFORM
+RUN --mount=type=cache,id=lumper-registry-${TARGETPLATFORM},sharing=locked,target=/usr/local/cargo/registry \
+    --mount=type=cache,id=lumper-target-${TARGETPLATFORM},sharing=locked,target=/src/target \
     cargo build --release --locked --bin lumper && cp target/release/lumper /lumper
 
 FROM gcr.io/distroless/cc-debian12:nonroot

@@ -105,7 +105,10 @@ spec:
       containers:
         - name: lumper
           image: registry.example.com/lumper:0.1.0
+          # With `latest` or no tag the default is Always, and a restart would need the registry.
+          imagePullPolicy: IfNotPresent
           args: [controller]
+          terminationMessagePolicy: FallbackToLogsOnError
           env:
             - {name: LUMPER_LEADER_ELECT, value: "true"}
             - {name: LUMPER_LISTEN, value: "0.0.0.0:8080"}

@@ -3,6 +3,6 @@ kind: Kustomization
 resources:
   - crds.yaml
   - controller.yaml
-# No image is published. Build one from the Dockerfile, and name it here:
+# No image is published. Publish one with `lumper image push`, and name it here:
 # images:
-#   - {name: registry.example.com/lumper, newName: <your registry>/lumper, newTag: <your tag>}
+#   - {name: registry.example.com/lumper, newName: <your registry>/lumper, digest: <its digest>}

@@ -10,7 +10,7 @@ use std::{
 
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use super::{Failure, Outcome, connect::Connection, output, signals::stop_signal};
+use super::{Failure, Outcome, cache_event, connect::Connection, output, signals::stop_signal};
 use crate::{
     api::{PalletSpec, ShipmentSpec, Spec, collection, names, parse_duration},
     cluster::{Client, Cluster, Discovery, Election, Request, Shape, Task, own::is_undefined},
@@ -129,18 +129,21 @@ async fn serve(args: &Args, stop: impl Future<Output = ()>) -> Result<(), Failur
     }
 
     let (unfenced, fence) = (args.connection.client().await?, client.fence().clone());
-    let election =
-        Election::new(unfenced, fence, &args.namespace, args.selector.as_ref(), args.lease_duration).in_role(args.role);
+    let election = Election::new(unfenced.clone(), fence, &args.namespace, args.selector.as_ref(), args.lease_duration);
+    let election = election.in_role(args.role);
     let mut stop = pin!(stop);
     let candidacy = async {
         prove_fit(args, &cache_dir, &client, &election).await?;
         // With a cache that cannot be written it is better than no leader, and worse than the one that it would replace.
         match tempfile::tempfile_in(&cache_dir) {
             Ok(_) => monitor.stand_by(),
-            Err(error) => tracing::warn!(
-                "the cache in {} cannot be written, so this pod is ready only once it leads: {error}",
-                cache_dir.display()
-            ),
+            Err(error) => {
+                let message = format!("the cache in {} cannot be written: {}", cache_dir.display(), error.kind());
+                tracing::warn!("{message}, so this pod is ready only once it leads");
+                if let Err(error) = cache_event::publish(&unfenced, &args.namespace, &message).await {
+                    tracing::debug!(%error, "dropping an event");
+                }
+            }
         }
         Ok::<_, Failure>(election.win().await)
     };

@@ -133,6 +133,12 @@ async fn foresee(args: &Args) -> Result<Vec<Forecast>, Failure> {
         Some(_) => Named::find(&cluster.client, &args.name).await?,
         None => Some(Named::require(&cluster.client, &args.name).await?),
     };
+    if let Some(named) = &named {
+        if named.metadata().deletion_timestamp.is_some() {
+            output::note(format_args!("note: {named} is being removed"));
+        }
+        named.warn_if_unserved(&cluster).await?;
+    }
     let provider = match &args.provider {
         Some(provider) => provider.clone(),
         None => parts::installed_provider(&cluster).await.ok().flatten().unwrap_or_else(|| "generic".into()),

@@ -3,26 +3,33 @@
 use std::{
     collections::{BTreeMap, HashMap},
     process::ExitCode,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
 use serde_json::json;
 use tokio::sync::watch;
 
 use super::{
-    Failure, Outcome, named,
+    Failure, Outcome,
+    leadership::{self, Leadership},
+    named,
     output::{self, Tone},
     steps::Steps,
 };
 use crate::{
-    api::{Condition, ConditionStatus, ConditionType, Custom, Reason, Spec, collection, parse_duration},
-    cluster::{Change, Client, Follow, Task, decode, escape},
-    plan::{Class, shorten},
+    api::{
+        Condition, ConditionStatus, ConditionType, Custom, PalletSpec, Reason, Spec, collection, names, parse_duration,
+    },
+    cluster::{Change, Client, Cluster, Follow, Task, decode, escape},
+    plan::{Class, Timing, shorten},
     server::{ApiError, Head},
 };
 
 /// A controller writes some status well within this.
 const SILENCE: Duration = Duration::from_secs(15);
+/// A Lease that runs out changes nothing that could be watched.
+pub const LEASE_POLL: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
@@ -36,8 +43,44 @@ pub struct Patience {
 }
 
 impl Patience {
-    pub async fn follow<S: Spec>(&self, client: &Client, name: &str) -> Outcome {
-        if self.no_wait { Ok(ExitCode::SUCCESS) } else { outcome::<S>(client, name, Some(self.timeout)).await }
+    pub async fn follow<S: Spec>(&self, cluster: &Cluster, name: &str) -> Outcome {
+        if !self.no_wait {
+            return outcome_in::<S>(cluster, name, Some(self.timeout)).await;
+        }
+        if let Some(object) = named::get::<S>(&cluster.client, name).await? {
+            leadership::warn_if_absent(cluster, &object).await?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Waits until a deleted object is gone, or its removal fails.
+    pub async fn follow_deletion<S: Spec>(&self, cluster: &Cluster, object: &Custom<S>) -> Outcome {
+        if self.no_wait {
+            return Ok(ExitCode::SUCCESS);
+        }
+        let (steps, subject) = (Steps::new(), format!("{} {}", S::KIND, object.name()));
+        let (mut mirror, mut last) = (Mirror::<S>::new(&cluster.client, Some(object.name())), None);
+        let until_gone = async {
+            while let Some(left) = mirror.next().await?.pop().filter(|left| left.uid() == object.uid()) {
+                let Some(ready) = verdict(&left).filter(|_| left.is_terminating()) else { continue };
+                steps.detail(last.insert(shorten(&ready.message, usize::MAX)));
+                if ready.reason == Reason::PruneFailed.as_str() {
+                    return Ok(false);
+                }
+            }
+            Ok::<_, Failure>(true)
+        };
+        let is_gone = tokio::time::timeout(self.timeout, until_gone).await.unwrap_or(Ok(false));
+        steps.finish();
+        if !is_gone? {
+            let state = last.unwrap_or_else(|| "no controller has answered".into());
+            return Err(format!(
+                "{subject} is still there: {state}\n  help: the deletion goes on; see `lumper status`"
+            )
+            .into());
+        }
+        output::print(format_args!("{subject} is deleted"))?;
+        Ok(ExitCode::SUCCESS)
     }
 }
 
@@ -98,9 +141,13 @@ pub fn verdict<S: Spec>(object: &Custom<S>) -> Option<&Condition> {
 
 /// Reports each pallet's state as it changes. Succeeds if the object becomes Ready with what its registry has now.
 pub async fn outcome<S: Spec>(client: &Client, name: &str, patience: Option<Duration>) -> Outcome {
+    outcome_in::<S>(&Cluster::new(client.clone(), names::SYSTEM_NAMESPACE), name, patience).await
+}
+
+async fn outcome_in<S: Spec>(cluster: &Cluster, name: &str, patience: Option<Duration>) -> Outcome {
     let (steps, mut last) = (Steps::new(), None);
     let followed =
-        tokio::time::timeout(patience.unwrap_or(Duration::MAX), settle::<S>(client, name, &steps, &mut last));
+        tokio::time::timeout(patience.unwrap_or(Duration::MAX), settle::<S>(cluster, name, &steps, &mut last));
     let followed = followed.await;
     steps.finish();
     let (object, ready) = followed.map_err(|_| {
@@ -129,31 +176,78 @@ pub async fn outcome<S: Spec>(client: &Client, name: &str, patience: Option<Dura
 }
 
 async fn settle<S: Spec>(
-    client: &Client,
+    cluster: &Cluster,
     name: &str,
     steps: &Steps,
     last: &mut Option<String>,
 ) -> Result<(Custom<S>, Condition), Failure> {
-    let (mut mirror, mut shown, mut hinted) = (Mirror::<S>::new(client, Some(name)), HashMap::new(), false);
+    let (mut mirror, began) = (Mirror::<S>::new(&cluster.client, Some(name)), Instant::now());
+    let (mut objects, mut shown, mut told) = (mirror.next().await?, HashMap::new(), Vec::new());
+    let mut tell = |line: String| {
+        if !told.contains(&line) {
+            steps.note(&line);
+            told.push(line);
+        }
+    };
+    let mut looked: Option<(Leadership, Instant)> = None;
     loop {
-        let Ok(objects) = tokio::time::timeout(SILENCE, mirror.next()).await else {
-            if last.is_none() && !std::mem::replace(&mut hinted, true) {
-                steps.note("No controller has answered yet. Is one running? See `kubectl -n lumper-system get pods`.");
-            }
-            continue;
-        };
-        let object = objects?.pop().ok_or_else(|| format!("{} {name} has been deleted", S::KIND))?;
-        let Some(ready) = verdict(&object).cloned() else { continue };
-        for child in json!(object.status)["pallets"].as_array().into_iter().flatten() {
-            let [name, state] = ["name", "state"].map(|key| shorten(child[key].as_str().unwrap_or_default(), 253));
-            if shown.insert(name.clone(), state.clone()).as_ref() != Some(&state) {
-                steps.note(format_args!("  {name}: {state}"));
+        let object = objects.first().ok_or_else(|| format!("{} {name} has been deleted", S::KIND))?;
+        looked.take_if(|(leadership, at)| at.elapsed() >= LEASE_POLL || leadership.absence(object).is_some());
+        if looked.is_none() {
+            match Leadership::read(cluster).await {
+                Err(error) if error.is_transient() => {}
+                leadership => looked = Some((leadership?, Instant::now())),
             }
         }
-        let reason = Reason::parse(&ready.reason);
-        if reason.is_none_or(|reason| Class::of(reason) != Class::Waiting || reason == Reason::Suspended) {
-            return Ok((object, ready));
+        match (looked.as_ref().map(|(leadership, _)| leadership.absence(object)), verdict(object)) {
+            (None, _) => {}
+            // One may be about to start, so the wait goes on.
+            (Some(Some(absence)), _) => tell(leadership::warning(last.insert(absence))),
+            (Some(None), None) if last.is_none() && began.elapsed() >= SILENCE => {
+                tell("No controller has answered yet. Is one running? See `kubectl -n lumper-system get pods`.".into());
+            }
+            (Some(None), None) => {}
+            (Some(None), Some(ready)) => {
+                for [name, state] in child_states(object) {
+                    if shown.insert(name.clone(), state.clone()).as_ref() != Some(&state) {
+                        steps.note(format_args!("  {name}: {state}"));
+                    }
+                }
+                let is_final = match Reason::parse(&ready.reason) {
+                    Some(Reason::Unhealthy) => !may_recover(&cluster.client, object, began.elapsed()).await?,
+                    Some(Reason::Suspended) | None => true,
+                    Some(reason) => Class::of(reason) != Class::Waiting,
+                };
+                if is_final {
+                    return Ok((object.clone(), ready.clone()));
+                }
+                steps.detail(last.insert(shorten(&ready.message, usize::MAX)));
+            }
         }
-        steps.detail(last.insert(shorten(&ready.message, usize::MAX)));
+        if let Ok(changed) = tokio::time::timeout(LEASE_POLL, mirror.next()).await {
+            objects = changed?;
+        }
     }
+}
+
+/// The name and state of each of a Shipment's pallets.
+fn child_states<S: Spec>(object: &Custom<S>) -> Vec<[String; 2]> {
+    let state =
+        |child: &serde_json::Value| ["name", "state"].map(|key| shorten(child[key].as_str().unwrap_or_default(), 253));
+    json!(object.status)["pallets"].as_array().into_iter().flatten().map(state).collect()
+}
+
+/// A repaired workload is Unhealthy while its pods are replaced. It gets the `timeout` that a new revision would.
+async fn may_recover<S: Spec>(client: &Client, object: &Custom<S>, waited: Duration) -> Result<bool, Failure> {
+    let unhealthy = child_states(object).into_iter().filter(|[_, state]| state == Reason::Unhealthy.as_str());
+    let itself = (S::KIND == PalletSpec::KIND).then(|| object.name().to_owned());
+    for name in unhealthy.map(|[name, _]| name).chain(itself) {
+        let Some(pallet) = named::get::<PalletSpec>(client, &name).await? else { continue };
+        let Some(ready) = verdict(&pallet).filter(|it| it.reason == Reason::Unhealthy.as_str()) else { continue };
+        let since = Timestamp::now().duration_since(ready.last_transition_time).try_into().unwrap_or_default();
+        if pallet.status.in_progress.is_some() || waited.max(since) >= Timing::or_default(&pallet.spec).timeout {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{Digest, RenderSpec},
-    pallet::{self, Definition, Dependency, Parameter},
+    pallet::{self, Definition, Dependency, Parameter, Provenance},
     registry::Wanted,
     render,
 };
@@ -39,6 +39,8 @@ struct Report {
     /// A plain artifact has none.
     #[serde(flatten)]
     definition: Option<Definition>,
+    #[serde(flatten)]
+    provenance: Provenance,
     layers: Vec<Layer>,
     images: BTreeSet<String>,
 }
@@ -68,7 +70,8 @@ pub async fn run(args: Args) -> Outcome {
             *default = "[redacted]".into();
         }
     }
-    let report = Report { digest: artifact.digest(), definition, layers: layers.collect(), images: findings.images };
+    let (digest, provenance) = (artifact.digest(), artifact.provenance().clone());
+    let report = Report { digest, definition, provenance, layers: layers.collect(), images: findings.images };
     match args.output {
         Some(Format::Json) => output::print(serde_json::to_string_pretty(&report)?)?,
         Some(Format::Yaml) => output::print(output::yaml(&report))?,
@@ -88,6 +91,8 @@ impl Report {
             ("Description:", description.unwrap_or_default()),
             ("Kind:", kind.into()),
             ("Digest:", self.digest.to_string()),
+            ("Source:", self.provenance.source.unwrap_or_default()),
+            ("Revision:", self.provenance.revision.unwrap_or_default()),
             ("Namespace:", namespace.unwrap_or_default()),
             ("Providers:", providers.join(", ")),
         ];

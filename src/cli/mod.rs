@@ -1,15 +1,21 @@
 //! The command line: one file per command, each with its `Args` and a `run`.
 
 mod amend;
+mod cache_event;
+mod confirm;
 mod connect;
 mod consignment;
 mod controller;
+mod delete;
 mod diff;
 mod follow;
+mod git;
+mod history;
 mod image;
 mod init;
 mod inspect;
 mod install;
+mod leadership;
 mod lint;
 mod named;
 mod output;
@@ -69,12 +75,16 @@ enum Command {
     Status(status::Args),
     /// Show a Shipment's or pallet's objects, with their health
     Tree(tree::Args),
+    /// Show the revisions that a pallet, or a Shipment's pallets, have been through
+    History(history::Args),
     /// Ask for a full pass now, and wait for its outcome
     Reconcile(steer::Followed),
     /// Stop updating, repairing and pruning
     Suspend(steer::Args),
     /// Undo `suspend`, and wait for the outcome
     Resume(steer::Followed),
+    /// Show what deleting a Shipment or pallet would take with it, ask, and delete it
+    Delete(delete::Args),
     /// Make the controller's container image, with no container engine
     #[command(subcommand)]
     Image(image::Command),
@@ -106,9 +116,11 @@ impl Command {
             Self::Ship(args) => ship::run(args).await,
             Self::Status(args) => status::run(args).await,
             Self::Tree(args) => tree::run(args).await,
+            Self::History(args) => history::run(args).await,
             Self::Reconcile(args) => steer::reconcile(args).await,
             Self::Suspend(args) => steer::suspend(args).await,
             Self::Resume(args) => steer::resume(args).await,
+            Self::Delete(args) => delete::run(args).await,
             Self::Image(command) => image::run(command).await,
             Self::Install(args) => install::run(args).await,
             Self::Uninstall(args) => uninstall::run(args).await,

@@ -1,12 +1,14 @@
 //! Finding the Shipment or UnpackedPallet that a command names.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde_json::Value;
 
-use super::Failure;
+use super::{Failure, leadership::warn_if_absent};
 use crate::{
-    api::{Custom, PalletSpec, Shipment, ShipmentSpec, Spec, UnpackedPallet, collection},
-    cluster::{Client, Request, Shape, escape, list},
+    api::{Custom, ObjectId, PalletSpec, Shipment, ShipmentSpec, Spec, UnpackedPallet, collection, names},
+    cluster::{Client, Cluster, Request, Shape, escape, list},
     manifest::nearest,
+    plan::dry_run::Proposal,
     server::{ApiError, Head},
 };
 
@@ -39,6 +41,16 @@ pub async fn get<S: Spec>(client: &Client, name: &str) -> Result<Option<Custom<S
 
 pub async fn all<S: Spec>(client: &Client) -> Result<Vec<Custom<S>>, Failure> {
     list::all(client, Request::get(collection::<S>())).await.map_err(explain)
+}
+
+/// The pallet whose inventory has the object. The object's label would not do: `install` takes that off.
+pub async fn pallet_that_applies(client: &Client, id: &ObjectId) -> Result<Option<UnpackedPallet>, ApiError> {
+    let pallets: Vec<UnpackedPallet> = match list::all(client, Request::get(collection::<PalletSpec>())).await {
+        Err(error) if error.is_unserved() => Vec::new(),
+        listed => listed?,
+    };
+    let has_it = |pallet: &UnpackedPallet| pallet.status.entries().iter().any(|entry| entry.id == id.as_str());
+    Ok(pallets.into_iter().find(|pallet| !pallet.is_terminating() && has_it(pallet)))
 }
 
 impl Named {
@@ -85,18 +97,54 @@ impl Named {
         }
     }
 
-    pub async fn patch(&self, client: &Client, patch: &Value) -> Result<(), ApiError> {
-        let path = match self {
+    fn kind(&self) -> &'static str {
+        if matches!(self, Self::Shipment(_)) { ShipmentSpec::KIND } else { PalletSpec::KIND }
+    }
+
+    pub fn id(&self) -> ObjectId {
+        ObjectId::new("", self.name(), names::GROUP, self.kind())
+    }
+
+    pub fn metadata(&self) -> &ObjectMeta {
+        match self {
+            Self::Shipment(shipment) => &shipment.metadata,
+            Self::Pallet(pallet) => &pallet.metadata,
+        }
+    }
+
+    pub fn path(&self) -> String {
+        match self {
             Self::Shipment(_) => path::<ShipmentSpec>(self.name()),
             Self::Pallet(_) => path::<PalletSpec>(self.name()),
-        };
-        client.call(Request::merge(path, patch).by(MANAGER)).await.map(drop)
+        }
+    }
+
+    /// The object as the controller would see it after a delete.
+    pub fn deletion(&self) -> Proposal {
+        fn deleted<S: Spec>(mut object: Box<Custom<S>>) -> Box<Custom<S>> {
+            object.metadata.deletion_timestamp.get_or_insert(Time(jiff::Timestamp::now()));
+            object
+        }
+        match self {
+            Self::Shipment(shipment) => Proposal::Shipment(deleted(shipment.clone())),
+            Self::Pallet(pallet) => Proposal::Pallet(deleted(pallet.clone())),
+        }
+    }
+
+    pub async fn patch(&self, client: &Client, patch: &Value) -> Result<(), ApiError> {
+        client.call(Request::merge(self.path(), patch).by(MANAGER)).await.map(drop)
+    }
+
+    pub async fn warn_if_unserved(&self, cluster: &Cluster) -> Result<(), ApiError> {
+        match self {
+            Self::Shipment(shipment) => warn_if_absent(cluster, shipment).await,
+            Self::Pallet(pallet) => warn_if_absent(cluster, pallet).await,
+        }
     }
 }
 
 impl std::fmt::Display for Named {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let kind = if matches!(self, Self::Shipment(_)) { ShipmentSpec::KIND } else { PalletSpec::KIND };
-        write!(f, "{kind} {}", self.name())
+        write!(f, "{} {}", self.kind(), self.name())
     }
 }

@@ -8,8 +8,14 @@ use std::{
 };
 
 use serde::Serialize;
+use textwrap::{Options, WordSplitter};
 
 use crate::manifest::to_yaml;
+
+/// The columns that a table has to fit.
+pub const SCREEN: usize = 120;
+/// Before a line that goes on from the one above.
+pub const INDENT: &str = "      ";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -34,6 +40,12 @@ pub fn yaml(value: &impl Serialize) -> String {
     let mut document = to_yaml(value);
     document.pop();
     document
+}
+
+/// Breaks lines at spaces, so that a name can still be copied whole.
+pub fn wrap(text: &str) -> String {
+    let options = Options::new(SCREEN).subsequent_indent(INDENT).word_splitter(WordSplitter::NoHyphenation);
+    text.lines().map(|line| textwrap::fill(line, &options)).collect::<Vec<_>>().join("\n")
 }
 
 /// A colour, as its ANSI code.

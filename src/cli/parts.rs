@@ -16,9 +16,9 @@ const MANIFESTS: &str = include_str!("../../deploy/controller.yaml");
 #[derive(clap::Args, Default)]
 #[command(about = None, long_about = None)]
 pub struct Fitting {
-    /// The image that you have built from the Dockerfile and pushed
+    /// The image, as `lumper image push` has published it
     #[arg(long, value_name = "IMAGE", required_unless_present = "export")]
-    image: Option<String>,
+    pub image: Option<String>,
     /// A Secret in lumper-system to pull that image with
     #[arg(long, value_name = "NAME")]
     image_pull_secret: Option<String>,
@@ -30,10 +30,10 @@ pub struct Fitting {
     pub serve: Vec<Served>,
     /// The StorageClass of the cache's volume [default: the cluster's default]
     #[arg(long, value_name = "NAME")]
-    pub storage_class: Option<String>,
+    storage_class: Option<String>,
     /// Keep the cache in an emptyDir, which a new pod has to fill from the registry again
     #[arg(long, conflicts_with = "storage_class")]
-    pub ephemeral_cache: bool,
+    ephemeral_cache: bool,
     /// Set a variable of the controller, as in LUMPER_MIRROR=… or HTTPS_PROXY=…
     #[arg(long, value_name = "NAME=VALUE")]
     env: Vec<String>,
@@ -61,8 +61,15 @@ pub fn deployment(namespace: &str) -> ObjectId {
 /// The provider of the controller that `install` has put in this cluster, if there is one to be read.
 pub async fn installed_provider(cluster: &Cluster) -> Result<Option<String>, ApiError> {
     let deployment = cluster.fetch(&deployment(&cluster.home), "v1").await?.unwrap_or_default();
-    let mut env = deployment["spec"]["template"]["spec"]["containers"][0]["env"].as_array().into_iter().flatten();
-    Ok(env.find(|variable| variable["name"] == "LUMPER_PROVIDER").and_then(|it| it["value"].as_str()).map(String::from))
+    Ok(variable(&deployment, "LUMPER_PROVIDER").map(String::from))
+}
+
+pub fn container(deployment: &Value) -> &Value {
+    &deployment["spec"]["template"]["spec"]["containers"][0]
+}
+
+pub fn variable<'a>(deployment: &'a Value, name: &str) -> Option<&'a str> {
+    container(deployment)["env"].as_array()?.iter().find(|variable| variable["name"] == name)?["value"].as_str()
 }
 
 impl Fitting {

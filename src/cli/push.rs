@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, error::Error, path::PathBuf, process::ExitCode};
 
-use super::{Outcome, lint::pack_checked, output, source::Access};
+use super::{Outcome, git, lint::pack_checked, output, source::Access};
 use crate::{
     api::Digest,
     manifest::{Place, Problem},
@@ -20,6 +20,9 @@ pub struct Args {
     /// Leave `dependsOn` following its tags, instead of pinning each to its digest
     #[arg(long)]
     no_pin: bool,
+    /// Record the folder's Git remote and commit, which gives each commit a digest of its own
+    #[arg(long)]
+    git: bool,
     #[command(flatten)]
     access: Access,
 }
@@ -31,12 +34,14 @@ pub async fn run(args: Args) -> Outcome {
     } else {
         pack_checked(&args.dir, limits)?
     };
+    let provenance = args.git.then(|| git::provenance(&args.dir)).transpose()?;
     let (registry, login) = (args.access.connect()?, Login::from_user());
     if !args.no_pin {
         for (dependency, digest) in pin(&mut packed, &registry, &reference.repository, &login).await? {
             output::note(format_args!("pinned {dependency} to {digest}"));
         }
     }
+    provenance.iter().try_for_each(|provenance| packed.record(provenance))?;
     let digest = registry.push(&reference, &packed, &login).await?;
     output::note(format_args!("pushed {reference}"));
     output::print(digest)?;

@@ -40,9 +40,9 @@ pub async fn run(args: Args) -> Outcome {
     }
     let reference: Reference = args.reference.parse()?;
     let name = args.name.as_deref().unwrap_or(reference.repository.name());
-    let client = args.connection.client().await?;
+    let cluster = args.connection.cluster().await?;
     let suspended = loop {
-        match write(&client, name, &reference, &args.amendments).await {
+        match write(&cluster.client, name, &reference, &args.amendments).await {
             // The controller has written the status meanwhile.
             Err(error) if error.downcast_ref::<ApiError>().is_some_and(ApiError::is_conflict) => {}
             written => break written?,
@@ -51,7 +51,7 @@ pub async fn run(args: Args) -> Outcome {
     if suspended {
         return Err(format!("Shipment {name} is updated, but suspended\n  help: run `lumper resume {name}`").into());
     }
-    args.patience.follow::<ShipmentSpec>(&client, name).await
+    args.patience.follow::<ShipmentSpec>(&cluster, name).await
 }
 
 /// Returns whether the Shipment is suspended.

@@ -8,12 +8,13 @@ use super::{
     Failure, Outcome,
     connect::Connection,
     follow::Patience,
-    named::{self, Named},
+    named::{self, MANAGER, Named},
     output,
 };
 use crate::{
-    api::{PalletSpec, ShipmentSpec, names},
-    cluster::Client,
+    api::{PalletSpec, Shipment, ShipmentSpec, UnpackedPallet, names},
+    cluster::{Client, Cluster, Request},
+    server::{ApiError, Head},
 };
 
 #[derive(clap::Args)]
@@ -33,24 +34,24 @@ pub struct Followed {
 }
 
 impl Args {
-    async fn find(&self) -> Result<(Client, Named), Failure> {
-        let client = self.connection.client().await?;
-        let named = Named::require(&client, &self.name).await?;
-        Ok((client, named))
+    async fn find(&self) -> Result<(Cluster, Named), Failure> {
+        let cluster = self.connection.cluster().await?;
+        let named = Named::require(&cluster.client, &self.name).await?;
+        Ok((cluster, named))
     }
 }
 
 impl Followed {
-    async fn follow(&self, client: &Client, named: &Named) -> Outcome {
+    async fn follow(&self, cluster: &Cluster, named: &Named) -> Outcome {
         match named {
-            Named::Shipment(_) => self.patience.follow::<ShipmentSpec>(client, named.name()).await,
-            Named::Pallet(_) => self.patience.follow::<PalletSpec>(client, named.name()).await,
+            Named::Shipment(_) => self.patience.follow::<ShipmentSpec>(cluster, named.name()).await,
+            Named::Pallet(_) => self.patience.follow::<PalletSpec>(cluster, named.name()).await,
         }
     }
 }
 
 pub async fn reconcile(args: Followed) -> Outcome {
-    let (client, named) = args.target.find().await?;
+    let (cluster, named) = args.target.find().await?;
     let suspended = match &named {
         Named::Shipment(shipment) => shipment.spec.suspend,
         Named::Pallet(pallet) => pallet.spec.suspend,
@@ -59,39 +60,63 @@ pub async fn reconcile(args: Followed) -> Outcome {
         return Err(format!("{named} is suspended\n  help: run `lumper resume {}`", args.target.name).into());
     }
     let request = json!({"metadata": {"annotations": {names::REQUESTED_AT: jiff::Timestamp::now()}}});
-    named.patch(&client, &request).await?;
+    named.patch(&cluster.client, &request).await?;
     output::note(format_args!("Asked for a full pass of {named}"));
-    args.follow(&client, &named).await
+    args.follow(&cluster, &named).await
 }
 
 pub async fn suspend(args: Args) -> Outcome {
-    let (client, named) = args.find().await?;
+    let (cluster, named) = args.find().await?;
     // Without the mark, a pallet stays suspended when its Shipment is resumed.
     let mut patch = json!({"spec": {"suspend": true}});
     if matches!(named, Named::Pallet(_)) {
         patch["metadata"] = json!({"annotations": {names::SUSPENDED_BY_SHIPMENT: null}});
     }
-    named.patch(&client, &patch).await?;
+    named.patch(&cluster.client, &patch).await?;
+    if let Named::Shipment(shipment) = &named {
+        let pallets = named::all::<PalletSpec>(&cluster.client).await?;
+        for child in pallets.iter().filter(|pallet| pallet.shipment() == Some(shipment.name())) {
+            hand_down_suspension(&cluster.client, child).await?;
+        }
+    }
     output::print(format_args!("{named} is suspended"))?;
+    named.warn_if_unserved(&cluster).await?;
     Ok(ExitCode::SUCCESS)
 }
 
+/// Does what a suspended Shipment's next pass would. With no controller up, the next one could repair the child first.
+pub async fn hand_down_suspension(client: &Client, child: &UnpackedPallet) -> Result<(), ApiError> {
+    if child.spec.suspend || child.is_terminating() {
+        return Ok(());
+    }
+    let patch = json!({"metadata": {"annotations": {names::SUSPENDED_BY_SHIPMENT: "true"}}, "spec": {"suspend": true}});
+    let request = Request::merge(named::path::<PalletSpec>(child.name()), &patch).by(MANAGER);
+    client.find::<Head>(request, child.name()).await.map(drop)
+}
+
+/// Whether the Shipment, or its entry for this child, is suspended.
+pub fn suspends(shipment: &Shipment, child: &UnpackedPallet) -> bool {
+    shipment.spec.suspend || is_suspended_by_entry(shipment, child)
+}
+
+fn is_suspended_by_entry(shipment: &Shipment, child: &UnpackedPallet) -> bool {
+    shipment.spec.entry(&child.spec.name).is_some_and(|entry| entry.suspend)
+}
+
 pub async fn resume(args: Followed) -> Outcome {
-    let (client, named) = args.target.find().await?;
+    let (cluster, named) = args.target.find().await?;
     if let Named::Pallet(pallet) = &named
         && let Some(parent) = pallet.shipment()
-        && let Some(shipment) = named::get::<ShipmentSpec>(&client, parent).await?
+        && let Some(shipment) = named::get::<ShipmentSpec>(&cluster.client, parent).await?
+        && suspends(&shipment, pallet)
     {
-        let by_entry = shipment.spec.pallets.iter().any(|entry| entry.name == pallet.spec.name && entry.suspend);
-        if shipment.spec.suspend || by_entry {
-            let help = match by_entry {
-                true => "remove `suspend` from its entry there".into(),
-                false => format!("run `lumper resume shipment/{parent}`"),
-            };
-            return Err(format!("{named} is suspended by Shipment {parent}\n  help: {help}").into());
-        }
+        let help = match is_suspended_by_entry(&shipment, pallet) {
+            true => "remove `suspend` from its entry there".into(),
+            false => format!("run `lumper resume shipment/{parent}`"),
+        };
+        return Err(format!("{named} is suspended by Shipment {parent}\n  help: {help}").into());
     }
-    named.patch(&client, &json!({"spec": {"suspend": null}})).await?;
+    named.patch(&cluster.client, &json!({"spec": {"suspend": null}})).await?;
     output::note(format_args!("Resumed {named}"));
-    args.follow(&client, &named).await
+    args.follow(&cluster, &named).await
 }

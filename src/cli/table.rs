@@ -2,6 +2,10 @@
 
 use console::{Alignment, measure_text_width, pad_str};
 
+use super::output::{INDENT, SCREEN, wrap};
+
+const LONGEST_CELL: usize = 48;
+
 /// Its columns never narrow, so that rows which are printed later line up.
 #[derive(Default)]
 pub struct Table {
@@ -13,6 +17,11 @@ impl Table {
     /// A cell that is wider pushes only its own row out of line.
     pub fn with_max_width(max_width: usize) -> Self {
         Self { max_width: Some(max_width), ..Self::default() }
+    }
+
+    /// For [`Self::wrapped`].
+    pub fn for_screen() -> Self {
+        Self::with_max_width(LONGEST_CELL)
     }
 
     /// Whether it has yet to be asked for lines.
@@ -28,6 +37,18 @@ impl Table {
             self.widths[column] = self.widths[column].max(needed);
         }
         rows.iter().map(|row| self.line(row)).collect()
+    }
+
+    /// No line is wider than the screen, and nothing is cut: a last cell that does not fit goes below its row.
+    pub fn wrapped<const COLUMNS: usize>(&mut self, rows: &[[String; COLUMNS]]) -> String {
+        let lines = self.lines(rows);
+        let fit = |(line, row): (String, &[String; COLUMNS])| match row.split_last() {
+            Some((last, others)) if measure_text_width(&line) > SCREEN => {
+                format!("{}\n{}", wrap(&self.line(others)), wrap(&format!("{INDENT}{last}"))).trim_end().to_owned()
+            }
+            _ => line,
+        };
+        lines.into_iter().zip(rows).map(fit).collect::<Vec<_>>().join("\n")
     }
 
     fn line(&self, row: &[String]) -> String {
@@ -55,6 +76,16 @@ mod tests {
     fn a_cell_is_as_wide_as_a_terminal_shows_it() {
         let rows = [["\x1b[32mok\x1b[0m", "a"], ["東京", "b"]];
         assert_eq!(lines(&mut Table::default(), &rows), ["\x1b[32mok\x1b[0m    a", "東京  b"]);
+    }
+
+    #[test]
+    fn a_wrapped_table_fits_the_screen_and_loses_nothing() {
+        let rows = [["a", "short"], ["b", &"two-word 東京 ".repeat(40)], [&"n".repeat(253), &"x".repeat(300)]];
+        let rows = rows.map(|row| row.map(String::from));
+        let text = Table::for_screen().wrapped(&rows);
+        assert!(text.lines().all(|line| measure_text_width(line) <= SCREEN), "{text}");
+        assert_eq!(text.split_whitespace().collect::<String>(), rows.concat().concat().replace(' ', ""));
+        assert_eq!(text.lines().next().unwrap().split_whitespace().collect::<Vec<_>>(), ["a", "short"]);
     }
 
     #[test]

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::{
     Outcome,
     connect::Connection,
+    leadership::Leadership,
     named::{self, Named},
     output::{self, Format, Tone},
     status::{Row, children},
@@ -71,14 +72,16 @@ impl Node {
 
 pub async fn run(args: Args) -> Outcome {
     let cluster = args.connection.cluster().await?;
-    let root = match Named::require(&cluster.client, &args.name).await? {
-        Named::Pallet(pallet) => branch(&cluster, &pallet, args.unhealthy).await,
+    let (named, leadership) = (Named::require(&cluster.client, &args.name).await?, Leadership::read(&cluster).await?);
+    named.warn_if_unserved(&cluster).await?;
+    let root = match named {
+        Named::Pallet(pallet) => branch(&cluster, &pallet, &leadership, args.unhealthy).await,
         Named::Shipment(shipment) => {
             let (pallets, mut branches) = (named::all(&cluster.client).await?, Vec::new());
             for pallet in children(&shipment, &pallets) {
-                branches.push(branch(&cluster, pallet, args.unhealthy).await);
+                branches.push(branch(&cluster, pallet, &leadership, args.unhealthy).await);
             }
-            let row = Row::of_shipment(&shipment);
+            let row = Row::of_shipment(&shipment, &leadership);
             // It would only repeat its children.
             let repeats = branches.iter().any(|branch| row.message.contains(&branch.message));
             Node::of_row("shipment", &row, if repeats { "" } else { &row.message }, branches)
@@ -92,7 +95,7 @@ pub async fn run(args: Args) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn branch(cluster: &Cluster, pallet: &UnpackedPallet, only_unhealthy: bool) -> Node {
+async fn branch(cluster: &Cluster, pallet: &UnpackedPallet, leadership: &Leadership, only_unhealthy: bool) -> Node {
     let mut objects: Vec<_> = pallet.status.objects().collect();
     objects.sort_by_cached_key(|(id, _)| id.to_string());
     let mut kinds = HashMap::new();
@@ -111,7 +114,7 @@ async fn branch(cluster: &Cluster, pallet: &UnpackedPallet, only_unhealthy: bool
     });
     let mut leaves: Vec<_> = stream::iter(leaves).buffered(SLOTS_PER_PALLET).collect().await;
     leaves.retain(|leaf| !only_unhealthy || !matches!(leaf.tone, Tone::Good));
-    let row = Row::of_pallet(pallet);
+    let row = Row::of_pallet(pallet, leadership);
     Node::of_row("pallet", &row, &row.message, leaves)
 }
 

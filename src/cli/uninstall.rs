@@ -4,7 +4,6 @@
 //! harmless, and is deleted only at the very resourceVersion at which it was. Every step can be run again.
 
 use std::{
-    io::{self, IsTerminal},
     process::ExitCode,
     time::{Duration, Instant},
 };
@@ -14,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::{
     Failure, Outcome,
+    confirm::confirm,
     connect::Connection,
     named::{self, MANAGER},
     output,
@@ -49,7 +49,9 @@ struct Removal {
 pub async fn run(args: Args) -> Outcome {
     let cluster = args.connection.cluster().await?;
     if !args.yes {
-        confirm(stored::<ShipmentSpec>(&cluster).await?.len(), stored::<PalletSpec>(&cluster).await?.len())?;
+        let shipments = count(stored::<ShipmentSpec>(&cluster).await?.len(), "Shipment");
+        let pallets = count(stored::<PalletSpec>(&cluster).await?.len(), "UnpackedPallet");
+        confirm(&format!("deletes the controller, its cache, {shipments} and {pallets}, and leaves their workloads"))?;
     }
     let removal = Removal { cluster, deadline: Instant::now() + args.timeout };
     let home = &*removal.cluster.home;
@@ -70,18 +72,6 @@ pub async fn run(args: Args) -> Outcome {
     }
     output::print("Lumper is uninstalled. What it shipped is still running.")?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn confirm(shipments: usize, pallets: usize) -> Result<(), Failure> {
-    let (shipments, pallets) = (count(shipments, "Shipment"), count(pallets, "UnpackedPallet"));
-    let what = format!("deletes the controller, its cache, {shipments} and {pallets}, and leaves their workloads");
-    if !io::stdin().is_terminal() {
-        return Err(format!("nothing is done: uninstalling {what}\n  help: give --yes to go ahead").into());
-    }
-    output::note(format_args!("Uninstalling {what}. Go ahead? [y/N]"));
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    if matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") { Ok(()) } else { Err("nothing is done".into()) }
 }
 
 /// Untyped, so that an object which this release cannot read is freed too. With no CRD there are none.

@@ -240,6 +240,15 @@ impl Client {
         }
     }
 
+    /// The time by the API server's clock, to the second.
+    pub async fn server_time(&self) -> Result<jiff::Timestamp, ApiError> {
+        let request = http::Request::get("/version").body(Body::empty()).map_err(|error| ApiError::broken(&error))?;
+        let exchange = async { self.kube.send(request).await.map_err(|error| ApiError::broken(&error)) };
+        let reply = self.within(DEADLINE, exchange).await?;
+        let date = reply.headers().get(header::DATE).map_or(&[][..], |date| date.as_bytes());
+        jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).map_err(|error| ApiError::broken(&error))
+    }
+
     /// Sends a request and returns the body of a successful reply unread.
     pub(super) async fn open(&self, request: &Request) -> Result<Body, ApiError> {
         let accept = match request.shape {

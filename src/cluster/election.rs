@@ -36,6 +36,12 @@ pub struct Election {
     role: Role,
 }
 
+/// The Lease of a controller that serves only the objects with this label, or all.
+pub fn lease_name(scope: Option<(&str, &str)>) -> String {
+    let suffix = scope.map(|(key, value)| format!("-{}", Digest::of(format!("{key}={value}").as_bytes()).short()));
+    format!("{LEASE}{}", suffix.unwrap_or_default())
+}
+
 fn holder(lease: &Value) -> &str {
     lease["spec"]["holderIdentity"].as_str().unwrap_or_default()
 }
@@ -60,13 +66,12 @@ impl Election {
         duration: Duration,
     ) -> Self {
         fence.allow_until(Instant::now());
-        let suffix = scope.map(|(key, value)| format!("-{}", Digest::of(format!("{key}={value}").as_bytes()).short()));
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "lumper".into());
         Self {
             client,
             fence,
             collection: format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", escape(namespace)),
-            name: format!("{LEASE}{}", suffix.unwrap_or_default()),
+            name: lease_name(scope.map(|(key, value)| (key.as_str(), value.as_str()))),
             identity: format!("{host}_{:016x}", fastrand::u64(..)),
             duration: Duration::from_secs(duration.as_secs()),
             role: Role::Regular,

@@ -28,7 +28,7 @@ pub use apply::ApplyRequest;
 pub use client::{Client, Fence, Request, SLOTS_PER_PALLET, Shape, decode};
 pub use delete::Found;
 pub use discovery::{Discovery, Resource};
-pub use election::{Election, LEASE};
+pub use election::{Election, LEASE, lease_name};
 pub use follow::{Change, Follow, Task};
 pub use inspect::Inspector;
 pub use kind::Kind;

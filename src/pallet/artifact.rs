@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
-use super::{Definition, Layer, Limits, Selection};
+use super::{Definition, Layer, Limits, Provenance, Selection};
 use crate::{
     api::{Digest, names},
     manifest::Problem,
@@ -41,6 +41,7 @@ pub struct Artifact {
     is_pallet: bool,
     config: Descriptor,
     layers: Vec<(Layer, Descriptor)>,
+    provenance: Provenance,
 }
 
 #[derive(Deserialize)]
@@ -51,6 +52,8 @@ struct Manifest {
     #[serde(default, deserialize_with = "null_as_empty")]
     layers: Vec<Descriptor>,
     manifests: Option<IgnoredAny>,
+    #[serde(default)]
+    annotations: serde_json::Value,
 }
 
 /// Go writes an empty list or map as `null`.
@@ -79,8 +82,8 @@ impl Artifact {
             let layer = if is_pallet { pallet_layer(&descriptor)? } else { Layer::default() };
             Ok((layer, descriptor))
         });
-        let artifact =
-            Self { digest: Digest::of(manifest), is_pallet, config, layers: layers.collect::<Result<_, _>>()? };
+        let (layers, provenance) = (layers.collect::<Result<_, _>>()?, Provenance::of(&parsed.annotations));
+        let artifact = Self { digest: Digest::of(manifest), is_pallet, config, layers, provenance };
         artifact.check_sizes(limits)?;
         Ok(artifact)
     }
@@ -102,6 +105,10 @@ impl Artifact {
 
     pub fn digest(&self) -> Digest {
         self.digest
+    }
+
+    pub fn provenance(&self) -> &Provenance {
+        &self.provenance
     }
 
     pub fn is_pallet(&self) -> bool {

@@ -16,6 +16,7 @@ mod layout;
 mod limits;
 mod pack;
 mod packed;
+mod provenance;
 mod review;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -29,4 +30,5 @@ pub use layout::is_layout;
 pub use limits::{Limits, Size};
 pub use pack::{pack, preview};
 pub use packed::Packed;
+pub use provenance::Provenance;
 pub use unpack::{files, manifests};

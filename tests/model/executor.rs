@@ -7,7 +7,7 @@ use std::{
 
 use lumper::{
     api::{PalletSpec, ShipmentSpec, Spec},
-    plan::{self, Action, Facts, Key, Next, Question, Reply, Settings, State},
+    plan::{self, Action, Facts, Key, Next, Question, Reply, Role, Settings, State},
 };
 
 use crate::{
@@ -39,7 +39,7 @@ pub enum Phase {
 }
 
 pub fn settings() -> Settings {
-    Settings { home: "lumper-system".into(), provider: "generic".into(), scope: None }
+    Settings { home: "lumper-system".into(), provider: "generic".into(), scope: None, role: Role::Regular }
 }
 
 impl Process {

@@ -9,6 +9,7 @@ use lumper::{
     api::{Digest, Reason},
     pallet::{Artifact, Definition, Packed},
     plan::{Answer, Outcome, Pulled, Question},
+    registry::Resolved,
 };
 
 use crate::objects::{self, Manifest, Set, Slot};
@@ -51,9 +52,10 @@ impl Registry {
 
     pub fn answer(&mut self, question: &Question, is_away: bool) -> Answer {
         match question {
-            Question::Resolve(query) if !is_away => {
-                Answer::Resolved(self.tags[query.reference.repository.name()].parse().unwrap())
-            }
+            Question::Resolve(query) if !is_away => Answer::Resolved(Resolved {
+                digest: self.tags[query.reference.repository.name()].parse().unwrap(),
+                tag: None,
+            }),
             Question::Pull(_, digest) if !is_away || self.cached.contains(digest) => {
                 self.cached.insert(*digest);
                 Answer::Pulled(Pulled { digest: *digest, artifact: ARTIFACT.clone(), definition: None })

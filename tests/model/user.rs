@@ -51,6 +51,7 @@ pub struct Habits {
     pub keeper: Option<&'static str>,
     pub follows_tags: bool,
     pub rollback: bool,
+    pub probation: &'static str,
     /// Each entry of a Shipment depends on the one before.
     pub chains: bool,
 }
@@ -60,7 +61,15 @@ impl Habits {
         let owners = [&[0][..], &[0], &[0, 1], &[0, 1], &[1, 3], &[0, 2], &[1, 2, 3]][dice.usize(..7)];
         let owners: Vec<_> = owners.iter().map(|index| OWNERS[*index].name).collect();
         let keeper = owners.get(dice.usize(..16)).copied();
-        Self { owners, keeper, follows_tags: dice.u8(..3) == 0, rollback: dice.u8(..4) > 0, chains: dice.u8(..3) == 0 }
+        let probation = ["0s", "10s"][dice.usize(..2)];
+        Self {
+            owners,
+            keeper,
+            probation,
+            follows_tags: dice.u8(..3) == 0,
+            rollback: dice.u8(..4) > 0,
+            chains: dice.u8(..3) == 0,
+        }
     }
 }
 
@@ -98,7 +107,8 @@ impl World {
     pub fn propose(&mut self, owner: &Owner, order: Order) -> Proposal {
         let mut spec = json!({
             "repo": REPO, "prune": self.habits.keeper != Some(owner.name), "rollback": self.habits.rollback,
-            "allowEmpty": true, "interval": "30s", "timeout": "20s", "suspend": self.is_suspended(owner.name),
+            "allowEmpty": true, "interval": "30s", "timeout": "20s", "probation": self.habits.probation,
+            "suspend": self.is_suspended(owner.name),
         });
         let mut entries = Vec::<Value>::new();
         for (pallet, mut revision) in order {

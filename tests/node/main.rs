@@ -10,4 +10,5 @@ mod bad_releases;
 mod containment;
 mod installation;
 mod kubelet;
+mod own_upgrades;
 mod releases;

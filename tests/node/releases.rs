@@ -23,6 +23,26 @@ fn a_web_app_answers_and_after_an_update_answers_with_the_new_version() {
 }
 
 #[test]
+fn a_scale_up_is_no_failure_and_resume_waits_for_its_repair() {
+    let site = site();
+    site.ship(&web("v1")).exits(0);
+    site.kubectl(&["scale", "deployment/web", "--replicas=3"]);
+    site.until("deployment/web", |it| it["status"]["availableReplicas"] == 3);
+    site.run("reconcile web").exits(0);
+    let events = site.find("events --field-selector=involvedObject.kind=UnpackedPallet,type=Warning").unwrap();
+    assert_eq!(events["items"], json!([]));
+
+    site.kubectl(&["scale", "deployment/web", "--replicas=1"]);
+    site.run("suspend web").exits(0);
+    web("by-hand").push_image(&site);
+    site.kubectl(&["set", "image", "deployment/web", &format!("web={}", web("by-hand").image())]);
+    site.kubectl(&["rollout", "status", "deployment/web"]);
+    site.serves("by-hand");
+    site.run("resume web").exits(0);
+    site.serves("v1");
+}
+
+#[test]
 fn a_release_is_ready_only_once_its_job_has_run_and_force_runs_the_next_ones() {
     let site = site();
     for version in ["v1", "v2"] {

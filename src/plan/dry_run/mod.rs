@@ -58,13 +58,21 @@ pub enum Effect {
     Move(PalletName),
 }
 
-/// What is asked about. Its spec need not be the stored one, and a Shipment need not exist.
+/// What is asked about. Its spec need not be the stored one, a Shipment need not exist, and either may be
+/// marked as deleted.
 pub enum Proposal {
     Pallet(Box<UnpackedPallet>),
     Shipment(Box<Shipment>),
 }
 
 impl Proposal {
+    fn is_deletion(&self) -> bool {
+        match self {
+            Self::Pallet(pallet) => pallet.is_terminating(),
+            Self::Shipment(shipment) => shipment.is_terminating(),
+        }
+    }
+
     /// The Secrets that it names for registries' credentials.
     pub fn creds(&self) -> impl Iterator<Item = &NamespacedName> {
         let accesses = match self {
@@ -92,6 +100,7 @@ pub struct DryRun {
     /// The first is in mid-pass.
     queue: VecDeque<Key>,
     writes: Writes,
+    is_deletion: bool,
 }
 
 impl DryRun {
@@ -116,7 +125,8 @@ impl DryRun {
             facts.announce(&name, |it| *it = Standing { claimed: generation, ..Standing::default() });
         }
         let (planned, subjects, queue, writes) = Default::default();
-        let mut run = Self { stored: facts.pallets.all(), facts, planned, subjects, queue, writes };
+        let is_deletion = proposal.is_deletion();
+        let mut run = Self { stored: facts.pallets.all(), facts, planned, subjects, queue, writes, is_deletion };
         match proposal {
             Proposal::Pallet(mut pallet) => {
                 pallet.spec.depends_on.clear();
@@ -124,7 +134,9 @@ impl DryRun {
             }
             Proposal::Shipment(mut shipment) => {
                 shipment.metadata.uid.get_or_insert_with(|| now.wall.to_string());
-                (shipment.spec.suspend, shipment.status.applied_spec) = (false, None);
+                // A Shipment that is deleted while it is suspended prunes nothing.
+                shipment.spec.suspend &= is_deletion;
+                shipment.status.applied_spec = None;
                 run.writes.touch(&mut shipment);
                 run.plan(Key::Shipment(shipment.name().into()));
                 run.facts.put_shipment(*shipment);
@@ -211,7 +223,9 @@ impl DryRun {
     /// After the Shipment's only pass: another would undo what is assumed of its children.
     fn take_up_children(&mut self, name: &PalletName) -> Result<(), Outcome> {
         let outcome = self.planned.remove(&Key::Shipment(name.clone())).and_then(|(_, outcome)| outcome);
-        if !self.facts.shipments.get(name).is_some_and(|shipment| self.facts.has_settled(&shipment)) {
+        if !self.is_deletion
+            && !self.facts.shipments.get(name).is_some_and(|shipment| self.facts.has_settled(&shipment))
+        {
             return Err(outcome.unwrap_or_else(|| Outcome::new(Reason::Deleting, "the Shipment is being deleted")));
         }
         let children = self.facts.children(name);
@@ -271,7 +285,8 @@ impl DryRun {
                 Some((_, failure)) => return Err(failure.about(format_args!("pallet {name}"))),
             };
             mask(&mut effects, secrets.clone());
-            let assumed_away = caveat(stored, sought).filter(|_| !effects.is_empty()).map(String::from);
+            let assumed_away =
+                caveat(stored, sought).filter(|_| !effects.is_empty() && !self.is_deletion).map(String::from);
             forecasts.push(Forecast { pallet: name, caveat: hold_up.or(assumed_away), effects });
         }
         Ok(forecasts)

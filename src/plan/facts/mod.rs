@@ -110,7 +110,21 @@ impl Facts {
     pub fn new(settings: Settings) -> Self {
         let (pallets, shipments, ledger, era, cache, relations) = Default::default();
         let (sights, registries, strays, unplaced, listeners, woken) = Default::default();
-        Self { settings, pallets, shipments, ledger, era, cache, relations, sights, registries, strays, unplaced, listeners, woken }
+        Self {
+            settings,
+            pallets,
+            shipments,
+            ledger,
+            era,
+            cache,
+            relations,
+            sights,
+            registries,
+            strays,
+            unplaced,
+            listeners,
+            woken,
+        }
     }
 
     /// Those that a change has concerned since the last call.

@@ -7,7 +7,11 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Planner, resolve::{Children, WantedChild}, suspends};
+use super::{
+    Planner,
+    resolve::{Children, WantedChild},
+    suspends,
+};
 use crate::{
     api::{Digest, ObjectId, PalletSpec, Reason, ShipmentSpec, Spec, UnpackedPallet, names},
     graph,

@@ -69,7 +69,7 @@ async fn a_schema_error_or_a_refusal_quotes_no_secret_even_in_a_rollback() {
     let shop = talkative_shop().await;
     let keys = object("v1 Secret", "keys", json!({"stringData": {"key": "${key}", "literal": OLDER}}));
     publish(&shop, "good", &keys).await;
-    let spec = json!({"tag": "good", "rollback": true, "parameters": {"key": NEWER}});
+    let spec = json!({"tag": "good", "rollback": true, "probation": "0s", "parameters": {"key": NEWER}});
     let pallet = shop.unpack("web", spec).await;
     assert_eq!(pallet.ready().await.status.last_good.unwrap().withheld, ["key"]);
 

@@ -7,6 +7,7 @@ mod election;
 mod image;
 mod install;
 mod manual;
+mod overview;
 mod sandbox;
 
 fn in_repository(path: &str) -> std::path::PathBuf {

@@ -50,9 +50,10 @@ async fn a_rollout_that_the_release_began_is_finished_with_no_registry() {
         let status = site.reaches("UnpackedPallet/kiosk", "Applied").await["status"].take();
         let released = &recorded()["UnpackedPallet/kiosk"]["status"];
         assert_eq!(status["lastApplied"], fixtures::packed("kiosk-v2")["digest"]);
-        let history = status["history"].as_array().unwrap();
-        assert_eq!(history[0]["revision"], released["inProgress"]["revision"]);
-        assert_eq!(history[1..], released["history"].as_array().unwrap()[..]);
+        // The release's CRD has no place for a probation.
+        let newest = status.get("probation").or(status.get("lastGood")).unwrap();
+        assert_eq!(newest["revision"], released["inProgress"]["revision"]);
+        assert!(status["history"].as_array().unwrap().ends_with(released["history"].as_array().unwrap()));
         assert!(site.objects().await.contains_key("ConfigMap/kiosk-later"));
         assert_lost_only(&site, vec!["ConfigMap/kiosk-retired".into()]).await;
     }

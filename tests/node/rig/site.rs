@@ -37,8 +37,21 @@ impl Site {
     pub fn installed_with(flags: &str) -> Self {
         let mut site = Self::bare();
         site.install_flags += &format!(" {flags}");
-        site.run(&format!("install --image @registry@/lumper:v1 {} --timeout 4m", site.install_flags)).exits(0);
+        site.install().exits(0);
         site
+    }
+
+    pub fn install(&self) -> Ran {
+        self.run(&format!("install --image @registry@/lumper:v1 {} --timeout 4m", self.install_flags))
+    }
+
+    /// Runs the command until it ends with this code, and says all of this.
+    pub fn until_said(&self, line: &str, code: i32, words: &[&str]) {
+        eventually_blocking(line, || {
+            let ran = self.run(line);
+            let said = [&ran.out, &ran.err].map(|it| it.split_whitespace().collect::<Vec<_>>().join(" ")).join(" ");
+            if ran.code == code && words.iter().all(|it| said.contains(it)) { Ok(()) } else { Err(said) }
+        });
     }
 
     /// Runs `lumper` with the words of `line`, in the site's network. `@registry@` stands for its registry.

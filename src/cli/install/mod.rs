@@ -1,6 +1,10 @@
 //! `lumper install`: puts the controller in a cluster, or upgrades it.
 
-use std::{process::ExitCode, time::Duration};
+mod pin;
+mod rollout;
+mod volume;
+
+use std::process::ExitCode;
 
 use serde_json::Value;
 
@@ -8,35 +12,39 @@ use super::{
     Failure, Outcome,
     connect::Connection,
     follow::Patience,
-    output,
+    named, output,
     parts::{self, Fitting},
-    steps::Steps,
+    steer,
 };
 use crate::{
-    api::{ObjectId, names},
-    cluster::{Cluster, Request, Shape, list},
-    health::Health,
-    kinds, kruise,
-    plan::shorten,
-    server::{ApiError, Head},
+    api::{DriftPolicy, ShipmentSpec, names},
+    cluster::{Cluster, Request},
+    kruise, registry,
+    server::ApiError,
 };
-
-const PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Print the manifests, and touch no cluster
     #[arg(long)]
     export: bool,
+    /// Leave the image following its tag, and ask no registry
+    #[arg(long)]
+    no_pin: bool,
     #[command(flatten)]
     fitting: Fitting,
     #[command(flatten)]
     patience: Patience,
     #[command(flatten)]
     connection: Connection,
+    #[command(flatten)]
+    registry: registry::Options,
 }
 
 pub async fn run(mut args: Args) -> Outcome {
+    if let Some(image) = args.fitting.image.as_mut().filter(|_| !args.no_pin) {
+        *image = pin::pin(image, &args.registry).await?;
+    }
     let (definitions, mut objects) = (parts::definitions(&args.fitting.serve), args.fitting.objects()?);
     if args.export {
         for object in definitions.iter().chain(&objects) {
@@ -54,7 +62,15 @@ pub async fn run(mut args: Args) -> Outcome {
         args.fitting.provider = parts::installed_provider(&cluster).await?;
         objects = args.fitting.objects()?;
     }
-    warn(&cluster, &args.fitting).await?;
+    if let Some(claim) = objects.iter().find(|object| object["kind"] == "PersistentVolumeClaim") {
+        match volume::obstacle(&cluster, claim).await? {
+            // Whoever does not wait may be about to create the volume.
+            Some(obstacle) if args.patience.no_wait => output::note(format_args!("warning: {obstacle}")),
+            Some(obstacle) => return Err(obstacle.into()),
+            None => {}
+        }
+    }
+    keep_from_being_undone(&cluster, args.fitting.image.as_deref().unwrap_or_default()).await?;
     cluster.define(&ours(&cluster, definitions).await?).await?;
     for object in &objects {
         let (id, version) = parts::identify(object);
@@ -66,7 +82,7 @@ pub async fn run(mut args: Args) -> Outcome {
         output::note(format_args!("applied {id}"));
     }
     if !args.patience.no_wait {
-        await_rollout(&cluster, args.patience.timeout).await?;
+        rollout::await_rollout(&cluster, args.patience.timeout).await?;
         output::print(format_args!("Lumper is running in {}", cluster.home))?;
     }
     Ok(ExitCode::SUCCESS)
@@ -87,45 +103,29 @@ async fn ours(cluster: &Cluster, definitions: Vec<Value>) -> Result<Vec<Value>, 
     Ok(ours)
 }
 
-async fn warn(cluster: &Cluster, fitting: &Fitting) -> Result<(), ApiError> {
-    let running = cluster.look_up(&parts::deployment(&cluster.home), "v1").await?;
-    if let Some(pallet) = running.as_ref().and_then(|found| found.metadata.owner_label()) {
-        output::note(format_args!(
-            "warning: pallet {pallet} manages Lumper, and will undo this unless it is suspended"
-        ));
-    }
-    if running.is_none() && !fitting.ephemeral_cache && fitting.storage_class.is_none() {
-        let request = Request::get("/apis/storage.k8s.io/v1/storageclasses".into()).shape(Shape::MetadataList);
-        let is_default =
-            |class: &Head| class.metadata.annotations["storageclass.kubernetes.io/is-default-class"] == "true";
-        if !list::all::<Head>(&cluster.client, request).await?.iter().any(is_default) {
-            output::note(
-                "warning: the cluster has no default StorageClass, so the cache may get no volume\n  \
-                 help: give --storage-class or --ephemeral-cache, or create a PersistentVolume for it",
-            );
-        }
+/// A pallet that manages Lumper takes another image for drift, as soon as the new controller starts.
+async fn keep_from_being_undone(cluster: &Cluster, image: &str) -> Result<(), Failure> {
+    let (client, id) = (&cluster.client, parts::deployment(&cluster.home));
+    let Some(pallet) = named::pallet_that_applies(client, &id).await? else { return Ok(()) };
+    let shipment = match pallet.shipment() {
+        Some(name) => named::get::<ShipmentSpec>(client, name).await?,
+        None => None,
+    };
+    let (name, suspended) = match &shipment {
+        Some(shipment) => (format!("shipment/{}", shipment.name()), steer::suspends(shipment, &pallet)),
+        None => (format!("pallet/{}", pallet.name()), false),
+    };
+    let running = cluster.fetch(&id, "v1").await?;
+    if suspended || pallet.spec.suspend {
+        steer::hand_down_suspension(client, &pallet).await?;
+        output::note(format_args!("note: {name} manages Lumper, and puts its own release back when it is resumed"));
+    } else if pallet.spec.drift == DriftPolicy::Report
+        || running.is_none_or(|it| parts::container(&it)["image"] == image)
+    {
+        output::note(format_args!("warning: {name} manages Lumper, and may undo this unless it is suspended"));
+    } else {
+        let help = format!("run `lumper suspend {name}` first, or publish the change as a release of that pallet");
+        return Err(format!("{name} manages Lumper, and would put its own image back\n  help: {help}").into());
     }
     Ok(())
-}
-
-async fn await_rollout(cluster: &Cluster, patience: Duration) -> Result<(), Failure> {
-    let (id, steps, began) = (parts::deployment(&cluster.home), Steps::new(), std::time::Instant::now());
-    steps.begin("Waiting for the controller's pod");
-    let result = loop {
-        let deployment = cluster.fetch(&id, "v1").await?.ok_or_else(|| format!("{id} has been deleted"))?;
-        match kinds::assess(&id.group_kind(), &deployment, false) {
-            Health::Ready => break Ok(()),
-            Health::InProgress(why) if began.elapsed() < patience => steps.detail(&why),
-            Health::InProgress(why) | Health::Failed(why) => break Err(stuck(cluster, &id, &why).await.into()),
-        }
-        tokio::time::sleep(PAUSE).await;
-    };
-    steps.finish();
-    result
-}
-
-async fn stuck(cluster: &Cluster, id: &ObjectId, why: &str) -> String {
-    let trouble = cluster.troubles(id, "v1").await.unwrap_or_default().into_iter().max_by_key(|it| it.cause);
-    let cause = shorten(trouble.as_ref().map_or(why, |trouble| &trouble.message), usize::MAX);
-    format!("{id} is not ready: {cause}\n  help: correct it and install again; an older pod goes on leading meanwhile")
 }
