@@ -1,8 +1,8 @@
 //! The simulated node says what the real one says. Each test runs the same pod on both, and expects the same of each.
 
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
-use kube::{Api, api::WatchEvent};
+use kube::{Api, runtime::watcher};
 use serde_json::{Value, json};
 
 use crate::{
@@ -20,11 +20,12 @@ fn condition<'a>(pod: &'a Value, kind: &str) -> &'a Value {
 /// Applies the manifests, and gives what is reported of the container from its first start to its second exit.
 async fn until_the_second_exit(cluster: &Cluster, manifests: &str) -> Vec<String> {
     let pods = Api::<Pod>::default_namespaced(cluster.client().await);
-    let mut changes = pods.watch(&Default::default(), "0").await.unwrap().boxed();
+    let mut changes = watcher(pods, Default::default()).boxed();
+    while !matches!(changes.next().await, Some(Ok(watcher::Event::InitDone))) {}
     cluster.apply(manifests);
     let mut reports = Vec::new();
-    while let Some(change) = changes.try_next().await.unwrap() {
-        let WatchEvent::Modified(pod) = change else { continue };
+    while let Some(change) = changes.next().await {
+        let Ok(watcher::Event::Apply(pod) | watcher::Event::InitApply(pod)) = change else { continue };
         let (pod, null) = (json!(pod), Value::Null);
         let container = &pod["status"]["containerStatuses"][0];
         let Some(state) = ["running", "terminated"].into_iter().find(|it| container["state"][it] != null) else {

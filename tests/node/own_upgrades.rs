@@ -15,6 +15,10 @@ fn managing_itself() -> Site {
     site
 }
 
+fn die_after_each_start(container: &mut Value) {
+    container["livenessProbe"] = json!({"tcpSocket": {"port": 1}, "initialDelaySeconds": 25, "failureThreshold": 1});
+}
+
 fn image(pod: &Value) -> &Value {
     &pod["spec"]["containers"][0]["image"]
 }
@@ -59,25 +63,20 @@ fn an_upgrade_that_is_cut_off_from_the_registry_is_rolled_back() {
 
 #[test]
 fn an_upgrade_that_dies_after_each_start_is_rolled_back() {
-    let message = rolled_back(&managing_itself(), |container| {
-        container["livenessProbe"] =
-            json!({"tcpSocket": {"port": 1}, "initialDelaySeconds": 25, "failureThreshold": 1});
-        container["startupProbe"] = Value::Null;
-    });
-    assert_has(&message, &["on probation"]);
+    assert_has(&rolled_back(&managing_itself(), die_after_each_start), &["on probation"]);
 }
 
 #[test]
 fn install_puts_an_old_image_back_for_good_once_the_shipment_is_suspended() {
     let site = managing_itself();
     let old = site.leader();
-    site.ship_manifests("lumper", "v2", &site.lumper_release("v2", |_| {}), "--probation 0s --no-wait").exits(0);
+    site.ship_manifests("lumper", "v2", &site.lumper_release("v2", die_after_each_start), "--probation 0s --no-wait")
+        .exits(0);
     site.until("unpackedpallet/lumper-lumper", |it| it["status"]["lastGood"]["tag"] == "v2");
-    site.kubectl(&["scale", "--namespace=lumper-system", "deployment/lumper", "--replicas=0"]);
-    site.until("pods --namespace=lumper-system", |pods| pods["items"] == json!([]));
+    site.until_said("status --check", 1, &["no controller leads"]);
 
     site.install().exits(1).says("lumper suspend shipment/lumper");
-    site.run("suspend lumper").exits(0).says("no controller leads");
+    site.run("suspend lumper").exits(0);
     site.install().exits(0);
     site.ship(&web("v1")).exits(0);
     assert_eq!(image(&site.leader()), image(&old));

@@ -88,6 +88,8 @@ impl Planner<'_> {
             _ => None,
         };
         if let Some(failure) = failure {
+            // The good revision may first have to be read, and the pass that then follows needs the evidence too.
+            self.state.trial.iter_mut().for_each(|trial| trial.next_look = self.pass.began);
             self.notes.steps.verdict = Some(Outcome::new(Reason::Unhealthy, format!("on probation, {failure}")));
             self.consider_giving_up(release)?;
         }
