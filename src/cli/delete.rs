@@ -63,6 +63,9 @@ pub async fn run(args: Args) -> Outcome {
     // A closed pipe must not pass for a deletion that has succeeded.
     shown.lines.iter().try_for_each(output::print).map_err(|error| format!("nothing is done: {error}"))?;
     named.warn_if_unserved(&cluster).await?;
+    if named.is_suspended() {
+        output::note(format_args!("warning: {named} is suspended, so it prunes nothing\n  help: resume it first"));
+    }
     if args.dry_run {
         output::note(format_args!("Without --dry-run, this {}.", shown.consequence));
         return Ok(ExitCode::SUCCESS);

@@ -90,6 +90,13 @@ impl Named {
         Err(format!("there is no Shipment or UnpackedPallet {text:?}\n  help: {help}").into())
     }
 
+    pub fn is_suspended(&self) -> bool {
+        match self {
+            Self::Shipment(shipment) => shipment.spec.suspend,
+            Self::Pallet(pallet) => pallet.spec.suspend,
+        }
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Self::Shipment(shipment) => shipment.name(),

@@ -52,11 +52,7 @@ impl Followed {
 
 pub async fn reconcile(args: Followed) -> Outcome {
     let (cluster, named) = args.target.find().await?;
-    let suspended = match &named {
-        Named::Shipment(shipment) => shipment.spec.suspend,
-        Named::Pallet(pallet) => pallet.spec.suspend,
-    };
-    if suspended {
+    if named.is_suspended() {
         return Err(format!("{named} is suspended\n  help: run `lumper resume {}`", args.target.name).into());
     }
     let request = json!({"metadata": {"annotations": {names::REQUESTED_AT: jiff::Timestamp::now()}}});

@@ -130,6 +130,8 @@ impl Planner<'_> {
         self.read_pods(&asked)?;
         match self.count_crashes(&asked) {
             Finding::NoCrash if self.own_fault().is_none() => self.pass_probation(),
+            // A first install often crashes until what it needs is up, and is better than nothing to go back to.
+            Finding::SomeCrash if self.rollout().good().is_none() => self.pass_probation(),
             Finding::Unknown(error) if error.is_transient() || self.state.report.is_first_outage() => {
                 return Err(error.into());
             }

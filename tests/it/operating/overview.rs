@@ -51,6 +51,9 @@ async fn delete_shows_what_goes_and_what_stays_and_does_nothing_unasked() {
     assert_has(&asked.out, &[&shop.fill("delete ConfigMap/@shop@/going"), &shop.fill("keep   ConfigMap/@shop@/kept")]);
     assert_eq!(shop.run("delete @shop@-store --dry-run").exits(0).out, asked.out);
     assert!(!store.get().await.is_terminating());
+    shop.run("suspend @shop@-store").exits(0);
+    shop.run("delete @shop@-store --dry-run").exits(0).says("keeps 2").says("resume it first");
+    shop.run("resume @shop@-store").exits(0);
 
     shop.run("delete @shop@-store --yes").exits(0).says("is deleted");
     assert!(!shop.has("ConfigMap/going").await && shop.has("ConfigMap/kept").await);

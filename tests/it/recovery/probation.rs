@@ -139,3 +139,16 @@ async fn the_status_says_which_version_and_tag_run() {
     let named = |it: &serde_json::Value| format!("{} {}", it["version"], it["tag"]).replace('"', "");
     assert_eq!([&status, &status["history"][0]].map(named), ["build-80 1.0.0", "build-99999 1.1.0"]);
 }
+
+#[tokio::test]
+async fn a_first_install_that_has_crashed_once_is_still_gone_back_to() {
+    let shop = shop().await;
+    let web = shop.ship("web", &deployment("web", "web:1"), json!({"rollback": true})).await;
+    web.ready().await;
+    set_pods(&shop, "shortlived");
+    web.fails_with(Reason::Unhealthy).await;
+    set_pods(&shop, "forever");
+    web.ready().await;
+
+    web.update(&service("web", 99_999)).await.says("Rolled back").await;
+}

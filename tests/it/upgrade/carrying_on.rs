@@ -50,10 +50,11 @@ async fn a_rollout_that_the_release_began_is_finished_with_no_registry() {
         let status = site.reaches("UnpackedPallet/kiosk", "Applied").await["status"].take();
         let released = &recorded()["UnpackedPallet/kiosk"]["status"];
         assert_eq!(status["lastApplied"], fixtures::packed("kiosk-v2")["digest"]);
-        // The release's CRD has no place for a probation.
-        let newest = status.get("probation").or(status.get("lastGood")).unwrap();
-        assert_eq!(newest["revision"], released["inProgress"]["revision"]);
-        assert!(status["history"].as_array().unwrap().ends_with(released["history"].as_array().unwrap()));
+        assert_eq!(status["lastGood"]["revision"], released["lastGood"]["revision"]);
+        assert_eq!(status["history"], released["history"]);
+        // The release's CRD has no place for a probation, which is then only in memory.
+        let on_probation = if matches!(crds, Crds::Todays) { &released["inProgress"] } else { &Value::Null };
+        assert_eq!(status["probation"]["revision"], on_probation["revision"]);
         assert!(site.objects().await.contains_key("ConfigMap/kiosk-later"));
         assert_lost_only(&site, vec!["ConfigMap/kiosk-retired".into()]).await;
     }
