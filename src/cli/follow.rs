@@ -103,7 +103,7 @@ impl<S: Spec> Mirror<S> {
             let sink = |change: Change| {
                 match change {
                     Change::Listing => (objects, listed) = (BTreeMap::new(), false),
-                    Change::Listed => (listed, reached) = (true, true),
+                    Change::Listed(_) => (listed, reached) = (true, true),
                     Change::Put(json) => objects.extend(decode::<Custom<S>>(json).map(|it| (it.name().to_owned(), it))),
                     Change::Removed(json) => {
                         drop(objects.remove(&decode::<Head>(json).unwrap_or_default().metadata.name))

@@ -38,7 +38,8 @@ impl Drop for Task {
 pub enum Change<'a> {
     /// Every object is about to be `Put`; any that is not by `Listed` is gone.
     Listing,
-    Listed,
+    /// With the resourceVersion as of which the list holds.
+    Listed(u64),
     Put(&'a [u8]),
     Removed(&'a [u8]),
     /// The watch that follows a list is open.
@@ -133,8 +134,8 @@ impl Follow {
         while let Some(items) = sink.during(pages.next::<Box<RawValue>>()).await? {
             items.iter().for_each(|item| (sink.sink)(Change::Put(item.get().as_bytes())));
         }
-        (sink.sink)(Change::Listed);
         let (mut version, mut is_first) = (pages.resource_version(), true);
+        (sink.sink)(Change::Listed(crate::server::version(&version)));
         loop {
             let (began, length) = (Instant::now(), Duration::from_secs(fastrand::u64(WATCH_SECONDS)));
             let request = self.request(Shape::Metadata).with("watch", "true").with("allowWatchBookmarks", "true");

@@ -22,7 +22,7 @@ pub async fn follow<S: Own>(
     let follow = Follow { client: cluster.client.clone(), collection: collection::<S>(), selector, whole: true };
     let take = |facts: &mut Facts, change: Change| match change {
         Change::Listing => facts.begin_listing(kind),
-        Change::Listed => {
+        Change::Listed(_) => {
             facts.end_listing(kind);
             listed.cancel();
         }

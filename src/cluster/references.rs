@@ -96,7 +96,7 @@ fn take(change: Change, items: &Items, report: &watch::Sender<Option<Result<(), 
         }
         Change::Following => settle(Ok(())),
         Change::Failing(error) if *report.borrow() != Some(Err(error.clone())) => settle(Err(error.clone())),
-        Change::Listing | Change::Listed | Change::Failing(_) => {}
+        Change::Listing | Change::Listed(_) | Change::Failing(_) => {}
     }
 }
 

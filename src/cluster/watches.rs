@@ -127,7 +127,7 @@ impl Watcher {
         self.facts.with(|facts| {
             facts.set_sight(&self.kind, None);
             facts.ledger.begin_listing(&self.kind);
-            facts.revise(|ledger| [ledger.end_listing(&self.kind), ledger.claimants(&self.kind)].concat());
+            facts.revise(|ledger| [ledger.end_listing(&self.kind, 0), ledger.claimants(&self.kind)].concat());
         });
     }
 
@@ -178,7 +178,9 @@ impl Watcher {
             Change::Listing => self.facts.with(|facts| facts.ledger.begin_listing(&self.kind)),
             Change::Put(json) => observe(json, Presence::Present, true),
             Change::Removed(json) => observe(json, Presence::Removed, false),
-            Change::Listed => self.facts.with(|facts| facts.revise(|ledger| ledger.end_listing(&self.kind))),
+            Change::Listed(version) => {
+                self.facts.with(|facts| facts.revise(|ledger| ledger.end_listing(&self.kind, version)))
+            }
             Change::Following => self.tell(Ok(kind.clone())),
             Change::Failing(error) => self.tell(Err(error.clone())),
         }

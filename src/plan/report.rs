@@ -8,7 +8,7 @@ use super::{
     shorten,
 };
 use crate::{
-    api::{ConditionType, Custom, Reason, Status, names},
+    api::{ConditionType, Custom, Reason, Status, Summary, names},
     server::ApiError,
 };
 
@@ -26,6 +26,8 @@ pub struct Report<S: Own> {
     write: Write<S>,
     /// A write of the status has failed and may have been made all the same, or may have met a restored status.
     pub in_doubt: bool,
+    /// What such a write said, unless that was Ready. The next must not take it back unasked.
+    doubted: Option<Box<Summary>>,
     has_finalizer: bool,
     /// Since when news has been held back.
     held: Option<Instant>,
@@ -70,6 +72,7 @@ impl<S: Own> Report<S> {
             as_of: (0, 0),
             write: Write::None,
             in_doubt: false,
+            doubted: None,
             has_finalizer: false,
             held: None,
             asked: (0, None),
@@ -105,6 +108,11 @@ impl<S: Own> Report<S> {
         let asked = (object.generation(), object.request_other_than(handled).map(String::from));
         let (generation, request) = std::mem::replace(&mut self.asked, asked);
         self.asked.0 != generation || (self.asked.1.is_some() && self.asked.1 != request)
+    }
+
+    /// The conditions that the next write starts from.
+    pub fn summary(&self) -> Summary {
+        self.doubted.as_deref().unwrap_or(self.stored.summary()).clone()
     }
 
     /// The reason of the Ready condition as it is stored.
@@ -189,7 +197,7 @@ impl<S: Own> Report<S> {
                 let before = std::mem::replace(&mut self.stored, *status);
                 let as_of = (S::store(facts).listings(), version);
                 (self.in_doubt, self.held) = (!self.in_doubt && as_of.0 != self.as_of.0, None);
-                self.as_of = as_of;
+                (self.as_of, self.doubted) = (as_of, None);
                 self.tell_news(&before);
             }
             (Write::AddingFinalizer, Ok(_)) => self.has_finalizer = true,
@@ -198,7 +206,17 @@ impl<S: Own> Report<S> {
                 if error.says_gone(object.name()) {
                     facts.remove(&S::key(object.name().into()), &self.uid);
                 }
-                self.in_doubt |= matches!(write, Write::Status(_));
+                if let Write::Status(status) = write {
+                    let summary = status.summary();
+                    if summary
+                        .conditions
+                        .get(ConditionType::Ready)
+                        .is_some_and(|it| it.reason != Reason::Applied.as_str())
+                    {
+                        self.doubted = Some(Box::new(summary.clone()));
+                    }
+                    self.in_doubt = true;
+                }
                 self.write = Write::Failed(error);
             }
         }

@@ -69,6 +69,9 @@ const EXPECTED: &[&str] = &[
     "Move foretold",
 ];
 
+/// Histories that have found a fault, and that are too rare for a short run to meet.
+const KEPT_SEEDS: [u64; 5] = [5484, 7842, 16835, 21106, 21403];
+
 type Counts = BTreeMap<&'static str, u64>;
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -122,6 +125,13 @@ fn sum(all: impl IntoIterator<Item = Vec<(&'static str, u64)>>) -> Counts {
     let mut sums = Counts::new();
     all.into_iter().flatten().for_each(|(what, count)| *sums.entry(what).or_default() += count);
     sums
+}
+
+#[test]
+fn the_histories_that_have_found_faults_keep_the_promises() {
+    for seed in KEPT_SEEDS {
+        assert_eq!(play(seed, None).1, Ok(()), "seed {seed}");
+    }
 }
 
 #[test]

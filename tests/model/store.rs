@@ -25,7 +25,7 @@ pub type Table<S> = BTreeMap<String, Arc<Custom<S>>>;
 
 #[derive(Clone, Default)]
 pub struct Store {
-    version: u64,
+    pub version: u64,
     pub pallets: Table<PalletSpec>,
     pub shipments: Table<ShipmentSpec>,
     pub objects: BTreeMap<Slot, Object>,

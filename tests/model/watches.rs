@@ -35,7 +35,7 @@ pub struct Watch {
 pub enum News {
     BeginListing,
     ListArrives,
-    Listed,
+    Listed(u64),
     Pallet(Arc<UnpackedPallet>),
     Shipment(Arc<Shipment>),
     Gone(Key, String),
@@ -94,10 +94,10 @@ impl World {
                 self.soon(Event::Watch(watched, News::ListArrives));
             }
             (News::ListArrives, _) => self.list(watched),
-            (News::Listed, _) => {
+            (News::Listed(version), _) => {
                 match &watched {
                     Watched::Own(kind) => facts.end_listing(kind),
-                    Watched::Kind(kind) => facts.revise(|ledger| ledger.end_listing(kind)),
+                    Watched::Kind(kind) => facts.revise(|ledger| ledger.end_listing(kind, version)),
                 }
                 self.tell(&watched, Ok(()));
             }
@@ -139,7 +139,10 @@ impl World {
             }
         };
         self.process.watches.entry(watched.clone()).or_default().is_open = true;
-        items.into_iter().chain([News::Listed]).for_each(|news| self.broadcast(watched.clone(), news));
+        items
+            .into_iter()
+            .chain([News::Listed(self.store.version)])
+            .for_each(|news| self.broadcast(watched.clone(), news));
     }
 
     fn tell(&mut self, watched: &Watched, result: Result<(), ApiError>) {

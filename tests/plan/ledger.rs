@@ -101,8 +101,20 @@ fn a_late_event_undoes_nothing_and_a_listing_finds_what_went_unseen() {
 
     ledger.begin_listing(&x.group_kind());
     ledger.observe(&x, 3, Presence::Present(live("a")));
-    assert_eq!(ledger.end_listing(&x.group_kind()), std::slice::from_ref(&a));
+    assert_eq!(ledger.end_listing(&x.group_kind(), 0), std::slice::from_ref(&a));
     assert_eq!([&x, &y].map(|id| ledger.tracked(&a, id).presence.live().is_some()), [true, false]);
+}
+
+#[test]
+fn a_reply_brings_back_nothing_that_a_later_listing_lacks() {
+    let ([a, ..], ids, mut ledger) = (pallets(), ["early", "late", "newer"].map(config_map), Ledger::default());
+    ledger.record(&a, ids.clone());
+    ledger.begin_listing(&ids[0].group_kind());
+    ledger.observe_reply(&ids[0], 5, Presence::Present(live("a")));
+    ledger.observe_reply(&ids[2], 11, Presence::Present(live("a")));
+    ledger.end_listing(&ids[0].group_kind(), 10);
+    ledger.observe_reply(&ids[1], 6, Presence::Present(live("a")));
+    assert_eq!(ids.map(|id| ledger.tracked(&a, &id).presence.live().is_some()), [false, false, true]);
 }
 
 #[test]

@@ -49,6 +49,8 @@ struct Entry {
     version: u64,
     /// The version that was known when the present listing began.
     before_listing: u64,
+    /// Only a reply has shown it at this version, and no watch.
+    by_reply: bool,
 }
 
 impl Entry {
@@ -346,7 +348,7 @@ impl Ledger {
         self.kinds.contains_key(kind)
     }
 
-    /// Takes in a watch event or a reply. An object that nobody claims is ignored, whatever its labels say.
+    /// Takes in a watch event. An object that nobody claims is ignored, whatever its labels say.
     pub fn observe(&mut self, id: &ObjectId, version: u64, presence: Presence) -> Vec<PalletName> {
         let Some(entry) = self.objects.get_mut(id).filter(|entry| version >= entry.version) else { return Vec::new() };
         // It has changed unseen, perhaps back to older values of the same fields, which no signature would show.
@@ -354,12 +356,20 @@ impl Ledger {
         if in_doubt {
             entry.holders.iter_mut().for_each(|holder| holder.sent = None);
         }
-        entry.version = version.max(1);
+        (entry.version, entry.by_reply) = (version.max(1), false);
         if entry.presence == presence && !in_doubt {
             return Vec::new();
         }
         entry.presence = presence;
         entry.everyone()
+    }
+
+    /// The same for a reply, which may be older than a listing that is under way.
+    pub fn observe_reply(&mut self, id: &ObjectId, version: u64, presence: Presence) -> Vec<PalletName> {
+        let is_news = self.objects.get(id).is_some_and(|entry| version > entry.version);
+        let concerned = self.observe(id, version, presence);
+        self.objects.get_mut(id).into_iter().for_each(|entry| entry.by_reply |= is_news);
+        concerned
     }
 
     /// Takes in a fresh read that did not find the object, or found it without an owner label.
@@ -375,13 +385,16 @@ impl Ledger {
         }
     }
 
-    /// After the listing: what was not observed since it began is not there.
-    pub fn end_listing(&mut self, kind: &GroupKind) -> Vec<PalletName> {
+    /// After the listing, which was as of this version: what it did not show was not there, whatever an older reply says.
+    pub fn end_listing(&mut self, kind: &GroupKind, version: u64) -> Vec<PalletName> {
         let mut concerned = HashSet::new();
-        for (id, entry) in &mut self.objects {
-            if entry.version == 0 && entry.presence.live().is_some() && id.pair() == kind.pair() {
-                entry.presence = Presence::Absent;
-                concerned.extend(entry.everyone());
+        for (_, entry) in self.objects.iter_mut().filter(|(id, _)| id.pair() == kind.pair()) {
+            if entry.version == 0 || (entry.by_reply && entry.version <= version) {
+                (entry.version, entry.by_reply) = (version, false);
+                if entry.presence.live().is_some() {
+                    entry.presence = Presence::Absent;
+                    concerned.extend(entry.everyone());
+                }
             }
         }
         concerned.into_iter().collect()

@@ -167,6 +167,14 @@ impl Facts {
             self.reset_claims(&name);
         }
         self.relate(&name, old.as_deref(), Some(&new));
+        self.remove_if_done(&new);
+    }
+
+    /// The server keeps no such pallet. A listing that has overtaken the reply would never say that it has gone.
+    fn remove_if_done(&mut self, pallet: &UnpackedPallet) {
+        if pallet.is_terminating() && pallet.finalizers().is_empty() {
+            self.remove(&Key::Pallet(pallet.name().into()), pallet.uid());
+        }
     }
 
     pub fn put_shipment(&mut self, shipment: Shipment) {
@@ -200,6 +208,7 @@ impl Facts {
             Key::Pallet(name) => {
                 let Some((old, new)) = self.pallets.drop_finalizer(name) else { return };
                 self.relate(name, old.as_deref(), Some(&new));
+                self.remove_if_done(&new);
             }
             Key::Shipment(name) => drop(self.shipments.drop_finalizer(name)),
         }
@@ -330,7 +339,7 @@ impl Facts {
 
     /// Takes in the reply to a pallet's own request, which need not wake that pallet.
     pub(super) fn observe_for(&mut self, pallet: &str, id: &ObjectId, seen: &Seen) {
-        let concerned = self.ledger.observe(id, seen.metadata.version(), Presence::Present(seen.live.clone()));
+        let concerned = self.ledger.observe_reply(id, seen.metadata.version(), Presence::Present(seen.live.clone()));
         self.woken.extend(concerned.into_iter().filter(|other| &**other != pallet).map(Key::Pallet));
     }
 

@@ -131,8 +131,12 @@ impl Planner<'_> {
                     .ledger
                     .predecessor(&self.name, id)
                     .is_some_and(|it| self.facts.relations.leaving.contains(&it));
+            // It may hold what this pallet prunes only after probation, and the last sharer to leave must find it empty.
+            let shared = occasion == Occasion::Probation
+                && id.is_namespace()
+                && self.facts.ledger.successor(&self.name, id).is_some();
             let doubtful = target.is_some_and(|target| target.is_unknown(id));
-            chosen && !awaited && !offered && !doubtful && !self.state.pruning.retained.contains_key(id)
+            chosen && !awaited && !offered && !shared && !doubtful && !self.state.pruning.retained.contains_key(id)
         };
         stale.filter(is_open).collect()
     }

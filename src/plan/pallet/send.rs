@@ -245,6 +245,10 @@ impl Planner<'_> {
         let id = &apply.object.id;
         self.state.setbacks.clear(id);
         self.facts.observe_for(&self.name, id, seen);
+        if self.facts.ledger.tracked(&self.name, id).presence.live().is_none() {
+            // A listing has overtaken the reply, and no event will follow.
+            self.pass.alarm.at(self.now.instant + self.pass.pause(2));
+        }
         if let Written::Recreated { fields } | Written::Deleted { fields } = how {
             self.tell_of_recreation(id, fields);
         }

@@ -106,7 +106,7 @@ impl Planner<'_> {
     fn status(&self, outcome: Option<&Outcome>) -> PalletStatus {
         let (state, progress) = (&*self.state, &self.state.progress);
         let at = Moment::new(self.pallet.generation(), self.now.wall);
-        let mut summary = state.report.stored.summary.clone();
+        let mut summary = state.report.summary();
         summary.last_handled_reconcile_at = progress.handled_request.clone();
         let conditions = &mut summary.conditions;
         state.sources.write(self.facts, conditions, at);

@@ -74,7 +74,8 @@ impl State {
     }
 
     pub fn next(&mut self, facts: &mut Facts, shipment: Arc<Shipment>, now: Now) -> Next {
-        if std::mem::replace(&mut self.era, facts.era) != facts.era {
+        let era = std::mem::replace(&mut self.era, facts.era);
+        if era != facts.era {
             self.current = None;
             self.report.forget_finalizer();
         }
@@ -85,7 +86,7 @@ impl State {
         let shipment = &pass.object.clone();
         let mut planner = Planner { facts, state: self, pass, notes, shipment, now };
         if begins {
-            planner.begin_pass();
+            planner.begin_pass(![0, planner.facts.era].contains(&era));
         }
         match planner.advance() {
             Err(Halt::Do(actions)) => {
@@ -121,10 +122,12 @@ fn timing(spec: &ShipmentSpec) -> Timing {
 }
 
 impl Planner<'_> {
-    fn begin_pass(&mut self) {
+    fn begin_pass(&mut self, is_relisted: bool) {
         let (shipment, state) = (self.shipment, &mut *self.state);
         if state.report.catch_up(self.facts, shipment).is_some() {
             state.progress = Progress::read(&shipment.status);
+            // It may be a restored status with later writes on top, so the children are checked before any prunes.
+            state.progress.updating |= is_relisted;
         }
         state.sources.begin(self.facts, self.pass.timing, state.report.reason(), self.now.instant);
         if state.report.is_asked_anew(shipment, state.progress.handled_request.as_deref()) {

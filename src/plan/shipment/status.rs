@@ -42,7 +42,7 @@ impl Planner<'_> {
     /// With no outcome, Ready stays as it is stored.
     pub(super) fn status(&self, outcome: Option<&Outcome>) -> ShipmentStatus {
         let (progress, at) = (&self.state.progress, Moment::new(self.shipment.generation(), self.now.wall));
-        let mut summary = self.state.report.stored.summary.clone();
+        let mut summary = self.state.report.summary();
         summary.last_handled_reconcile_at = progress.handled_request.clone();
         self.state.sources.write(self.facts, &mut summary.conditions, at);
         outcome.into_iter().for_each(|outcome| outcome.write(&mut summary, at));

@@ -29,14 +29,14 @@ impl World {
         if !says(status, Reason::Applied) {
             return;
         }
-        let digest = status.last_applied.as_ref().expect("a pallet that is Ready has applied something");
-        self.been_ready.insert((name.into(), digest.clone()));
+        self.been_ready.extend(status.last_applied.clone().map(|digest| (name.into(), digest)));
         let is_news =
             status.summary.conditions.get(ConditionType::Ready) != stored.conditions().get(ConditionType::Ready);
         if !is_news || stored.spec.suspend || self.is_misled(by) {
             return;
         }
         self.count("Ready checked");
+        let digest = status.last_applied.as_ref().expect("a pallet that is Ready has applied something");
         let pinned =
             stored.spec.digest.as_ref().filter(|_| status.summary.observed_generation == Some(stored.generation()));
         assert!(pinned.is_none_or(|it| it == digest), "{name} says Ready, with another digest than its spec's");
