@@ -7,6 +7,7 @@ mod crd;
 mod digest;
 mod directives;
 mod duration;
+mod health_rule;
 mod id;
 pub mod names;
 mod pallet;
@@ -22,6 +23,7 @@ pub use crd::{definitions, tidy_schema};
 pub use digest::{Digest, InvalidDigest};
 pub use directives::{Directives, InvalidDirective, Sending, Switch, hands_off};
 pub use duration::{InvalidDuration, parse_duration, parse_duration_or_zero};
+pub use health_rule::HealthRule;
 pub use id::{GroupKind, InvalidId, ObjectId, split_api_version};
 pub use pallet::{Dependency, DriftPolicy, NamespacedName, PalletSpec, ParameterSource, SourceKind, UnpackedPallet};
 pub use pallet_status::{

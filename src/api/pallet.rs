@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AccessSpec, Custom, PalletStatus, RenderSpec, ShipmentSpec, Spec, resource::unset};
+use super::{AccessSpec, Custom, HealthRule, PalletStatus, RenderSpec, ShipmentSpec, Spec, resource::unset};
 
 pub type UnpackedPallet = Custom<PalletSpec>;
 
@@ -79,6 +79,9 @@ pub struct PalletSpec {
     /// With rollback: for how long a healthy revision is still rolled back if it crashes. 5m if left out, and 0s for never.
     #[serde(default, skip_serializing_if = "unset")]
     pub probation: Option<String>,
+    /// When objects of these kinds are ready. They win over the pallet's own rules, and over the built-in ones.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub health_rules: Vec<HealthRule>,
     /// Pull a new revision's images onto the nodes, through an ImageListPullJob, before applying it.
     #[serde(default, skip_serializing_if = "unset")]
     pub pre_pull: bool,

@@ -55,6 +55,9 @@ pub struct PalletStatus {
     /// Jobs that remove themselves when they finish, so that they are not run twice.
     #[serde(default, skip_serializing_if = "unset")]
     pub jobs: Vec<JobRecord>,
+    /// What the render of the newest revision warns of, and what Lumper has left as it found it.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub warnings: Vec<String>,
     /// The last five revisions that came to an end, newest first.
     #[serde(default, skip_serializing_if = "unset")]
     pub history: Vec<PastRevision>,

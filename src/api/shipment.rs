@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AccessSpec, Custom, Dependency, DriftPolicy, NamespacedName, ParameterSource, RenderSpec, Spec, Status, Summary,
-    resource::unset,
+    AccessSpec, Custom, Dependency, DriftPolicy, HealthRule, NamespacedName, ParameterSource, RenderSpec, Spec, Status,
+    Summary, resource::unset,
 };
 
 pub type Shipment = Custom<ShipmentSpec>;
@@ -114,6 +114,9 @@ pub struct Settings {
     /// With rollback: for how long a healthy revision is still rolled back if it crashes. 5m if left out, and 0s for never.
     #[serde(default, skip_serializing_if = "unset")]
     pub probation: Option<String>,
+    /// When objects of these kinds are ready. They win over a pallet's own rules, and over the built-in ones.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub health_rules: Option<Vec<HealthRule>>,
     /// Pull a new revision's images onto the nodes before applying it.
     #[serde(default, skip_serializing_if = "unset")]
     pub pre_pull: Option<bool>,

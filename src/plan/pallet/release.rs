@@ -19,7 +19,7 @@ use crate::{
     api::{Attempt, Ending, Moment, Reason, Recipe},
     plan::{
         Class, Occasion, Outcome, Revision, count,
-        outcome::list,
+        outcome::{LISTED, list},
         pass::{Flow, Halt, caught, stop},
         shorten,
     },
@@ -74,6 +74,7 @@ impl Planner<'_> {
     fn admit(&mut self) -> Flow<Release> {
         let revision = self.revision()?;
         let release = self.release(revision)?;
+        self.state.progress.warnings = release.target.warnings.iter().take(LISTED).map(|it| shorten(it, 500)).collect();
         if self.rollout().has_failed(release.id()) {
             return Ok(release);
         }

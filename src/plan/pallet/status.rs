@@ -25,6 +25,7 @@ pub struct Progress {
     pub relies_on: Vec<String>,
     pub jobs: Vec<JobRecord>,
     pub handled_request: Option<String>,
+    pub warnings: Vec<String>,
     history: Vec<PastRevision>,
 }
 
@@ -40,6 +41,7 @@ impl Progress {
             relies_on: status.relies_on.clone(),
             jobs: status.jobs.clone(),
             handled_request: status.summary.last_handled_reconcile_at.clone(),
+            warnings: status.warnings.clone(),
             history: status.history.clone(),
         }
     }
@@ -140,6 +142,7 @@ impl Planner<'_> {
             last_good: progress.rollout.good().cloned().map(Box::new),
             failed_revision: progress.rollout.failed().cloned(),
             jobs: progress.jobs.clone(),
+            warnings: progress.warnings.clone(),
             history: progress.history.clone(),
         }
     }
