@@ -55,6 +55,9 @@ pub struct PalletStatus {
     /// Jobs that remove themselves when they finish, so that they are not run twice.
     #[serde(default, skip_serializing_if = "unset")]
     pub jobs: Vec<JobRecord>,
+    /// Hashes of what has been sent to each object, so that a restart sends nothing again.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub receipts: Option<Arc<str>>,
     /// What the render of the newest revision warns of, and what Lumper has left as it found it.
     #[serde(default, skip_serializing_if = "unset")]
     pub warnings: Vec<String>,

@@ -89,6 +89,8 @@ impl ApplyRequest<'_> {
             match self.cluster.client.call(self.applying(prepared.whole()).dry_run()).await {
                 // Another object of the same step may be about to give the port up.
                 Err(error) if error.refusal().is_some_and(Refusal::is_only_allocation) => Ok(()),
+                // The write will move its managers to the present version, and there is no dry run without that.
+                Err(error) if self.at_present_version(&error).await?.is_some() => Ok(()),
                 Err(error) => self.diagnose(prepared.whole(), error).await.map(drop),
                 Ok(_) => Ok(()),
             }
@@ -123,8 +125,8 @@ impl ApplyRequest<'_> {
 
     async fn try_send(&self) -> Result<(Seen, Written), ApplyError> {
         let live = if self.needs_reading() { self.fetch().await? } else { None };
-        let prepared = self.prepare(live.as_ref()).await?;
-        let mut before = Metadata::default();
+        let mut prepared = self.prepare(live.as_ref()).await?;
+        let (mut before, mut expanded_to) = (Metadata::default(), None);
         if let Some(live) = &live {
             before = Metadata::of(live);
             let once = self.object.directives.sending == Sending::Once;
@@ -137,15 +139,23 @@ impl ApplyRequest<'_> {
             if let Some(delete) = self.edit_needs_recreation(prepared.whole(), live).await? {
                 return self.recreate(delete, live, "spec".into()).await;
             }
-            // The server deletes a field that only we own when we stop sending it.
-            if let Some(managers) = fields::hand_off(&before.managed_fields, &self.manager, &prepared.ignored) {
-                before = self.reassign(&before, &managers).await?.metadata;
-            }
+            before = self.hand_off(before, &prepared).await?;
         }
-        let seen = match self.apply_at(&prepared, &before).await {
+        let mut applied = self.apply_at(&prepared, &before).await;
+        if let Err(error) = &applied
+            && let Some(moved) = self.at_present_version(error).await?
+        {
+            applied = self.apply_at(&prepared, &self.reassign(&moved, &moved.managed_fields).await?.metadata).await;
+        }
+        let seen = match applied {
             Ok(seen) => seen,
             Err(error) => match self.diagnose(prepared.whole(), error).await? {
                 Remedy::Update { live, refusal } => self.update(&prepared, &live, &refusal).await?,
+                Remedy::Leave { live, foreign } => {
+                    (prepared, expanded_to) =
+                        (self.prepare_leaving(&live, &foreign.pointers).await?, foreign.expanded_to);
+                    self.apply_at(&prepared, &self.hand_off(Metadata::of(&live), &prepared).await?).await?
+                }
                 Remedy::Recreate { delete, live, fields } => return self.recreate(delete, &live, fields).await,
             },
         };
@@ -153,7 +163,16 @@ impl ApplyRequest<'_> {
         // Taking back a list in which someone has changed an ignored field writes only `managedFields`.
         let edition = |it: &Metadata| (it.generation, it.markers());
         let same = before.generation > 0 && edition(&before) == edition(&seen.metadata);
-        Ok((seen, if same { Written::Unchanged } else { Written::Applied }))
+        let how = if same { Written::Unchanged } else { Written::Applied };
+        Ok((seen, expanded_to.map_or(how, |size| Written::Expanded { size })))
+    }
+
+    /// The server deletes a field that only we own when we stop sending it.
+    async fn hand_off(&self, live: Metadata, prepared: &Prepared) -> Result<Metadata, ApiError> {
+        match fields::hand_off(&live.managed_fields, &self.manager, &prepared.ignored) {
+            Some(managers) => Ok(self.reassign(&live, &managers).await?.metadata),
+            None => Ok(live),
+        }
     }
 
     /// Creates an object that is known to be gone.
@@ -223,12 +242,17 @@ impl ApplyRequest<'_> {
 
     /// What to send to an object that stands as `live` does, or to create one.
     pub(super) async fn prepare(&self, live: Option<&Value>) -> Result<Prepared, ApiError> {
+        self.prepare_leaving(live.unwrap_or(&Value::Null), &[]).await
+    }
+
+    /// The same, with these fields ignored too.
+    pub(super) async fn prepare_leaving(&self, live: &Value, more: &[String]) -> Result<Prepared, ApiError> {
         let mut body = self.manifest();
         self.forget_deleted_pods(&mut body).await?;
-        let pointers = &self.object.directives.ignore;
-        let Some(live) = live.filter(|_| !pointers.is_empty()) else {
+        let pointers = &[&self.object.directives.ignore, more].concat();
+        if live.is_null() || pointers.is_empty() {
             return Ok(Prepared { body, ignored: Vec::new(), whole: None, pinned: false });
-        };
+        }
         let Ignoring { mut body, mut whole, paths, pinned } =
             fields::ignoring(&Metadata::of(live).managed_fields, &body, live, pointers);
         for body in [&mut body, &mut whole] {

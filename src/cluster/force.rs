@@ -7,7 +7,10 @@ use crate::{
     api::{GroupKind, Switch},
     kinds::{Recreation, ReplacementCheck},
     plan::{self, ApplyError, Contents, Delete, Evidence, Obstacle, Seen, Subject, Withheld, Written},
-    server::{ApiError, Head, Metadata, Refusal},
+    server::{
+        ApiError, Head, Metadata, Refusal,
+        fields::{Foreign, Refused},
+    },
 };
 
 pub(super) enum Remedy {
@@ -15,6 +18,11 @@ pub(super) enum Remedy {
     Update {
         live: Value,
         refusal: Refusal,
+    },
+    /// It is accepted without some values that are not the manifest's to decide.
+    Leave {
+        live: Value,
+        foreign: Foreign,
     },
     Recreate {
         delete: Delete,
@@ -40,6 +48,9 @@ impl ApplyRequest<'_> {
                 Err(again) => return Err(if again.is_transient() { again } else { error }.into()),
             }
         };
+        if let Some(foreign) = self.foreign_obstacles(body, &live, &refusal).await? {
+            return Ok(Remedy::Leave { live, foreign });
+        }
         self.check_replacement(&live).await?;
         self.check_for_freeze(&live).await?;
 
@@ -51,6 +62,36 @@ impl ApplyRequest<'_> {
             Ok(delete) => Ok(Remedy::Recreate { delete, live, fields }),
             Err(why) => Err(ApplyError::Immutable { fields, why, refusal: Box::new(refusal) }),
         }
+    }
+
+    /// The fields that others have filled in or rewritten, if they alone are in the way.
+    async fn foreign_obstacles(
+        &self,
+        body: &Value,
+        live: &Value,
+        refusal: &Refusal,
+    ) -> Result<Option<Foreign>, ApiError> {
+        let try_out =
+            async |request: Request| match self.cluster.client.read(request.dry_run().shape(Shape::Whole)).await {
+                Err(error) if error.is_transient() || error.code() == Some(500) => Err(error),
+                answer => Ok(answer.ok()),
+            };
+        let mut namesake = self.manifest();
+        namesake["metadata"]["name"] = self.free_name().into();
+        let collection = self.kind.resource.collection(self.object.id.namespace());
+        let created: &Value = &try_out(Request::create(collection, &namesake)).await?.unwrap_or_default();
+        let (managers, was_applied) = (&Metadata::of(live).managed_fields, !self.force.changing);
+        let foreign = Refused { body, refusal, live, managers, ours: &self.manager, created, was_applied }.foreign();
+        if foreign.pointers.is_empty() {
+            return Ok(None);
+        }
+        let without = self.prepare_leaving(live, &foreign.pointers).await?;
+        Ok(try_out(self.applying(without.whole())).await?.map(|_| foreign))
+    }
+
+    fn free_name(&self) -> String {
+        let stem: String = self.object.id.name().chars().take(40).collect();
+        format!("{stem}{:05x}", fastrand::u32(..1 << 20))
     }
 
     /// A delete, if the manifest takes a new object because the present one's controller would ignore the edit. It is found
@@ -121,8 +162,7 @@ impl ApplyRequest<'_> {
         }
         // A webhook may wave through the creation of what exists.
         if check != ReplacementCheck::OwnNameOnly && self.has_webhook().await? {
-            let stem: String = self.object.id.name().chars().take(40).collect();
-            body["metadata"]["name"] = format!("{stem}{:05x}", fastrand::u32(..1 << 20)).into();
+            body["metadata"]["name"] = self.free_name().into();
             create(&body).await?;
         }
         if check == ReplacementCheck::WithPodTemplate {

@@ -16,7 +16,7 @@ use crate::{
     api::{GroupKind, ObjectId, names, split_api_version},
     kinds::{self, Generated},
     plan::Contents,
-    server::{ApiError, Head, Metadata, Owner},
+    server::{ApiError, Head, Metadata, Owner, pod_references},
 };
 
 /// Longer chains of owners than this are taken to be alive.
@@ -28,11 +28,16 @@ pub struct Inspector<'a> {
     owners: Mutex<HashMap<String, Option<Metadata>>>,
     /// By namespace: the UID of each direct or indirect owner of a PersistentVolumeClaim, with the claim.
     claims: tokio::sync::Mutex<HashMap<Option<String>, HashMap<String, ObjectId>>>,
+    /// By namespace.
+    pods: tokio::sync::Mutex<HashMap<String, Vec<NamingPod>>>,
 }
+
+/// A pod, and the objects that it names.
+type NamingPod = (Metadata, Vec<ObjectId>);
 
 impl Cluster {
     pub fn inspector(&self) -> Inspector<'_> {
-        Inspector { cluster: self, owners: Mutex::default(), claims: <_>::default() }
+        Inspector { cluster: self, owners: Mutex::default(), claims: <_>::default(), pods: <_>::default() }
     }
 }
 
@@ -85,6 +90,26 @@ impl Inspector<'_> {
             known.insert(namespace.clone(), self.claim_owners(id.namespace()).await?);
         }
         Ok(known[&namespace].get(&live.uid).cloned().map_or(Contents::Nothing, Contents::Holds))
+    }
+
+    /// A pod that names the object, and that is not on its way out.
+    pub async fn pod_naming(&self, id: &ObjectId) -> Result<Option<ObjectId>, ApiError> {
+        let (mut known, namespace) = (self.pods.lock().await, id.namespace().unwrap_or_default());
+        if !known.contains_key(namespace) {
+            let request = Request::get(format!("/api/v1/namespaces/{}/pods", escape(namespace)));
+            let (mut pages, mut pods) = (Pages::new(&self.cluster.client, request), Vec::new());
+            while let Some(page) = pages.next::<Value>().await? {
+                let head = |pod| Metadata { managed_fields: Vec::new(), ..Metadata::of(pod) };
+                pods.extend(page.iter().map(|pod| (head(pod), pod_references::named_by(pod))));
+            }
+            known.insert(namespace.into(), pods);
+        }
+        for (pod, _) in known[namespace].iter().filter(|(_, named)| named.contains(id)) {
+            if self.is_anchored(pod.clone(), &[]).await? {
+                return Ok(Some(pod.id(&GroupKind::new("", "Pod"))));
+            }
+        }
+        Ok(None)
     }
 
     async fn claim_owners(&self, namespace: Option<&str>) -> Result<HashMap<String, ObjectId>, ApiError> {

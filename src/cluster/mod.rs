@@ -20,6 +20,7 @@ mod preview;
 pub mod references;
 pub mod tally;
 mod update;
+mod versions;
 mod watches;
 
 use std::sync::Arc;

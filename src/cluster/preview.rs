@@ -1,8 +1,8 @@
 //! What sending an object would do, found out without writing.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{ApplyRequest, Shape, apply::despite_races, force::Remedy};
+use super::{ApplyRequest, Shape, apply::despite_races, force::Remedy, update::replacement};
 use crate::{
     api::{Sending, hands_off},
     plan::{ApplyError, Drift},
@@ -87,15 +87,25 @@ impl ApplyRequest<'_> {
                 None => update(live.clone()),
             };
         }
-        let prepared = self.prepare(Some(&live)).await?;
+        let mut prepared = self.prepare(Some(&live)).await?;
         let recreate = |fields| Ok(Preview::Recreate { before: content(live.clone()), after: self.manifest(), fields });
         if self.edit_needs_recreation(prepared.whole(), &live).await?.is_some() {
             return recreate("spec".into());
         }
         let after = match client.read(self.applying(prepared.whole()).dry_run().shape(Shape::Whole)).await {
             Ok(after) => after,
+            // There is no dry run of an apply until its managers have been moved, but there is one of an update.
+            Err(error) if let Some(moved) = self.at_present_version(&error).await? => {
+                let mut whole = replacement(prepared.whole(), &live);
+                whole["metadata"]["managedFields"] = json!(moved.managed_fields);
+                return update(client.read(self.replacing(&whole).dry_run().shape(Shape::Whole)).await?);
+            }
             Err(error) => match self.diagnose(prepared.whole(), error).await? {
                 Remedy::Update { live, refusal } => self.check_update(prepared.whole(), &live, &refusal).await?.after,
+                Remedy::Leave { live, foreign } => {
+                    prepared = self.prepare_leaving(&live, &foreign.pointers).await?;
+                    client.read(self.applying(prepared.whole()).dry_run().shape(Shape::Whole)).await?
+                }
                 Remedy::Recreate { fields, .. } => return recreate(fields),
             },
         };

@@ -111,6 +111,7 @@ impl Executor<'_> {
             Action::LookInside(id, live) => {
                 Reply::LookedInside(id.clone(), self.inspector.contents(&id, &live, &[]).await)
             }
+            Action::FindPod(id) => Reply::FoundPod(id.clone(), self.inspector.pod_naming(&id).await),
             Action::Diagnose(Subject { id, version }) => {
                 Reply::Diagnosed(id.clone(), cluster.pods(&id, &version).await)
             }

@@ -55,6 +55,8 @@ pub enum Action {
     /// Reads an object's metadata, or finds evidence that it does not exist.
     LookUp(Subject),
     LookInside(ObjectId, Arc<Metadata>),
+    /// Looks for a pod that names the object. Its reply is `FoundPod`.
+    FindPod(ObjectId),
     /// Reads a workload's pods.
     Diagnose(Subject),
     /// Lists the objects of all kinds that have this owner label.
@@ -112,6 +114,7 @@ pub enum Reply {
     Got(ObjectId, Result<Option<Value>, ApiError>),
     LookedUp(ObjectId, Result<Option<Box<Metadata>>, ApiError>),
     LookedInside(ObjectId, Result<Contents, ApiError>),
+    FoundPod(ObjectId, Result<Option<ObjectId>, ApiError>),
     Diagnosed(ObjectId, Result<Vec<PodReport>, ApiError>),
     Surveyed(Result<Vec<(ObjectId, Metadata)>, ApiError>),
     /// `None` if the kind is not served.

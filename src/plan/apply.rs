@@ -69,6 +69,10 @@ pub enum Written {
     Applied,
     /// It is known to have been as the manifest has it.
     Unchanged,
+    /// Applied, but for a claim's size, which someone else has raised to this.
+    Expanded {
+        size: String,
+    },
     /// Deleted for the sake of these fields, and created anew.
     Recreated {
         fields: String,

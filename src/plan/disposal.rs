@@ -45,6 +45,8 @@ pub struct Stale<'a> {
     pub may_be_needed: bool,
     pub successor: Option<Successor>,
     pub contents: Option<Contents>,
+    /// A pod that could not start its containers again without it.
+    pub naming_pod: Option<ObjectId>,
 }
 
 /// What deleting an object would take with it.
@@ -82,6 +84,7 @@ pub enum Keep {
     OnProbation,
     RolledBack,
     Holds(ObjectId),
+    NamedBy(ObjectId),
     LookFailed(String),
 }
 
@@ -100,6 +103,7 @@ impl fmt::Display for Keep {
                 "deleting it would take {example} with it; annotate it {}=enabled to allow that",
                 names::PRUNE
             ),
+            Self::NamedBy(pod) => write!(f, "{pod} still names it"),
             Self::LookFailed(why) => write!(f, "what it holds could not be listed ({why})"),
         }
     }
@@ -145,7 +149,7 @@ pub fn disposal(stale: &Stale, terms: Terms) -> Disposal {
         _ if terms.occasion == Occasion::Rollback && outlasts_rollback => Disposal::Retain(Keep::RolledBack),
         _ if directives.prune == Switch::Enabled && terms.occasion != Occasion::Rollback => Disposal::Delete,
         None => Disposal::LookInside,
-        Some(Contents::Nothing) => Disposal::Delete,
+        Some(Contents::Nothing) => stale.naming_pod.clone().map_or(Disposal::Delete, |pod| keep(Keep::NamedBy(pod))),
         Some(Contents::Holds(example)) => keep(Keep::Holds(example.clone())),
         Some(Contents::Unknown(why)) => keep(Keep::LookFailed(why.clone())),
     }

@@ -7,7 +7,7 @@ use std::fmt;
 
 use crate::{
     api::{ObjectId, Switch, names},
-    kinds::{self, Data},
+    kinds::{self, Data, Recreation},
     server::Refusal,
 };
 
@@ -32,6 +32,8 @@ pub struct ForcePolicy {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Withheld {
     Repairing,
+    /// The same, for an object that may hold data.
+    RepairingData,
     Essential,
     OptedOut,
     ForceIsOff,
@@ -47,18 +49,22 @@ impl fmt::Display for Withheld {
             Self::Repairing => {
                 f.write_str("force never applies to drift repair; delete the object to have it re-created")
             }
+            Self::RepairingData => {
+                write!(f, "state the value that it has now in the manifest, or annotate the field {}", names::IGNORE)
+            }
             Self::NoEvidence => f.write_str("nothing shows that it may be deleted"),
             Self::Essential => f.write_str("the cluster or Lumper itself needs this object, so force does not apply"),
             Self::OptedOut => write!(f, "it can only be re-created, which {force}: disabled forbids"),
             Self::ForceIsOff => f.write_str("set spec.force to true to have it deleted and re-created"),
             Self::NeedsAnnotation => {
-                write!(f, "re-creating it may lose data; to force that, annotate it {force}: enabled in the pallet")
-            }
-            Self::WouldTake(claim) => {
                 write!(
                     f,
-                    "re-creating it would delete {claim}; to force that, annotate it {force}: enabled in the pallet"
+                    "state the value that it has now. Re-creating it may lose data, and only {force}: enabled allows that"
                 )
+            }
+            Self::WouldTake(claim) => {
+                let help = "state the value that it has now";
+                write!(f, "{help}. Re-creating it would delete {claim}, and only {force}: enabled allows that")
             }
         }
     }
@@ -71,6 +77,10 @@ pub fn withhold(id: &ObjectId, obstacle: Obstacle, policy: ForcePolicy, essentia
     let unclear = |refusal: &Refusal| (kind.is_custom || refusal.is_by_webhook()) && !refusal.says_immutable(kind);
     match (policy.annotation, obstacle) {
         _ if essential => Some(Withheld::Essential),
+        // A StatefulSet can take its claims with it.
+        _ if !policy.changing && (kind.data != Data::None || kind.recreation == Recreation::LeavingPods) => {
+            Some(Withheld::RepairingData)
+        }
         _ if !policy.changing => Some(Withheld::Repairing),
         (Switch::Disabled, _) => Some(Withheld::OptedOut),
         (Switch::Enabled, _) => None,

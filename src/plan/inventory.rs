@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::Wanted;
-use crate::api::{Inventory, InventoryEntry, ObjectId};
+use crate::api::{Inventory, InventoryEntry, ObjectId, PalletSpec};
 
 /// The old inventory with the intended objects added, which is stored before any of them is written.
 pub fn intend<'a>(old: &'a [InventoryEntry], intended: impl IntoIterator<Item = &'a Wanted>) -> Inventory {
@@ -21,11 +21,11 @@ pub fn without(old: &[InventoryEntry], gone: &[ObjectId]) -> Inventory {
     Inventory { entries: old.iter().filter(|entry| !gone.contains(entry.id.as_str())).cloned().collect() }
 }
 
-/// Whether etcd's 1.5 MiB for one object leaves room for this inventory. The spec can stand there four times: as
+/// What this inventory leaves of etcd's 1.5 MiB for one object, if it fits. The spec can stand there four times: as
 /// itself, in kubectl's annotation, and in the two recipes of the status.
-pub fn fits(inventory: &Inventory, spec_bytes: usize) -> bool {
+pub fn room(entries: &[InventoryEntry], spec: &PalletSpec) -> Option<usize> {
     const ROOM: usize = 1536 * 1024 - 64 * 1024;
     const PUNCTUATION: usize = r#"{"id":"","v":""},"#.len();
-    let bytes: usize = inventory.entries.iter().map(|entry| entry.id.len() + entry.v.len() + PUNCTUATION).sum();
-    bytes + 4 * spec_bytes <= ROOM
+    let bytes: usize = entries.iter().map(|entry| entry.id.len() + entry.v.len() + PUNCTUATION).sum();
+    ROOM.checked_sub(bytes + 4 * serde_json::to_vec(spec).map_or(0, |json| json.len()))
 }

@@ -3,6 +3,7 @@
 mod error;
 pub mod fields;
 mod metadata;
+pub mod pod_references;
 mod refusal;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -11,7 +12,7 @@ pub use error::ApiError;
 pub use metadata::{Head, Metadata, Owner, version};
 pub use refusal::Refusal;
 
-/// A hash to compare with others of the same process. It is never stored.
+/// A hash that another release may compute otherwise, so it is stored only where a mismatch costs no more than a request.
 pub fn mark(value: &(impl Hash + ?Sized)) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);

@@ -86,6 +86,7 @@ impl World {
                 let look = |it: &mut Self| Ok(if id.is_namespace() { it.contents(by, &[]) } else { Contents::Nothing });
                 Reply::LookedInside(id.clone(), self.call(call, "looks inside", &id, look))
             }
+            Action::FindPod(id) => Reply::FoundPod(id.clone(), self.call(call, "seeks a pod for", &id, |_| Ok(None))),
             Action::Diagnose(Subject { id, .. }) => {
                 Reply::Diagnosed(id.clone(), self.call(call, "asks the pods of", &id, |_| Ok(Vec::new())))
             }

@@ -23,6 +23,7 @@ fn empty<'a>(id: &'a ObjectId, markers: &'a Value) -> Stale<'a> {
         may_be_needed: false,
         successor: None,
         contents: Some(Contents::Nothing),
+        naming_pod: None,
     }
 }
 

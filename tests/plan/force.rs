@@ -26,6 +26,7 @@ fn data_needs_more_than_the_pallets_force() {
         ),
         ("a_b__PersistentVolumeClaim", &immutable, force, Some(Withheld::NeedsAnnotation)),
         ("a_b__PersistentVolumeClaim", &immutable, ForcePolicy { annotation: Switch::Enabled, ..force }, None),
+        ("a_b_example.com_Disk", &immutable, ForcePolicy { changing: false, ..force }, Some(Withheld::RepairingData)),
         ("a_b_example.com_Disk", &immutable, force, None),
         ("a_b_example.com_Disk", &both, force, Some(Withheld::NeedsAnnotation)),
     ];

@@ -50,6 +50,8 @@ impl Writes {
                 Action::Pin(digests) => Reply::Pinned(digests),
                 Action::Survey(_) => Reply::Surveyed(Ok(Vec::new())),
                 Action::List { .. } => Reply::Listed(Ok(None)),
+                // The pods that name it now are taken to be replaced by the revision.
+                Action::FindPod(id) => Reply::FoundPod(id, Ok(None)),
                 Action::Diagnose(subject) => Reply::Diagnosed(subject.id, Ok(Vec::new())),
                 Action::Refresh(Key::Pallet(name)) => {
                     Reply::PalletRefreshed(name.clone(), Ok(facts.pallets.get(&name).map(|it| Box::new((*it).clone()))))

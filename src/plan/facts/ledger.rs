@@ -51,6 +51,8 @@ struct Entry {
     before_listing: u64,
     /// Only a reply has shown it at this version, and no watch.
     by_reply: bool,
+    /// A rule of the user's judges it, so any change to it is news.
+    is_followed: bool,
 }
 
 impl Entry {
@@ -101,7 +103,7 @@ pub struct Tracked<'a> {
 
 #[derive(Debug, Default)]
 pub struct Ledger {
-    objects: HashMap<ObjectId, Entry>,
+    objects: HashMap<ObjectId, Box<Entry>>,
     claims: HashMap<PalletName, HashSet<ObjectId>>,
     kinds: HashMap<GroupKind, usize>,
 }
@@ -214,7 +216,7 @@ impl Ledger {
         ids.retain(|id| {
             let entry = self.objects.entry(id.clone()).or_insert_with(|| {
                 *self.kinds.entry(id.group_kind()).or_default() += 1;
-                Entry::default()
+                Box::default()
             });
             let new = decide(id, entry);
             let old = entry.holder(pallet).map(|holder| (holder.claim, holder.recorded, holder.sent));
@@ -348,6 +350,14 @@ impl Ledger {
         self.kinds.contains_key(kind)
     }
 
+    /// From now on every change to the object concerns those who claim it. Returns the resourceVersion that is known.
+    pub fn follow(&mut self, id: &ObjectId) -> u64 {
+        self.objects.get_mut(id).map_or(0, |entry| {
+            entry.is_followed = true;
+            entry.version
+        })
+    }
+
     /// Takes in a watch event. An object that nobody claims is ignored, whatever its labels say.
     pub fn observe(&mut self, id: &ObjectId, version: u64, presence: Presence) -> Vec<PalletName> {
         let Some(entry) = self.objects.get_mut(id).filter(|entry| version >= entry.version) else { return Vec::new() };
@@ -356,8 +366,9 @@ impl Ledger {
         if in_doubt {
             entry.holders.iter_mut().for_each(|holder| holder.sent = None);
         }
+        let is_news = entry.is_followed && entry.version != version;
         (entry.version, entry.by_reply) = (version.max(1), false);
-        if entry.presence == presence && !in_doubt {
+        if entry.presence == presence && !in_doubt && !is_news {
             return Vec::new();
         }
         entry.presence = presence;

@@ -155,7 +155,11 @@ impl Facts {
         self.woken.extend(change(&mut self.ledger).into_iter().map(Key::Pallet));
     }
 
-    pub fn put_pallet(&mut self, pallet: UnpackedPallet) {
+    pub fn put_pallet(&mut self, mut pallet: UnpackedPallet) {
+        if let Some(known) = self.pallets.get(pallet.name()).filter(|it| it.status.inventory == pallet.status.inventory)
+        {
+            pallet.status.inventory.clone_from(&known.status.inventory);
+        }
         let Some(change) = self.pallets.put(pallet) else { return };
         let name = PalletName::from(change.1.name());
         if store::is_news(&change) {

@@ -71,7 +71,8 @@ impl<S: Spec> Store<S> {
         }
         object.metadata.managed_fields = None;
         object.metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| key.starts_with(names::GROUP)));
-        let object = Arc::new(object);
+        // A copy has none of the spare capacity that parsing leaves.
+        let object = Arc::new(object.clone());
         self.objects.insert(object.name().into(), (object.clone(), as_of));
         Some((old, object))
     }

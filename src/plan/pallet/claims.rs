@@ -43,8 +43,7 @@ impl Planner<'_> {
                 !target.is_unknown(&it.id) || entries.iter().any(|entry| entry.id == it.id.as_str())
             };
             let placed = || target.wanted.iter().filter(|it| is_placed(target, it));
-            let spec_bytes = serde_json::to_vec(&self.pallet.spec).map_or(0, |json| json.len());
-            if !inventory::fits(&inventory::intend(entries, placed()), spec_bytes) {
+            if inventory::room(&inventory::intend(entries, placed()).entries, &self.pallet.spec).is_none() {
                 let message = "the old and new objects together are too many for one inventory: split the pallet";
                 return stop(Reason::ArtifactTooLarge, message);
             }

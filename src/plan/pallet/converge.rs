@@ -62,6 +62,8 @@ impl Planner<'_> {
             done += step.len();
         }
         if mode != Mode::RepairOnly {
+            self.note_receipts(target);
+            self.state.recalled.take_if(|_| stopped.is_none());
             let ids = target.wanted.iter().map(|wanted| &wanted.id);
             self.notes.drifted = Some(ids.filter(|id| self.state.setbacks.is_drifted(id)).cloned().collect());
         }

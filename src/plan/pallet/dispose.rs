@@ -7,7 +7,7 @@ use crate::{
     api::{Directives, Switch, names},
     kinds,
     plan::{self, Action, Contents, Disposal, Evidence, Keep, Label, Occasion, Stale, Subject, Terms, source},
-    server::{ApiError, Metadata, mark},
+    server::{ApiError, Metadata, mark, pod_references::may_be_named_by_pods},
 };
 
 /// A busy object's resourceVersion can change between the look and the write.
@@ -75,6 +75,7 @@ impl Planner<'_> {
             may_be_needed: self.state.pruning.awaits_finalizers,
             successor: self.facts.successor(&self.name, id),
             contents: None,
+            naming_pod: None,
         };
         if plan::disposal(&stale, terms) == Disposal::LookInside {
             let intended = id.is_namespace().then(|| self.facts.ledger.wanted_in(id.name())).flatten();
@@ -83,6 +84,14 @@ impl Planner<'_> {
                 (None, Some(Ok(contents))) => Some(contents.clone()),
                 (None, Some(Err(error))) => return Judgement::Ended(subject.clone(), Err(error.clone())),
                 (None, None) => return Judgement::Open(candidate, Some(Action::LookInside(id.clone(), live))),
+            };
+        }
+        // Whoever deletes a pallet wants all of it gone.
+        if stale.contents == Some(Contents::Nothing) && occasion != Occasion::Removal && may_be_named_by_pods(id) {
+            stale.naming_pod = match self.notes.naming_pods.get(id) {
+                Some(Ok(pod)) => pod.clone(),
+                Some(Err(error)) => return Judgement::Ended(subject.clone(), Err(error.clone())),
+                None => return Judgement::Open(candidate, Some(Action::FindPod(id.clone()))),
             };
         }
         let (disposal, uid) = (plan::disposal(&stale, terms), mark(live.uid.as_str()));

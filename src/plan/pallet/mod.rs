@@ -16,6 +16,7 @@ mod own_upgrade;
 mod prepull;
 mod probation;
 mod prune;
+mod receipts;
 mod release;
 mod rollout;
 mod send;
@@ -58,6 +59,7 @@ pub struct State {
     /// The revisions that are in the cluster, if they have values that the status cannot give back.
     running: Vec<Arc<Revision>>,
     targets: target::Targets,
+    recalled: Option<Box<receipts::Recalled>>,
     setbacks: setbacks::Setbacks,
     health: health::Memory,
     /// How the probation has gone so far. It begins anew after a restart or a suspension.
@@ -96,6 +98,7 @@ impl State {
             conflicts: Vec::new(),
             running: Vec::new(),
             targets: <_>::default(),
+            recalled: receipts::Recalled::read(&pallet.status),
             setbacks: <_>::default(),
             health: <_>::default(),
             trial: None,
@@ -186,6 +189,7 @@ impl Planner<'_> {
             if surprise == Surprise::Older {
                 // Something may have been written since the store was put back, and before that was noticed.
                 self.state.progress.keep_inventory_of(&before);
+                self.forget_sent();
             }
             if before.rollout.attempt().is_some_and(|it| !self.state.progress.rollout.is_attempt(&it.recipe.revision)) {
                 self.state.timer = Timer::Stopped;
@@ -235,6 +239,7 @@ impl Planner<'_> {
                 }
                 Stage::Tidying(outcome) => {
                     self.announce(&outcome);
+                    self.share_inventory();
                     let state = &mut *self.state;
                     state.targets.sweep(outcome.reason != Reason::Pulling);
                     let in_use = state.progress.digests();

@@ -38,6 +38,7 @@ pub struct Notes {
     objects: Replies<Option<Arc<Value>>>,
     pub found: Replies<Option<Arc<Metadata>>>,
     pub contents: Replies<Contents>,
+    pub naming_pods: Replies<Option<ObjectId>>,
     pub pods: Replies<Vec<PodReport>>,
     /// Whether the object is known to be gone after a delete; true after any other change.
     pub changed: Replies<bool>,
@@ -117,6 +118,7 @@ impl Planner<'_> {
             Some(Reply::Got(id, object)) => drop(notes.objects.insert(id, object.map(|it| it.map(Arc::new)))),
             Some(Reply::LookedUp(id, found)) => drop(notes.found.insert(id, found.map(|it| it.map(Arc::from)))),
             Some(Reply::LookedInside(id, contents)) => drop(notes.contents.insert(id, contents)),
+            Some(Reply::FoundPod(id, pod)) => drop(notes.naming_pods.insert(id, pod)),
             Some(Reply::Diagnosed(id, pods)) => drop(notes.pods.insert(id, pods)),
             Some(Reply::Listed(objects)) => notes.listed = Some(objects),
             Some(Reply::Created { id, dry_run, result }) => drop(notes.created.insert((id, dry_run), result)),

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     api::{Directives, ObjectId, Reason, names},
+    backoff::Backoff,
     plan::{
         Action, Disposal, Keep, Occasion, Outcome, Rank, Sight, Subject, count, goes_early,
         outcome::list,
@@ -37,6 +38,8 @@ pub struct Memory {
     pub retained: BTreeMap<ObjectId, Keep>,
     /// A custom resource with finalizers is retained, and with it all that would have been deleted after it.
     pub awaits_finalizers: bool,
+    /// When to look again at the objects that pods name, and how often that has been done. Pods are not watched.
+    next_look: Option<(Instant, u32)>,
     /// The last failure, and when to try again.
     failure: Option<Box<(Outcome, Instant)>>,
     failures: u32,
@@ -63,6 +66,8 @@ pub struct Round {
     acting: Vec<Acting>,
     ended: Vec<(Subject, Result<Ending, ApiError>)>,
     deleted: Vec<String>,
+    /// Those that were kept for a pod until this round, which is no news if they still are.
+    reviewed: HashSet<ObjectId>,
     dropped: usize,
 }
 
@@ -74,9 +79,10 @@ impl Planner<'_> {
         }
         let mut round = self.notes.round.take().filter(|round| round.scope == scope).unwrap_or_else(|| {
             self.review_retained(occasion);
+            let reviewed = self.review_named();
             let (ranks, open, acting, ended, deleted) = Default::default();
             let unranked = self.stale(target, occasion, &scope);
-            Box::new(Round { scope, unranked, ranks, open, acting, ended, deleted, dropped: 0 })
+            Box::new(Round { scope, unranked, ranks, open, acting, ended, deleted, reviewed, dropped: 0 })
         });
         let result = match caught(self.go_round(&mut round, occasion)) {
             Ok(result) => result,
@@ -86,6 +92,7 @@ impl Planner<'_> {
             }
         };
         self.take_stock(&mut round);
+        self.await_pods();
         self.facts.end_namespace_turn(&self.name);
         if !round.deleted.is_empty() {
             let objects = count(round.deleted.len(), "object");
@@ -104,6 +111,24 @@ impl Planner<'_> {
                 !it.terminating && (!it.prunable || matches!(occasion, Occasion::Rollback | Occasion::Probation))
             }) && self.facts.ledger.successor(&self.name, id).is_none()
         });
+    }
+
+    /// Gives up, to be judged again, the objects that were kept for a pod, if it is time.
+    fn review_named(&mut self) -> HashSet<ObjectId> {
+        let memory = &mut self.state.pruning;
+        let is_due = memory.next_look.is_some_and(|(time, _)| time <= self.pass.began);
+        memory.retained.extract_if(.., |_, why| is_due && matches!(why, Keep::NamedBy(_))).map(|(id, _)| id).collect()
+    }
+
+    fn await_pods(&mut self) {
+        let (memory, now) = (&mut self.state.pruning, self.now.instant);
+        let pauses = Backoff { first: FIRST_PAUSE * 4, longest: self.pass.timing.interval };
+        let next = match memory.next_look {
+            Some((time, looks)) if time <= self.pass.began => (now + pauses.pause(looks), looks.saturating_add(1)),
+            next => next.unwrap_or((now + pauses.first, 1)),
+        };
+        memory.next_look = memory.retained.values().any(|why| matches!(why, Keep::NamedBy(_))).then_some(next);
+        memory.next_look.into_iter().for_each(|(time, _)| self.pass.alarm.at(time));
     }
 
     pub(super) fn stale(&mut self, target: Option<&Target>, occasion: Occasion, scope: &Scope) -> Vec<Subject> {
@@ -268,9 +293,8 @@ impl Planner<'_> {
                 round.deleted.push(id.to_string());
             }
             if let Ending::Decided(Disposal::Retain(why) | Disposal::Release(why)) = &ending {
-                kept.extend(
-                    (!matches!(why, Keep::PruneIsOff | Keep::OnProbation)).then(|| format!("{id}, since {why}")),
-                );
+                let is_news = !matches!(why, Keep::PruneIsOff | Keep::OnProbation) && !round.reviewed.contains(&id);
+                kept.extend(is_news.then(|| format!("{id}, since {why}")));
             }
             match ending {
                 Ending::Decided(Disposal::Retain(why)) => drop(self.state.pruning.retained.insert(id, why)),
@@ -302,7 +326,16 @@ impl Planner<'_> {
         let passing = memory.failures == 0 || errors.iter().all(|(_, error)| error.is_transient());
         let until = self.now.instant + if passing { self.pass.pause(memory.failures) } else { self.pass.timing.retry };
         self.pass.alarm.at(until);
-        let failure = Outcome::new(Reason::PruneFailed, format!("cannot prune {details}"));
+        let is_forbidden = errors.iter().any(|(_, error)| error.code() == Some(403));
+        let way_out = match &self.pallet.spec.service_account {
+            Some(account) if is_forbidden => format!(
+                ". Give the ServiceAccount {} the right to delete them, or have Lumper do so as itself: \
+                 kubectl patch unpackedpallet {} --type=merge --patch='{{\"spec\":{{\"serviceAccount\":null}}}}'",
+                account.name, self.name
+            ),
+            _ => String::new(),
+        };
+        let failure = Outcome::new(Reason::PruneFailed, format!("cannot prune {details}{way_out}"));
         (memory.failure, memory.failures) =
             (Some(Box::new((failure.clone(), until))), memory.failures.saturating_add(1));
         failure.into()

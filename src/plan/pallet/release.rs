@@ -74,7 +74,8 @@ impl Planner<'_> {
     fn admit(&mut self) -> Flow<Release> {
         let revision = self.revision()?;
         let release = self.release(revision)?;
-        self.state.progress.warnings = release.target.warnings.iter().take(LISTED).map(|it| shorten(it, 500)).collect();
+        self.state.progress.render_warnings =
+            release.target.warnings.iter().take(LISTED).map(|it| shorten(it, 500)).collect();
         if self.rollout().has_failed(release.id()) {
             return Ok(release);
         }
@@ -115,6 +116,7 @@ impl Planner<'_> {
         (state.written, state.setbacks, state.pruning, state.trial) = Default::default();
         (self.notes.pods, self.notes.changed) = Default::default();
         (self.notes.sent, self.notes.checked, self.notes.observed, self.notes.pruned) = Default::default();
+        self.note_receipts(&release.target);
     }
 
     fn roll_out(&mut self, release: &Release) -> Flow<Outcome> {

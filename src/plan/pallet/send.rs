@@ -43,6 +43,7 @@ impl Planner<'_> {
             if self.is_held(&wanted.id) || unseen.iter().any(|kind| kind.pair() == wanted.id.pair()) {
                 continue;
             }
+            self.recall_sent(wanted);
             let tracked = self.facts.ledger.tracked(&self.name, &wanted.id);
             let is_sent = self.notes.sent.contains(&wanted.id);
             let purpose = match plan::need(&self.name, wanted, tracked, !mode.rolls_out(), &self.state.progress.jobs) {
@@ -255,6 +256,8 @@ impl Planner<'_> {
         if !matches!(how, Written::Deleted { .. }) {
             self.facts.ledger.set_sent(&self.name, id, Some(Sent::new(apply.object.hash, &seen.live, &apply.manager)));
         }
+        let expanded_to = if let Written::Expanded { size } = how { Some(size.as_str()) } else { None };
+        self.state.progress.note_expansion(id, expanded_to);
         if id.is_crd() {
             self.notes.watches.clear();
         }
@@ -266,7 +269,7 @@ impl Planner<'_> {
                     self.state.survey.meet_own_label();
                 }
             }
-            _ if seen.live.terminating || matches!(how, Written::Unchanged) => {}
+            _ if seen.live.terminating || matches!(how, Written::Unchanged | Written::Expanded { .. }) => {}
             Purpose::Verify => self.notes.repaired.extend(was_off.then(|| id.clone())),
             Purpose::Repair => {
                 self.notes.repaired.push(id.clone());

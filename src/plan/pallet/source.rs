@@ -96,8 +96,8 @@ impl Planner<'_> {
         if !self.echo_request() {
             return;
         }
-        let (progress, ledger, name) = (&mut self.state.progress, &mut self.facts.ledger, &self.name);
-        progress.ids().for_each(|id| ledger.set_sent(name, &id, None));
+        self.forget_sent();
+        let (progress, ledger, name) = (&mut self.state.progress, &self.facts.ledger, &self.name);
         progress.jobs.retain(|job| job.id.parse().is_ok_and(|id| ledger.tracked(name, &id).presence.live().is_some()));
         progress.rollout.forget_failure();
         self.restart_timer();

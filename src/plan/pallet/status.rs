@@ -12,6 +12,7 @@ use crate::{
 };
 
 const HISTORY: usize = 5;
+const EXPANDED: &str = "and a volume cannot shrink, so it is left as it is: state that size in the manifest";
 
 /// The parts of the status that are not conditions.
 #[derive(Default)]
@@ -25,12 +26,16 @@ pub struct Progress {
     pub relies_on: Vec<String>,
     pub jobs: Vec<JobRecord>,
     pub handled_request: Option<String>,
-    pub warnings: Vec<String>,
+    pub receipts: Option<Arc<str>>,
+    pub render_warnings: Vec<String>,
+    /// The warnings of claims that have been expanded by hand.
+    expansions: Vec<String>,
     history: Vec<PastRevision>,
 }
 
 impl Progress {
     pub fn read(status: &PalletStatus) -> Self {
+        let (expansions, render_warnings) = status.warnings.iter().cloned().partition(|it| it.ends_with(EXPANDED));
         Self {
             rollout: Rollout::read(status),
             inventory: status.inventory.clone(),
@@ -41,7 +46,9 @@ impl Progress {
             relies_on: status.relies_on.clone(),
             jobs: status.jobs.clone(),
             handled_request: status.summary.last_handled_reconcile_at.clone(),
-            warnings: status.warnings.clone(),
+            receipts: status.receipts.clone(),
+            render_warnings,
+            expansions,
             history: status.history.clone(),
         }
     }
@@ -66,7 +73,15 @@ impl Progress {
         if !ids.is_empty() {
             self.inventory = Some(Arc::new(inventory::without(self.entries(), ids)));
             self.jobs.retain(|job| !ids.iter().any(|id| id.as_str() == job.id));
+            ids.iter().for_each(|id| self.note_expansion(id, None));
         }
+    }
+
+    /// With no size, the object is as its manifest has it.
+    pub fn note_expansion(&mut self, id: &ObjectId, size: Option<&str>) {
+        self.expansions.retain(|warning| !warning.starts_with(&format!("{id} ")));
+        self.expansions.extend(size.map(|size| format!("{id} has been expanded to {size}, {EXPANDED}")));
+        self.expansions.sort();
     }
 
     pub fn rely_on<'a>(&mut self, dependencies: impl Iterator<Item = &'a str>) {
@@ -89,6 +104,7 @@ impl Progress {
         let (Recipe { revision, digest, edition, .. }, time) = (recipe.clone(), Moment::new(0, now.wall).time);
         self.history.insert(0, PastRevision { revision, digest, edition, outcome, time });
         self.history.truncate(HISTORY);
+        self.history.shrink_to_fit();
     }
 
     /// The artifacts that the cache must keep.
@@ -142,7 +158,8 @@ impl Planner<'_> {
             last_good: progress.rollout.good().cloned().map(Box::new),
             failed_revision: progress.rollout.failed().cloned(),
             jobs: progress.jobs.clone(),
-            warnings: progress.warnings.clone(),
+            receipts: progress.receipts.clone(),
+            warnings: [&progress.render_warnings[..], &progress.expansions].concat(),
             history: progress.history.clone(),
         }
     }
@@ -166,6 +183,16 @@ impl Planner<'_> {
         }
         // Someone may have taken it off.
         self.state.report.add_finalizer(self.pallet)
+    }
+
+    /// Holds an inventory once, and not also as the watch has brought it.
+    pub(super) fn share_inventory(&mut self) {
+        let watched = self.facts.pallets.get(&self.name).and_then(|pallet| pallet.status.inventory.clone());
+        for own in [&mut self.state.progress.inventory, &mut self.state.report.stored.inventory] {
+            if *own == watched {
+                own.clone_from(&watched);
+            }
+        }
     }
 
     /// Only objects in the stored inventory count as the pallet's own to write.

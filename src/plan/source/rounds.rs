@@ -74,8 +74,8 @@ enum Asking {
 }
 
 impl<T: Clone> Slot<T> {
-    fn new(now: Instant) -> Self {
-        Self { asking: Asking::No, began: now, ended: now, last: None, failures: 0, used: true }
+    fn new(now: Instant) -> Box<Self> {
+        Box::new(Self { asking: Asking::No, began: now, ended: now, last: None, failures: 0, used: true })
     }
 
     fn known(&self) -> Known<T> {
@@ -98,6 +98,8 @@ impl<T: Clone> Slot<T> {
     }
 }
 
+/// Boxed, since a map has room for four, and a pallet asks about one.
+type Slots<K, T> = HashMap<Box<K>, Box<Slot<T>>>;
 type PullKey = (Repository, Digest, Selection, u64);
 
 impl Query {
@@ -125,8 +127,8 @@ pub struct Sources {
     /// A failed pull from before this is tried again at once.
     demanded: Instant,
     retry: Duration,
-    tags: HashMap<(Reference, u64), Slot<Resolved>>,
-    pulls: HashMap<PullKey, Slot<Pulled>>,
+    tags: Slots<(Reference, u64), Resolved>,
+    pulls: Slots<PullKey, Pulled>,
     due: Vec<Question>,
     /// The count of the cache's audits that have been heeded, and what the last has found missing.
     audited: (u64, Vec<Digest>),
@@ -224,7 +226,7 @@ impl Sources {
         if let Version::Digest(digest) = query.reference.version {
             return Some(Ok(digest));
         }
-        let slot = self.tags.entry(query.tag_key()).or_insert_with(|| Slot::new(self.now));
+        let slot = self.tags.entry(query.tag_key().into()).or_insert_with(|| Slot::new(self.now));
         slot.used = true;
         if slot.asking == Asking::No && (slot.last.is_none() || slot.began < self.round) {
             (slot.asking, slot.began) = (Asking::Yes, self.now);
@@ -248,7 +250,7 @@ impl Sources {
     }
 
     fn pull(&mut self, query: &Query, digest: Digest) -> Known<Pulled> {
-        let slot = self.pulls.entry(query.pull_key(digest)).or_insert_with(|| Slot::new(self.now));
+        let slot = self.pulls.entry(query.pull_key(digest).into()).or_insert_with(|| Slot::new(self.now));
         slot.used = true;
         let again = slot.retry_time(self.retry).is_some_and(|time| time <= self.now || slot.began < self.demanded);
         let is_lost = self.audited.1.extract_if(.., |lost| *lost == digest).count() > 0;
@@ -279,7 +281,7 @@ impl Sources {
 
     /// For an artifact that a render has found missing from the cache.
     pub fn forget(&mut self, digest: &Digest) {
-        self.pulls.retain(|(_, pulled, ..), _| pulled != digest);
+        self.pulls.retain(|key, _| key.1 != *digest);
     }
 
     /// Keeps these artifacts from being evicted.

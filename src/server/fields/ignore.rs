@@ -56,6 +56,11 @@ pub fn ignoring(managers: &[Manager], manifest: &Value, live: &Value, pointers: 
     result
 }
 
+/// Whether one of these managers owns the field, or all of what holds it.
+pub(super) fn is_owned(managers: &[Manager], manifest: &Value, live: &Value, pointer: &str) -> bool {
+    matches!(locate(managers, manifest, live, pointer).0, Located::At(_) | Located::InsideAtom)
+}
+
 /// Also gives the field's present value. An index counts in the manifest: others may have put items before it.
 fn locate<'a>(managers: &[Manager], mut manifest: &Value, mut live: &'a Value, pointer: &str) -> (Located, &'a Value) {
     let mut nodes: Vec<_> = managers.iter().map(|manager| &manager.fields_v1).collect();

@@ -3,6 +3,7 @@
 //! When anyone changes or removes a field that we own, it leaves our field set. What a person adds shows under one of
 //! kubectl's managers. Status writes and other controllers' fields touch neither.
 
+mod foreign;
 mod ignore;
 mod intact;
 #[cfg(test)]
@@ -10,6 +11,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
+pub use foreign::{Foreign, Refused};
 pub use ignore::{Ignoring, ignoring};
 pub use intact::is_intact;
 use serde::{Deserialize, Serialize};
@@ -25,6 +27,9 @@ pub const UPDATE_MANAGER: &str = "lumper-mend";
 /// Names the signature that stands for all other writers together. No manager has this name.
 pub const OTHERS: &str = "";
 
+/// AKS adds to the `namespaceSelector` of every webhook, again each time that it is put back.
+const AKS_ENFORCER: &str = "admissionsenforcer";
+const NAMESPACE_SELECTOR: &str = "f:namespaceSelector";
 const RESTARTED_AT: [&str; 5] =
     ["f:spec", "f:template", "f:metadata", "f:annotations", "f:kubectl.kubernetes.io/restartedAt"];
 
@@ -69,6 +74,7 @@ impl Manager {
         self.subresource.is_empty()
             && match self.manager.as_str() {
                 "helm" | "helm-controller" | "kustomize-controller" | UPDATE_MANAGER => true,
+                "argocd-controller" | "argocd-application-controller" => true,
                 // Of a shared Namespace, it may hold what another pallet ignores.
                 IGNORED_MANAGER => terms.ours == names::FIELD_MANAGER,
                 "kubectl" | "kubectl-client-side-apply" | "kubectl-last-applied" | "kubectl-create" => {
@@ -136,6 +142,14 @@ fn additions(managers: &[Manager], ours: &str, ignored: &[Path]) -> BTreeSet<Pat
     added
 }
 
+/// The keys of ours that another manager has applied as `stringData`. The server folds that into `data` after it has
+/// settled who owns what, so the value changes and the field stays ours.
+fn overwritten(manager: &Manager, own: &Value) -> BTreeSet<Path> {
+    let keys = manager.fields_v1["f:stringData"].as_object().into_iter().flat_map(Map::keys);
+    let keys = keys.filter(|key| manager.is_rival() && *key != "." && own["f:data"].get(key).is_some());
+    keys.map(|key| vec!["f:stringData".into(), key.clone()]).collect()
+}
+
 /// For each of our managers, a hash that changes when the object drifts. `ignored` are JSON pointers; without the
 /// object's body, one that goes through a list cannot be followed, and a change there costs a needless look.
 pub fn signatures(kind: &Row, managers: &[Manager], ignored: &[String], merge: bool) -> Box<[(u64, u64)]> {
@@ -144,7 +158,14 @@ pub fn signatures(kind: &Row, managers: &[Manager], ignored: &[String], merge: b
         .iter()
         .filter(|it| it.manager.split('/').next() == Some(names::FIELD_MANAGER) && it.applies_as(&it.manager));
     let signature = |own: &Manager| {
-        let added = if merge { BTreeSet::new() } else { additions(managers, &own.manager, &ignored) };
+        let mut added = if merge { BTreeSet::new() } else { additions(managers, &own.manager, &ignored) };
+        added.extend(managers.iter().flat_map(|manager| overwritten(manager, &own.fields_v1)));
+        if kind.is_webhook {
+            let is_selector = |path: &Path| path.iter().any(|key| key == NAMESPACE_SELECTOR);
+            let rivals = managers.iter().filter(|it| it.is_rival() && it.manager != AKS_ENFORCER);
+            added.extend(rivals.flat_map(Manager::paths).filter(is_selector));
+            return mark(&(Vec::from_iter(own.paths().into_iter().filter(|path| !is_selector(path))), added));
+        }
         let Some(cleared) = kind.pods_to_delete else { return mark(&(&own.fields_v1, added)) };
         let cleared: Path = cleared.iter().map(|key| format!("f:{key}")).collect();
         let mut paths = own.paths();
@@ -171,15 +192,33 @@ pub struct Takeover<'a> {
 }
 
 /// Makes ours the fields of the tool that applied the object before, and those added by hand, so that the next apply
-/// removes the ones that the manifest lacks. `None` when there are none.
+/// removes the ones that the manifest lacks. Whoever else made the object loses its share in the fields that we state,
+/// which would keep them when a revision drops them. `None` when there are none.
 pub fn take_over(managers: &[Manager], terms: Takeover) -> Option<Vec<Manager>> {
-    reassign(managers, terms.ours, |manager| yielded(manager, terms))
+    let own = managers.iter().find(|it| it.applies_as(terms.ours))?;
+    reassign(managers, terms.ours, |manager| {
+        let taken = [yielded(manager, terms), makers_share(manager, own, terms), overwritten(manager, &own.fields_v1)];
+        taken.into_iter().flatten().collect()
+    })
+}
+
+/// An update takes only the fields that it changes, so one that shares ours came before us. An applier that shares a
+/// few of them is how Kubernetes hands a field over, as `replicas` to an autoscaler.
+fn makers_share(manager: &Manager, own: &Manager, terms: Takeover) -> BTreeSet<Path> {
+    if terms.merge || !manager.is_rival() || !manager.subresource.is_empty() {
+        return BTreeSet::new();
+    }
+    let own = own.paths();
+    let shared = &manager.paths() & &own;
+    let is_maker = terms.adopting || manager.operation == "Update" || shared.len() * 2 >= own.len();
+    if is_maker { shared } else { BTreeSet::new() }
 }
 
 /// As [`take_over`], but only the fields that we own already: the next apply removes nothing, and a later one can.
 pub fn take_shared(managers: &[Manager], terms: Takeover) -> Option<Vec<Manager>> {
     let own = own_paths(managers, terms.ours);
-    reassign(managers, terms.ours, |manager| &yielded(manager, terms) & &own)
+    let ours = managers.iter().find(|it| it.applies_as(terms.ours))?;
+    reassign(managers, terms.ours, |it| &(&yielded(it, terms) & &own) | &makers_share(it, ours, terms))
 }
 
 fn yielded(manager: &Manager, terms: Takeover) -> BTreeSet<Path> {

@@ -1,6 +1,6 @@
-//! Taking over, in place, what kubectl, Helm or Flux made.
+//! Taking over, in place, what another tool made.
 
-use lumper::api::names;
+use lumper::{api::names, cluster::Request};
 use serde_json::{Value, json};
 
 use crate::support::{Shop, objects::*, shop, stdout_of, tool};
@@ -61,6 +61,33 @@ async fn an_object_is_adopted_from_helm() {
 #[tokio::test]
 async fn an_object_is_adopted_from_flux() {
     adopts_from(flux_apply).await;
+}
+
+#[tokio::test]
+async fn a_dropped_key_goes_whoever_made_the_object() {
+    let shop = shop().await;
+    let makers = ["argocd-controller", "terraform", "pulumi", "nobody"];
+    let revision = |data: Value| makers.map(|maker| settings(maker, data.clone())).concat();
+    let both = json!({"kept": "1", "dropped": "1"});
+    for maker in makers {
+        let (path, manifest) = (format!("/api/v1/namespaces/{}/configmaps", shop.name), settings(maker, both.clone()));
+        let body: Value = serde_json::from_str(manifest.trim_start_matches('-')).unwrap();
+        let request = match maker {
+            "pulumi" => Request::apply(format!("{path}/{maker}"), maker, &body),
+            _ => Request::create(path, &body).by(maker),
+        };
+        shop.api.client.call(request).await.unwrap();
+    }
+    shop.patch("ConfigMap/nobody", json!({"metadata": {"managedFields": [{}]}})).await;
+    shop.patch("ConfigMap/terraform", json!({"data": {"injected": "1"}})).await;
+
+    let pallet = shop.ship("web", &revision(both), json!({})).await;
+    pallet.ready().await;
+    pallet.update(&revision(json!({"kept": "1"}))).await.ready().await;
+    for maker in makers {
+        let left = if maker == "terraform" { json!({"kept": "1", "injected": "1"}) } else { json!({"kept": "1"}) };
+        assert_eq!(shop.get(&format!("ConfigMap/{maker}")).await["data"], left, "{maker}");
+    }
 }
 
 #[tokio::test]

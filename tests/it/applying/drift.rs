@@ -86,7 +86,8 @@ async fn restarts_annotations_statuses_and_other_controllers_fields_are_left_alo
     shop.kubectl(&["patch", "deployment/web", "--subresource=status", r#"--patch={"status":{"collisionCount":3}}"#]);
     shop.patch(WEB, json!({"spec": {"minReadySeconds": 0, "revisionHistoryLimit": 4}})).await;
     barrier(&shop, "Deployment").await;
-    assert_eq!(requests_for(&shop, "web").len(), 1);
+    // While its pods restart, it may be read to find out why they are not ready.
+    assert_eq!(requests_for(&shop, "web").iter().filter(|it| it.is_write()).count(), 1);
 
     shop.kubectl(&["set", "env", "deployment/web", "B=1"]);
     let after = shop.until(WEB, |it| containers(it)[0]["env"].is_null()).await;
@@ -282,28 +283,28 @@ fn assortment(prefix: &str, value: &str) -> String {
     .concat()
 }
 
-/// Waits for this many requests about each object of the two assortments, and allows no more.
-async fn assert_requests_each(shop: &Shop<'_>, number: usize) {
+/// Waits for one request about each object of the two assortments, and allows no more.
+async fn assert_one_request_each(shop: &Shop<'_>) {
     let requests = || shop.requests().into_iter().filter(|it| it.name.starts_with("counted-")).collect::<Vec<_>>();
-    eventually("a request for each", async || (requests().len() >= 10 * number).then_some(()).ok_or("too few".into()))
-        .await;
+    eventually("a request for each", async || (requests().len() >= 10).then_some(()).ok_or("too few".into())).await;
     barrier(shop, "Deployment").await;
     let requests = requests();
     for request in &requests {
         let same: Vec<_> = requests.iter().filter(|it| it.name == request.name).collect();
-        assert_eq!(same.len(), number, "{same:#?}");
+        assert_eq!(same.len(), 1, "{same:#?}");
     }
 }
 
 #[tokio::test]
-async fn an_install_and_a_restart_cost_one_request_an_object_and_a_change_six_in_all() {
+async fn an_install_costs_one_request_an_object_a_restart_none_and_a_change_six_in_all() {
     let shop = shop().await;
     let correct = shop.ship("correct", &(assortment("counted-c", "1") + &sentinels()), patient(json!({}))).await;
     correct.ready().await;
     shop.ship("report", &assortment("counted-r", "1"), patient(json!({"drift": "Report"}))).await.ready().await;
-    assert_requests_each(&shop, 1).await;
+    assert_one_request_each(&shop).await;
     shop.restart_controller();
-    assert_requests_each(&shop, 2).await;
+    shop.pallet("report").nudge().await.ready().await;
+    assert_one_request_each(&shop).await;
 
     let since = jiff::Timestamp::now();
     let changed = correct.update(&(assortment("counted-c", "2") + &sentinels())).await;

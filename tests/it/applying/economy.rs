@@ -1,7 +1,5 @@
 //! What the controller asks of the API server, counted in its audit log; and that no pallet holds up another's repair.
 
-use std::collections::HashSet;
-
 use lumper::api::{PalletSpec, Reason};
 use serde_json::json;
 
@@ -120,7 +118,7 @@ async fn interval_passes_ask_the_api_server_nothing() {
 }
 
 #[tokio::test]
-async fn a_restart_costs_at_most_one_request_per_object() {
+async fn a_restart_sends_only_what_has_drifted() {
     let watched = Watched::open().await;
     watched.ship("web", &settings("web", 50, "1")).await;
     let seen = watched.requests_after("web", 0).await.len();
@@ -131,13 +129,31 @@ async fn a_restart_costs_at_most_one_request_per_object() {
     watched.shop.until("ConfigMap/web-7", |_| true).await;
 
     let requests = watched.requests_after("web", seen).await;
-    let mut asked = HashSet::new();
-    for request in requests.iter().filter(for_one_config_map) {
-        assert!(asked.insert(&request.name), "{} came twice: {:#?}", request.name, lines(&requests));
-    }
+    assert_eq!(Vec::from_iter(requests.iter().filter(for_one_config_map).map(|it| &it.name)), ["web-7"]);
     // Lists come in pages, whose number depends on what other tests have shipped.
     let others: Vec<_> = requests.iter().filter(|it| !for_one_config_map(it) && it.verb != "list").cloned().collect();
     assert!(others.len() <= 6, "{:#?}", lines(&others));
+}
+
+#[tokio::test]
+async fn a_restart_with_nothing_changed_sends_no_object_and_a_release_meanwhile_only_its_changes() {
+    let watched = Watched::open().await;
+    let (shop, web) = (&watched.shop, watched.ship("web", &apps("web", 2, "1")).await);
+    let sent_since = async |seen| {
+        let mut requests = watched.requests_after("web", seen).await;
+        requests.retain(|it| it.is_write() && !["unpackedpallets", "events"].contains(&&*it.resource));
+        Vec::from_iter(requests.into_iter().map(|it| it.name))
+    };
+    let seen = watched.requests_after("web", 0).await.len();
+    shop.restart_controller();
+    watched.passes("web", 2).await;
+    assert_eq!(sent_since(seen).await, [""; 0]);
+
+    shop.stop_controller();
+    web.update(&apps("web", 2, "2")).await;
+    shop.start_controller();
+    web.ready().await;
+    assert_eq!(sent_since(seen).await, ["settings"]);
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ use crate::support::{
     Shop,
     cosign::{Format, Signer},
     distribution::{Distribution, USERNAME},
+    eventually,
     manifests::*,
     sandbox, shop, stdout_of,
 };
@@ -106,6 +107,28 @@ async fn a_pallet_creates_adopts_and_deletes_only_what_its_account_could() {
     let mut writes =
         shop.requests().into_iter().filter(|it| (it.is_write() || it.is_dry_run()) && !own.contains(&&*it.resource));
     assert_eq!(writes.find(|it| !it.acting_as.ends_with(":tenant")), None);
+}
+
+#[tokio::test]
+async fn a_pallet_that_is_deleted_after_its_account_names_a_way_out_that_works() {
+    let shop = shop().await;
+    allow(&shop, &["create", "patch", "delete"]).await;
+    let web = shop.ship("web", &config_map("one", "1"), json!({"serviceAccount": {"name": "tenant"}})).await;
+    web.ready().await;
+    shop.delete("RoleBinding/tenant").await;
+    let may_delete =
+        shop.fill("auth can-i delete configmaps --namespace=@shop@ --as=system:serviceaccount:@shop@:tenant");
+    eventually("the right to go", async || {
+        let answer = shop.cluster.kubectl_command().args(may_delete.split(' ')).output().unwrap();
+        answer.stdout.starts_with(b"no").then_some(()).ok_or("it has it".into())
+    })
+    .await;
+
+    let message = web.delete().await.fails_with(Reason::PruneFailed).await;
+    let command = message.split_once(": kubectl ").unwrap().1.replace('\'', "");
+    shop.kubectl(&Vec::from_iter(command.split(' ')));
+    web.gone().await;
+    assert!(!shop.has("ConfigMap/one").await);
 }
 
 #[tokio::test]

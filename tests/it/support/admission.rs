@@ -60,7 +60,7 @@ pub async fn thaw(shop: &Shop<'_>) {
     shop.delete("ValidatingAdmissionPolicyBinding/@shop@").await;
 }
 
-/// Given an AdmissionRequest, the `status` of a refusal.
+/// Given an AdmissionRequest, the `status` of a refusal; or a list, which is a JSON patch to admit it with.
 type Judge = fn(&Value) -> Option<Value>;
 
 /// Serves until it is dropped.
@@ -102,6 +102,18 @@ impl Webhook {
         install(shop, &[("ValidatingWebhookConfiguration", json!({"webhooks": [webhook]}))]).await;
         hook
     }
+
+    /// Has it patch the shop's Jobs, when they are created and only then.
+    pub async fn rewrite_new_jobs(shop: &Shop<'_>, judge: Judge) -> Self {
+        let (hook, (mut rules, namespaces)) = (Self::start(judge), matching(shop, &["UPDATE"]));
+        rules[0]["resources"] = json!(["configmaps"]);
+        let jobs =
+            json!({"apiGroups": ["batch"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["jobs"]});
+        let webhook = json!({"name": "rewrite.example.com", "clientConfig": hook.client_config(), "rules": [rules[0], jobs],
+            "namespaceSelector": namespaces, "sideEffects": "None", "admissionReviewVersions": ["v1"]});
+        install(shop, &[("MutatingWebhookConfiguration", json!({"webhooks": [webhook]}))]).await;
+        hook
+    }
 }
 
 impl Drop for Webhook {
@@ -121,7 +133,13 @@ fn answer(stream: impl Read + Write, judge: Judge) -> io::Result<()> {
         stream.read_exact(&mut body)?;
         let request = &serde_json::from_slice::<Value>(&body)?["request"];
         let status = if request["name"] == PROBE { Some(json!({"message": PROBE})) } else { judge(request) };
-        let response = json!({"uid": request["uid"], "allowed": status.is_none(), "status": status});
+        let response = match status {
+            Some(patch @ Value::Array(_)) => {
+                let patch = BASE64_STANDARD.encode(patch.to_string());
+                json!({"uid": request["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch})
+            }
+            status => json!({"uid": request["uid"], "allowed": status.is_none(), "status": status}),
+        };
         let body =
             json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).to_string();
         let head = format!("HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());

@@ -1,0 +1,96 @@
+//! Finding the values in which an object differs from its manifest by the doing of the server, a webhook or a volume's
+//! expansion. Where such a field cannot be changed, sending the manifest's value would be refused for ever.
+
+use jsonptr::PointerBuf;
+use serde_json::Value;
+
+use super::{IGNORED_MANAGER, Manager, ignore::is_owned, items};
+use crate::server::Refusal;
+
+/// Manifests often state these as empty, and Kubernetes fills them in once.
+const FILLED_IN: [&str; 2] = ["/spec/volumeName", "/spec/nodeName"];
+const STORAGE: &str = "/spec/resources/requests/storage";
+
+/// A manifest that the server has refused, and what is known of its object.
+pub struct Refused<'a> {
+    pub body: &'a Value,
+    pub refusal: &'a Refusal,
+    pub live: &'a Value,
+    pub managers: &'a [Manager],
+    pub ours: &'a str,
+    /// What the server would make of the manifest as a new object; null if that is not known.
+    pub created: &'a Value,
+    /// This very manifest has been applied to the object before.
+    pub was_applied: bool,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Foreign {
+    /// JSON pointers into the manifest.
+    pub pointers: Vec<String>,
+    /// The size that someone else has given to a PersistentVolumeClaim.
+    pub expanded_to: Option<String>,
+}
+
+impl Refused<'_> {
+    pub fn foreign(&self) -> Foreign {
+        let mut found = Foreign::default();
+        self.walk(&mut PointerBuf::new(), [self.body, self.live, self.created], &mut found);
+        found
+    }
+
+    fn walk(&self, at: &mut PointerBuf, [body, live, created]: [&Value; 3], found: &mut Foreign) {
+        if body == live || !self.is_blamed(at) {
+            return;
+        }
+        let mut enter = |token: String, values| {
+            at.push_back(token);
+            self.walk(at, values, found);
+            at.pop_back();
+        };
+        match body {
+            Value::Object(fields) => {
+                fields.iter().for_each(|(key, it)| enter(key.clone(), [it, &live[key], &created[key]]))
+            }
+            Value::Array(list) if live != created && list.iter().all(|item| item["name"].is_string()) => {
+                for (index, item) in list.iter().enumerate() {
+                    enter(index.to_string(), [item, namesake(item, live), namesake(item, created)]);
+                }
+            }
+            _ if live.is_null() => {}
+            _ => {
+                let is_ours = |it: &Manager| [self.ours, IGNORED_MANAGER].contains(&&*it.manager);
+                let owned_by = |ours: bool| {
+                    let managers: Vec<_> = self.managers.iter().filter(|it| is_ours(it) == ours).cloned().collect();
+                    is_owned(&managers, self.body, self.live, at.as_str())
+                };
+                let is_expanded = at == STORAGE && self.body["kind"] == "PersistentVolumeClaim" && owned_by(false);
+                if is_expanded && live != created {
+                    found.expanded_to = live.as_str().map(String::from);
+                }
+                // Whoever changes a field takes it, so one that is still ours was changed on its way in.
+                if is_expanded
+                    || live == created
+                    || (body == "" && FILLED_IN.contains(&at.as_str()))
+                    || (self.was_applied && owned_by(true))
+                {
+                    found.pointers.push(at.to_string());
+                }
+            }
+        }
+    }
+
+    /// Whether the place is in or around a field that the refusal names. A webhook's refusal may name none.
+    fn is_blamed(&self, at: &PointerBuf) -> bool {
+        let leads_to = |field: &str| {
+            let keys = field.split('[').next().unwrap_or_default().split('.');
+            keys.zip(at.tokens()).all(|(key, token)| key == token.decoded())
+        };
+        at.first().is_none_or(|first| first.decoded() != "metadata")
+            && (self.refusal.fields().next().is_none() || self.refusal.fields().any(leads_to))
+    }
+}
+
+fn namesake<'a>(item: &Value, list: &'a Value) -> &'a Value {
+    items(list).find(|other| other["name"] == item["name"]).unwrap_or(&Value::Null)
+}
