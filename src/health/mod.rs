@@ -5,12 +5,15 @@
 //! `pods` and `exits` say what a workload's pods add to that.
 
 pub(crate) mod built_in;
+mod cel;
 mod custom;
 mod exits;
 pub(crate) mod kruise;
 pub(crate) mod pod;
 mod pods;
+mod rules;
 mod status;
+mod summary;
 #[cfg(test)]
 mod tests;
 pub(crate) mod workload;
@@ -21,6 +24,7 @@ pub use exits::{Exit, Exits};
 pub use kruise::{percentage, pods_kept_old};
 pub use pod::{Cause, Trouble, needs_events, pod_trouble};
 pub use pods::{PodReport, Pods, Template, belongs_to};
+pub use rules::{CelRule, InvalidRule, Rules};
 use serde_json::Value;
 
 /// A message does not repeat the object's name, and is at most about a kilobyte long.
@@ -47,18 +51,21 @@ pub enum Rule {
 impl Rule {
     /// `promises_status` is what [`promises_status`] says of the kind's CRD. Only `Conventions` asks.
     pub fn assess(self, object: &Value, promises_status: bool) -> Health {
-        let health = match (terminating(&object["metadata"]), self) {
-            (Some(message), _) => Health::InProgress(message),
-            (None, Self::Exists) => Health::Ready,
-            (None, Self::Condition(kind)) => built_in::needs(object, kind),
-            (None, Self::Conventions) => custom::assess(object, promises_status),
-            (None, Self::Own(rule)) => rule(object),
-        };
-        match health {
-            Health::Ready => Health::Ready,
-            Health::InProgress(message) => Health::InProgress(bounded(message)),
-            Health::Failed(message) => Health::Failed(bounded(message)),
-        }
+        verdict(object, || match self {
+            Self::Exists => Health::Ready,
+            Self::Condition(kind) => built_in::needs(object, kind),
+            Self::Conventions => custom::assess(object, promises_status),
+            Self::Own(rule) => rule(object),
+        })
+    }
+}
+
+/// What holds whatever the rule: an object that is being deleted is not ready, and a message is short.
+fn verdict(object: &Value, rule: impl FnOnce() -> Health) -> Health {
+    match terminating(&object["metadata"]).map_or_else(rule, Health::InProgress) {
+        Health::Ready => Health::Ready,
+        Health::InProgress(message) => Health::InProgress(bounded(message)),
+        Health::Failed(message) => Health::Failed(bounded(message)),
     }
 }
 

@@ -69,6 +69,15 @@ pub fn conditions(object: &Value) -> impl Iterator<Item = Condition<'_>> {
     items(&object["status"]["conditions"]).iter().map(Condition)
 }
 
+/// The lists in a status whose entries have conditions of their own: the Gateway API's, and OpenShift's Route's.
+const PARTS: [&str; 4] = ["listeners", "parents", "ancestors", "ingress"];
+
+/// The object's own conditions, and then those of its parts.
+pub fn all_conditions(object: &Value) -> impl Iterator<Item = Condition<'_>> {
+    let parts = PARTS.iter().flat_map(|list| items(&object["status"][list]));
+    conditions(object).chain(parts.flat_map(|part| items(&part["conditions"])).map(Condition))
+}
+
 pub fn condition<'a>(object: &'a Value, kind: &str) -> Option<Condition<'a>> {
     conditions(object).find(|condition| condition.kind() == kind)
 }

@@ -1,5 +1,6 @@
 mod kinds;
 mod pods;
+mod rules;
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
