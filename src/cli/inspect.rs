@@ -83,7 +83,7 @@ pub async fn run(args: Args) -> Outcome {
 impl Report {
     fn lines(self) -> Vec<String> {
         let kind = if self.definition.is_some() { "pallet" } else { "plain artifact" };
-        let Definition { name, version, description, namespace, providers, depends_on, parameters } =
+        let Definition { name, version, description, namespace, providers, depends_on, parameters, .. } =
             self.definition.unwrap_or_default();
         let facts = [
             ("Name:", name),
