@@ -7,11 +7,12 @@
 pub mod api {
     mod digest;
     mod directives;
+    mod health_rule;
     mod id;
     pub mod names;
     mod render;
 
-    pub use self::{digest::*, directives::*, id::*, render::*};
+    pub use self::{digest::*, directives::*, health_rule::*, id::*, render::*};
 }
 #[path = "../../src/health/mod.rs"]
 pub mod health;

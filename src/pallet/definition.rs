@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::api::Digest;
+use crate::api::{Digest, HealthRule};
 
 pub const DEFINITION_FILE: &str = "pallet.yaml";
 
@@ -26,6 +26,8 @@ pub struct Definition {
     pub depends_on: Vec<Dependency>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, Parameter>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub health_rules: Vec<HealthRule>,
 }
 
 /// Another pallet in the same repo.

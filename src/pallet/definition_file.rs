@@ -4,7 +4,10 @@
 use std::collections::BTreeSet;
 
 use super::{Definition, Dependency, Limits, Parameter, ParameterType, is_dns_label};
-use crate::manifest::{Data, Node, Place, Problem, Reader, Scalar, nearest};
+use crate::{
+    api::{HealthRule, split_api_version},
+    manifest::{Data, Node, Place, Problem, Reader, Scalar, nearest},
+};
 
 pub(super) const LABEL: &str = "lower-case letters, digits and dashes";
 
@@ -29,7 +32,8 @@ impl File<'_> {
     }
 
     fn definition(&self, root: &Node) -> Result<Definition, Problem> {
-        let keys = ["name", "version", "description", "namespace", "providers", "dependsOn", "parameters"];
+        let keys =
+            ["name", "version", "description", "namespace", "providers", "dependsOn", "parameters", "healthRules"];
         self.check_keys(root, "the definition", &keys)?;
         let providers =
             self.list(root, "providers")?.iter().map(|node| self.valid(node, "a provider", is_dns_label, LABEL));
@@ -45,6 +49,7 @@ impl File<'_> {
             parameters: parameters
                 .map(|(name, node)| Ok((name.clone(), self.parameter(name, node)?)))
                 .collect::<Result<_, _>>()?,
+            health_rules: self.health_rules(root)?,
         };
         let mut seen = BTreeSet::from([&definition.name]);
         match definition.depends_on.iter().find(|dependency| !seen.insert(&dependency.name)) {
@@ -110,6 +115,42 @@ impl File<'_> {
         Ok(Parameter { description, r#type, default: default.transpose()?, secret })
     }
 
+    fn health_rules(&self, root: &Node) -> Result<Vec<HealthRule>, Problem> {
+        let (mut rules, mut seen) = (Vec::new(), BTreeSet::new());
+        for node in self.list(root, "healthRules")? {
+            let rule = self.health_rule(node)?;
+            if !seen.insert((rule.api_version.clone(), rule.kind.clone())) {
+                let cause = format!("`healthRules` has a second rule for {} {}", rule.api_version, rule.kind);
+                return Err(self.error(node, cause).help("remove one, or join their expressions"));
+            }
+            rules.push(rule);
+        }
+        Ok(rules)
+    }
+
+    fn health_rule(&self, node: &Node) -> Result<HealthRule, Problem> {
+        const EXPRESSION: &str = "a CEL expression, in quotes";
+        self.check_keys(node, "a health rule", &["apiVersion", "kind", "current", "inProgress", "failed"])?;
+        let is_api_version = |text: &str| {
+            let (group, version) = split_api_version(text);
+            is_dns_label(version) && (!text.contains('/') || group.split('.').all(is_dns_label))
+        };
+        let is_kind = |text: &str| is_dns_label(&text.to_ascii_lowercase());
+        let is_expression = |text: &str| !text.trim().is_empty();
+        let required = |key: &str, test: fn(&str) -> bool, form: &str| {
+            let missing =
+                || self.error(node, format!("the health rule has no `{key}`")).help(format!("give it {form}"));
+            self.optional(node, key, test, form)?.ok_or_else(missing)
+        };
+        Ok(HealthRule {
+            api_version: required("apiVersion", is_api_version, "a group and a version, as in cert-manager.io/v1")?,
+            kind: required("kind", is_kind, "the name of a kind, as in Certificate")?,
+            current: required("current", is_expression, EXPRESSION)?,
+            in_progress: self.optional(node, "inProgress", is_expression, EXPRESSION)?,
+            failed: self.optional(node, "failed", is_expression, EXPRESSION)?,
+        })
+    }
+
     fn check_keys(&self, node: &Node, what: &str, known: &[&str]) -> Result<(), Problem> {
         let all = || format!("the keys are {}", known.join(", "));
         let entries = self.map(node, what).map_err(|problem| problem.help(all()))?;
@@ -154,6 +195,8 @@ impl File<'_> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn parse(text: &str) -> Result<Definition, Problem> {
@@ -173,6 +216,15 @@ mod tests {
     }
 
     #[test]
+    fn health_rules_are_read_and_are_in_the_config_blob_only_if_there_are_any() {
+        let text =
+            "name: a\nhealthRules:\n- apiVersion: a.io/v1\n  kind: Disk\n  current: true\n  failed: has(status.error)";
+        let rule = json!({"apiVersion": "a.io/v1", "kind": "Disk", "current": "true", "failed": "has(status.error)"});
+        assert_eq!(json!(parse(text).unwrap()), json!({"name": "a", "healthRules": [rule]}));
+        assert_eq!(json!(parse("name: a\nhealthRules: []").unwrap()), json!({"name": "a"}));
+    }
+
+    #[test]
     fn a_mistake_is_named_with_its_line_and_its_mend() {
         for (text, words) in [
             ("depends_on: []", "did you mean `dependsOn`?"),
@@ -189,6 +241,13 @@ mod tests {
             ("dependsOn: [{name: ../db}]", "lower-case"),
             ("namespace: Shop", "lower-case"),
             ("name: other", "repeated"),
+            ("healthRule: []", "did you mean `healthRules`?"),
+            ("healthRules: {kind: A}", "must be a list"),
+            ("healthRules: [{apiVersion: a.io/v1, kind: A, current: x, inprogress: x}]", "did you mean `inProgress`?"),
+            ("healthRules: [{apiVersion: a.io/v1, kind: A}]", "has no `current`"),
+            ("healthRules: [{apiVersion: a.io, kind: A, current: x}]", "cert-manager.io/v1"),
+            ("healthRules: [{apiVersion: a.io/v1, kind: A, current: ' '}]", "a CEL expression"),
+            ("healthRules: [&a {apiVersion: a.io/v1, kind: A, current: x}, *a]", "a second rule for a.io/v1 A"),
         ] {
             let problem = parse(&format!("name: till\n{text}")).unwrap_err().to_string();
             assert!(problem.starts_with("pallet.yaml:2: ") && problem.contains(words), "{problem}");
