@@ -83,6 +83,31 @@ spec:
               force:
                 description: Delete and re-create an object when a new revision changes an immutable field and the replacement is valid.
                 type: boolean
+              healthRules:
+                description: When objects of these kinds are ready. They win over a pallet's own rules, and over the built-in ones.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The group and version of the objects that it judges, such as cert-manager.io/v1.
+                      type: string
+                    current:
+                      description: A CEL expression that is true when the object is ready.
+                      type: string
+                    failed:
+                      description: A CEL expression that is true when the object has failed. It is asked before current.
+                      type: string
+                    inProgress:
+                      description: A CEL expression that is true while the object is on its way. It is asked first.
+                      type: string
+                    kind:
+                      description: Their kind.
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  - kind
+                  type: object
+                type: array
               interval:
                 description: How often to ask the registry whether a tag has moved; 60s if left out.
                 type: string
@@ -132,6 +157,31 @@ spec:
                     force:
                       description: Delete and re-create an object when a new revision changes an immutable field and the replacement is valid.
                       type: boolean
+                    healthRules:
+                      description: When objects of these kinds are ready. They win over a pallet's own rules, and over the built-in ones.
+                      items:
+                        properties:
+                          apiVersion:
+                            description: The group and version of the objects that it judges, such as cert-manager.io/v1.
+                            type: string
+                          current:
+                            description: A CEL expression that is true when the object is ready.
+                            type: string
+                          failed:
+                            description: A CEL expression that is true when the object has failed. It is asked before current.
+                            type: string
+                          inProgress:
+                            description: A CEL expression that is true while the object is on its way. It is asked first.
+                            type: string
+                          kind:
+                            description: Their kind.
+                            type: string
+                        required:
+                        - apiVersion
+                        - current
+                        - kind
+                        type: object
+                      type: array
                     interval:
                       description: How often to ask the registry whether a tag has moved; 60s if left out.
                       type: string

@@ -113,6 +113,31 @@ spec:
                 default: false
                 description: Delete and re-create an object when a new revision changes an immutable field and the replacement is valid.
                 type: boolean
+              healthRules:
+                description: When objects of these kinds are ready. They win over the pallet's own rules, and over the built-in ones.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The group and version of the objects that it judges, such as cert-manager.io/v1.
+                      type: string
+                    current:
+                      description: A CEL expression that is true when the object is ready.
+                      type: string
+                    failed:
+                      description: A CEL expression that is true when the object has failed. It is asked before current.
+                      type: string
+                    inProgress:
+                      description: A CEL expression that is true while the object is on its way. It is asked first.
+                      type: string
+                    kind:
+                      description: Their kind.
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  - kind
+                  type: object
+                type: array
               interval:
                 default: 60s
                 description: How often to ask the registry whether the tag has moved.
@@ -316,6 +341,31 @@ spec:
                 - message
                 - revision
                 type: object
+              healthRules:
+                description: The health rules in the pallet.yaml of the revision last written to the cluster.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The group and version of the objects that it judges, such as cert-manager.io/v1.
+                      type: string
+                    current:
+                      description: A CEL expression that is true when the object is ready.
+                      type: string
+                    failed:
+                      description: A CEL expression that is true when the object has failed. It is asked before current.
+                      type: string
+                    inProgress:
+                      description: A CEL expression that is true while the object is on its way. It is asked first.
+                      type: string
+                    kind:
+                      description: Their kind.
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  - kind
+                  type: object
+                type: array
               history:
                 description: The last five revisions that came to an end, newest first.
                 items:
@@ -742,6 +792,9 @@ spec:
                 - since
                 - until
                 type: object
+              receipts:
+                description: Hashes of what has been sent to each object, so that a restart sends nothing again.
+                type: string
               reliesOn:
                 description: The pallets that it has depended on since it was last Ready. Their Shipment does not remove them yet.
                 items:
@@ -779,6 +832,11 @@ spec:
               version:
                 description: The version in the revision's pallet.yaml.
                 type: string
+              warnings:
+                description: What the render of the newest revision warns of, and what Lumper has left as it found it.
+                items:
+                  type: string
+                type: array
             type: object
         type: object
     served: true

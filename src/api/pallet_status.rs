@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{NamespacedName, ObjectId, ParameterSource, RenderSpec, Status, Summary, resource::unset};
+use super::{HealthRule, NamespacedName, ObjectId, ParameterSource, RenderSpec, Status, Summary, resource::unset};
 
 /// How far the pallet has come, and which objects it has applied.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,6 +55,9 @@ pub struct PalletStatus {
     /// Jobs that remove themselves when they finish, so that they are not run twice.
     #[serde(default, skip_serializing_if = "unset")]
     pub jobs: Vec<JobRecord>,
+    /// The health rules in the pallet.yaml of the revision last written to the cluster.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub health_rules: Vec<HealthRule>,
     /// Hashes of what has been sent to each object, so that a restart sends nothing again.
     #[serde(default, skip_serializing_if = "unset")]
     pub receipts: Option<Arc<str>>,

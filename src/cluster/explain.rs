@@ -1,11 +1,13 @@
 //! Questions about health that an object cannot answer by itself.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::{Cluster, Request, escape, list};
 use crate::{
     api::ObjectId,
-    health::{self, PodReport, Pods, Trouble},
+    health::{self, CelRule, Health, PodReport, Pods, Trouble},
     kinds,
     server::{ApiError, Metadata},
 };
@@ -17,6 +19,17 @@ impl Cluster {
     pub async fn fetch(&self, id: &ObjectId, version: &str) -> Result<Option<Value>, ApiError> {
         let Some(resource) = self.discovery.near(&id.group_kind(), version).await? else { return Ok(None) };
         self.client.find(Request::get(resource.path(id)), id.name()).await
+    }
+
+    /// The rule runs off the runtime's thread, so that a slow one holds up no other pallet.
+    pub async fn judge(&self, id: &ObjectId, version: &str, rule: Arc<CelRule>) -> Result<Health, ApiError> {
+        let Some(object) = self.fetch(id, version).await? else {
+            return Ok(Health::InProgress("it does not exist".into()));
+        };
+        let verdict = tokio::task::spawn_blocking(move || rule.assess(&object)).await;
+        Ok(verdict.unwrap_or_else(|_| {
+            Health::InProgress("its health rule failed unexpectedly; see the controller's log".into())
+        }))
     }
 
     /// Whether a pending PersistentVolumeClaim is only waiting for a pod to use it.

@@ -106,6 +106,9 @@ impl Executor<'_> {
                 Reply::Watched(kind, watched)
             }
             Action::Observe(subject) => Reply::Observed(subject.id.clone(), observe(cluster, &subject).await),
+            Action::Judge(Subject { id, version }, rule) => {
+                Reply::Judged(id.clone(), cluster.judge(&id, &version, rule).await)
+            }
             Action::Get(Subject { id, version }) => Reply::Got(id.clone(), cluster.fetch(&id, &version).await),
             Action::LookUp(subject) => look_up(cluster, subject).await,
             Action::LookInside(id, live) => {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{Digest, GroupKind, ObjectId, PalletSpec, Reason, Shipment, ShipmentSpec, Spec, UnpackedPallet},
-    health::PodReport,
+    health::{CelRule, Health, PodReport},
     render::Rendered,
     server::{ApiError, Metadata},
 };
@@ -50,6 +50,8 @@ pub enum Action {
     },
     /// Reads an object afresh, as a watch would show it.
     Observe(Subject),
+    /// Reads an object afresh, and runs this rule on it.
+    Judge(Subject, Arc<CelRule>),
     /// Reads a whole object.
     Get(Subject),
     /// Reads an object's metadata, or finds evidence that it does not exist.
@@ -111,6 +113,7 @@ pub enum Reply {
 
     Watched(GroupKind, Result<(), ApiError>),
     Observed(ObjectId, Result<Option<Box<Seen>>, ApiError>),
+    Judged(ObjectId, Result<Health, ApiError>),
     Got(ObjectId, Result<Option<Value>, ApiError>),
     LookedUp(ObjectId, Result<Option<Box<Metadata>>, ApiError>),
     LookedInside(ObjectId, Result<Contents, ApiError>),

@@ -156,6 +156,7 @@ impl World {
             Action::Ask(_)
             | Action::ReadReference(_)
             | Action::Get(_)
+            | Action::Judge(..)
             | Action::List { .. }
             | Action::Create { .. } => {
                 unreachable!("nothing in the model calls for this request")

@@ -48,6 +48,7 @@ impl Writes {
             replies.push(match action {
                 Action::Event { .. } => continue,
                 Action::Pin(digests) => Reply::Pinned(digests),
+                Action::Judge(subject, _) => Reply::Judged(subject.id, Ok(Health::Ready)),
                 Action::Survey(_) => Reply::Surveyed(Ok(Vec::new())),
                 Action::List { .. } => Reply::Listed(Ok(None)),
                 // The pods that name it now are taken to be replaced by the revision.

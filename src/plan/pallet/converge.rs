@@ -46,6 +46,9 @@ pub enum Unblocking {
 impl Planner<'_> {
     pub(super) fn converge(&mut self, release: &Release, mode: Mode) -> Flow {
         let (target, mut done, mut stopped) = (&*release.target, 0, None);
+        if mode != Mode::RepairOnly {
+            self.choose_rules(release);
+        }
         for step in target.wanted.chunk_by(|a, b| a.step == b.step) {
             if let (Mode::RollOut(occasion), None) = (mode, &stopped) {
                 stopped = caught(self.await_earlier(target, done, occasion))?.err();

@@ -8,7 +8,7 @@ use crate::{
     health::{self, Health},
     kinds,
     plan::{
-        self, Action, Outcome, Subject, Wanted, count,
+        self, Action, Live, Outcome, Presence, Subject, Tracked, Wanted, count,
         outcome::{LISTED, list},
         pass::{FIRST_PAUSE, Flow, need_all, stop},
     },
@@ -36,6 +36,7 @@ impl Planner<'_> {
 
     pub(super) fn await_health(&mut self, objects: &[Wanted]) -> Flow {
         self.note_jobs(objects);
+        self.judge_by_rules(objects)?;
         let mut stuck = Vec::new();
         for (wanted, health) in self.unready(objects).collect::<Vec<_>>() {
             if !self.waits_for_consumer(&wanted.id)? {
@@ -90,8 +91,17 @@ impl Planner<'_> {
     pub(super) fn unready<'a>(&self, objects: &'a [Wanted]) -> impl Iterator<Item = (&'a Wanted, Health)> {
         let (ledger, jobs) = (&self.facts.ledger, &self.state.progress.jobs);
         let awaited = objects.iter().filter(|it| !self.is_spared(&it.id));
-        let standings = awaited.map(|it| (it, plan::standing(it, ledger.tracked(&self.name, &it.id), jobs)));
+        let standings = awaited.map(|it| {
+            let tracked = ledger.tracked(&self.name, &it.id);
+            let ruled = self.own_verdict(&it.id).zip(tracked.presence.live());
+            let ruled = ruled.map(|(health, live)| Presence::Present(Live { health, ..live.clone() }));
+            (it, plan::standing(it, Tracked { presence: ruled.as_ref().unwrap_or(tracked.presence), ..tracked }, jobs))
+        });
         standings.filter(|(_, health)| *health != Health::Ready)
+    }
+
+    fn own_verdict(&self, id: &ObjectId) -> Option<Health> {
+        self.state.own_rules.as_ref()?.verdict(id)
     }
 
     /// A watch can fall silent, so a verdict on a revision needs a fresh read that bears it out.
@@ -103,7 +113,7 @@ impl Planner<'_> {
         let sample = || stuck.iter().take(LISTED).map(|(wanted, _)| *wanted);
         let unread = sample().filter(|wanted| !self.notes.observed.contains_key(&wanted.id));
         need_all(unread.map(|wanted| Action::Observe(Subject::new(&wanted.id, &wanted.version))))?;
-        if self.notes.observed[&stuck[0].0.id].clone()? {
+        if self.notes.observed[&stuck[0].0.id].clone()? && self.own_verdict(&stuck[0].0.id).is_none() {
             self.pass.alarm.at(self.now.instant + FIRST_PAUSE * 4);
             return Ok(false);
         }

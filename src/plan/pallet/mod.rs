@@ -8,6 +8,7 @@ mod converge;
 mod diagnosis;
 mod dispose;
 mod health;
+mod health_rules;
 mod jobs;
 mod left_over;
 mod neighbours;
@@ -62,6 +63,7 @@ pub struct State {
     recalled: Option<Box<receipts::Recalled>>,
     setbacks: setbacks::Setbacks,
     health: health::Memory,
+    own_rules: Option<Box<health_rules::OwnRules>>,
     /// How the probation has gone so far. It begins anew after a restart or a suspension.
     trial: Option<Box<probation::Trial>>,
     reserve: own_upgrade::Reserve,
@@ -101,6 +103,7 @@ impl State {
             recalled: receipts::Recalled::read(&pallet.status),
             setbacks: <_>::default(),
             health: <_>::default(),
+            own_rules: None,
             trial: None,
             reserve: own_upgrade::Reserve::MayExist,
             pruning: <_>::default(),

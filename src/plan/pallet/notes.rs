@@ -35,6 +35,8 @@ pub struct Notes {
     pub watches: HashMap<GroupKind, Result<(), ApiError>>,
     /// Whether a fresh read found the object healthy.
     pub observed: Replies<bool>,
+    /// The objects that a rule of the user's has been run on.
+    pub judged: Replies<()>,
     objects: Replies<Option<Arc<Value>>>,
     pub found: Replies<Option<Arc<Metadata>>>,
     pub contents: Replies<Contents>,
@@ -115,6 +117,7 @@ impl Planner<'_> {
                 });
                 notes.observed.insert(id, healthy);
             }
+            Some(Reply::Judged(id, verdict)) => self.record_verdict(id, verdict),
             Some(Reply::Got(id, object)) => drop(notes.objects.insert(id, object.map(|it| it.map(Arc::new)))),
             Some(Reply::LookedUp(id, found)) => drop(notes.found.insert(id, found.map(|it| it.map(Arc::from)))),
             Some(Reply::LookedInside(id, contents)) => drop(notes.contents.insert(id, contents)),

@@ -80,6 +80,9 @@ impl Planner<'_> {
             return Ok(release);
         }
         self.notes.refusal.clone().map_or(Ok(()), Err)?;
+        if !self.rollout().has_begun(release.id()) {
+            self.compile_rules(&release)?;
+        }
         self.claim(&release.target)?;
         // The good revision, asked for again, may lack the Jobs that the rollback has spared.
         let lacks_jobs = self.rollout().failed().is_some() && release.target.wanted.iter().any(|it| runs_once(&it.id));
@@ -111,6 +114,7 @@ impl Planner<'_> {
             state.progress.add_to_history(&before.recipe, replaced, now);
         }
         state.progress.short_digest = Some(release.revision.pulled.digest.short());
+        state.progress.health_rules = release.health_rules().into();
         state.timer = Timer::Running(now.instant);
         state.health.begin(&release.target);
         (state.written, state.setbacks, state.pruning, state.trial) = Default::default();

@@ -245,6 +245,7 @@ impl Planner<'_> {
     fn record_write(&mut self, apply: &Apply, seen: &Seen, how: &Written, managers_before: &[fields::Manager]) {
         let id = &apply.object.id;
         self.state.setbacks.clear(id);
+        self.notes.judged.remove(id);
         self.facts.observe_for(&self.name, id, seen);
         if self.facts.ledger.tracked(&self.name, id).presence.live().is_none() {
             // A listing has overtaken the reply, and no event will follow.

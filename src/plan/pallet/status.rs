@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{Planner, left_over::Survey, rollout::Rollout};
 use crate::{
     api::{
-        ConditionStatus, ConditionType, Digest, DriftPolicy, Ending, Inventory, InventoryEntry, JobRecord, Moment,
-        ObjectId, PalletStatus, PastRevision, Reason, Recipe, Resolution,
+        ConditionStatus, ConditionType, Digest, DriftPolicy, Ending, HealthRule, Inventory, InventoryEntry, JobRecord,
+        Moment, ObjectId, PalletStatus, PastRevision, Reason, Recipe, Resolution,
     },
     plan::{Now, Outcome, inventory, outcome::list, pass::Flow, source::stored_digest},
 };
@@ -26,6 +26,7 @@ pub struct Progress {
     pub relies_on: Vec<String>,
     pub jobs: Vec<JobRecord>,
     pub handled_request: Option<String>,
+    pub health_rules: Vec<HealthRule>,
     pub receipts: Option<Arc<str>>,
     pub render_warnings: Vec<String>,
     /// The warnings of claims that have been expanded by hand.
@@ -46,6 +47,7 @@ impl Progress {
             relies_on: status.relies_on.clone(),
             jobs: status.jobs.clone(),
             handled_request: status.summary.last_handled_reconcile_at.clone(),
+            health_rules: status.health_rules.clone(),
             receipts: status.receipts.clone(),
             render_warnings,
             expansions,
@@ -158,6 +160,7 @@ impl Planner<'_> {
             last_good: progress.rollout.good().cloned().map(Box::new),
             failed_revision: progress.rollout.failed().cloned(),
             jobs: progress.jobs.clone(),
+            health_rules: progress.health_rules.clone(),
             receipts: progress.receipts.clone(),
             warnings: [&progress.render_warnings[..], &progress.expansions].concat(),
             history: progress.history.clone(),

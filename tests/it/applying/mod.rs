@@ -6,6 +6,7 @@ mod drift;
 mod economy;
 mod force;
 mod foreign_fields;
+mod health_rules;
 mod layers;
 mod ordering;
 mod ownership;
