@@ -47,14 +47,6 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
-    - jsonPath: .status.version
-      name: Version
-      priority: 1
-      type: string
-    - jsonPath: .status.tag
-      name: Tag
-      priority: 1
-      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:

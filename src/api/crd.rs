@@ -27,7 +27,6 @@ pub fn definitions() -> [Value; 2] {
             wide("Dependencies", ".status.dependencies"),
         ],
         &age,
-        &[wide("Version", ".status.version"), wide("Tag", ".status.tag")],
     ];
     let shipment = [
         &[column("Pallets", "integer", ".status.total"), column("Ready Pallets", "integer", ".status.ready")][..],

@@ -28,6 +28,14 @@ async fn apply_all(push: impl Fn(&Shop, &Path, &str)) {
         let folder = super::shared(&format!("corpus/{name}"));
         push(&shop, &folder, &format!("{}/{name}:v1", shop.repo));
         let pallet = shop.unpack(name, json!({"tag": "v1", "defaultNamespace": namespace, "timeout": "10m"})).await;
+        if name == "ingress-nginx" {
+            // Its pod mounts a Secret that its Job would make, were containers run.
+            shop.until("Namespace/ingress-nginx", |_| true).await;
+            shop.apply(
+                "{apiVersion: v1, kind: Secret, metadata: {name: ingress-nginx-admission, namespace: ingress-nginx}}",
+            )
+            .await;
+        }
         if name == "kube-prometheus" {
             let message = |it: &lumper::api::UnpackedPallet| {
                 it.conditions().get(lumper::api::ConditionType::Ready).unwrap().message.clone()

@@ -86,7 +86,8 @@ async fn restarts_annotations_statuses_and_other_controllers_fields_are_left_alo
     shop.kubectl(&["patch", "deployment/web", "--subresource=status", r#"--patch={"status":{"collisionCount":3}}"#]);
     shop.patch(WEB, json!({"spec": {"minReadySeconds": 0, "revisionHistoryLimit": 4}})).await;
     barrier(&shop, "Deployment").await;
-    assert_eq!(requests_for(&shop, "web").len(), 1);
+    // While its pods restart, it may be read to find out why they are not ready.
+    assert_eq!(requests_for(&shop, "web").iter().filter(|it| it.is_write()).count(), 1);
 
     shop.kubectl(&["set", "env", "deployment/web", "B=1"]);
     let after = shop.until(WEB, |it| containers(it)[0]["env"].is_null()).await;

@@ -20,7 +20,10 @@ async fn status_and_history_show_version_tag_and_probation_in_120_columns() {
             .await
     };
     push("1.0.0", &deployment("web", "web:1")).await;
-    shop.run("ship @repo@/web:v1.0.0 --name @shop@-store -n @shop@ --rollback").exits(0);
+    shop.shipment("store", json!({"rollback": true, "pallets": [{"name": "web", "tag": "v1.0.0"}]}))
+        .await
+        .ready()
+        .await;
     let shown = shop.run("status @shop@-store --check").exits(0).out;
     assert_has(&shown, &["Ready,Probation", " 1.0.0 ", " v1.0.0 "]);
     shop.run("history @shop@-store").exits(0).says("OnProbation");
