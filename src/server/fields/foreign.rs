@@ -64,8 +64,8 @@ impl Refused<'_> {
                     let managers: Vec<_> = self.managers.iter().filter(|it| is_ours(it) == ours).cloned().collect();
                     is_owned(&managers, self.body, self.live, at.as_str())
                 };
-                let is_expanded = at == STORAGE && self.body["kind"] == "PersistentVolumeClaim" && owned_by(false);
-                if is_expanded && live != created {
+                let is_expanded = at == STORAGE && self.would_shrink_a_claim() && owned_by(false);
+                if is_expanded {
                     found.expanded_to = live.as_str().map(String::from);
                 }
                 // Whoever changes a field takes it, so one that is still ours was changed on its way in.
@@ -78,6 +78,11 @@ impl Refused<'_> {
                 }
             }
         }
+    }
+
+    fn would_shrink_a_claim(&self) -> bool {
+        let is_storage = |field: &str| field.split('.').eq(STORAGE.split('/').skip(1));
+        self.body["kind"] == "PersistentVolumeClaim" && self.refusal.fields().any(is_storage)
     }
 
     /// Whether the place is in or around a field that the refusal names. A webhook's refusal may name none.
