@@ -1,6 +1,6 @@
 //! `lumper tree`: pallets and their objects, each with its health as it is now.
 
-use std::{collections::HashMap, process::ExitCode};
+use std::{collections::HashMap, process::ExitCode, sync::Arc};
 
 use futures::{StreamExt, stream};
 use serde::Serialize;
@@ -14,9 +14,9 @@ use super::{
     status::{Row, children},
 };
 use crate::{
-    api::{Directives, JobState, ObjectId, UnpackedPallet},
-    cluster::{Cluster, Kind, Request, SLOTS_PER_PALLET},
-    health::Health,
+    api::{Directives, HealthRule, JobState, ObjectId, UnpackedPallet},
+    cluster::{Cluster, Kind, Request, SLOTS_PER_PALLET, Shape},
+    health::{CelRule, Health, Rule, Rules},
     plan::shorten,
     server::ApiError,
 };
@@ -41,16 +41,67 @@ struct Node {
     state: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<Origin>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     children: Vec<Node>,
     #[serde(skip)]
     tone: Tone,
 }
 
+/// Where the rule that judged an object comes from.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Origin {
+    Spec,
+    Pallet,
+    BuiltIn,
+    General,
+    Kubernetes,
+}
+
+impl Origin {
+    /// A kind that is ready once it exists has none.
+    fn of(kind: &Kind) -> Option<Self> {
+        match kind.rule {
+            Rule::Exists => None,
+            Rule::Conventions => Some(Self::General),
+            _ if kind.row.is_custom => Some(Self::BuiltIn),
+            _ => Some(Self::Kubernetes),
+        }
+    }
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::Spec => "[the spec's rule]",
+            Self::Pallet => "[pallet.yaml's rule]",
+            Self::BuiltIn => "[built-in rule]",
+            Self::General => "[general rule]",
+            Self::Kubernetes => "[Kubernetes' rule]",
+        }
+    }
+}
+
+/// A pallet's own rules, in the order in which they are tried.
+struct UserRules([(Origin, Rules); 2]);
+
+impl UserRules {
+    /// A list that does not compile is left out. The pallet's own line says what is wrong with it.
+    fn new(of_spec: &[HealthRule], of_artifact: &[HealthRule]) -> Self {
+        let compile = |rules| Rules::compile(rules).unwrap_or_default();
+        Self([(Origin::Spec, compile(of_spec)), (Origin::Pallet, compile(of_artifact))])
+    }
+
+    fn find(&self, id: &ObjectId) -> Option<(Origin, &Arc<CelRule>)> {
+        let (group, kind) = id.pair();
+        self.0.iter().find_map(|(origin, rules)| Some((*origin, rules.find(group, kind)?)))
+    }
+}
+
 impl Node {
     fn new(name: &str, state: &str, tone: Tone, message: &str) -> Self {
         let [name, message] = [name, message].map(|text| shorten(text, usize::MAX));
-        Self { name, state: state.into(), message, children: Vec::new(), tone }
+        Self { name, state: state.into(), message, rule: None, children: Vec::new(), tone }
     }
 
     fn of_row(kind: &str, row: &Row, message: &str, children: Vec<Self>) -> Self {
@@ -61,6 +112,7 @@ impl Node {
 
     fn draw(&self, first: &str, rest: &str, lines: &mut Vec<String>) {
         let line = format!("{first}{}  {}  {}", self.name, self.tone.paint(&self.state), self.message);
+        let line = format!("{}  {}", line.trim_end(), self.rule.map_or("", Origin::label));
         lines.push(line.trim_end().into());
         for (index, child) in self.children.iter().enumerate() {
             let (branch, trunk) =
@@ -98,9 +150,11 @@ pub async fn run(args: Args) -> Outcome {
 async fn branch(cluster: &Cluster, pallet: &UnpackedPallet, leadership: &Leadership, only_unhealthy: bool) -> Node {
     let mut objects: Vec<_> = pallet.status.objects().collect();
     objects.sort_by_cached_key(|(id, _)| id.to_string());
+    let rules = UserRules::new(&pallet.spec.health_rules, &[]);
     let mut kinds = HashMap::new();
     for (id, version) in &objects {
         if let std::collections::hash_map::Entry::Vacant(slot) = kinds.entry(id.pair()) {
+            let version = rules.find(id).map_or(version.as_ref(), |(_, rule)| rule.version());
             slot.insert(match cluster.discovery.near(&id.group_kind(), version).await {
                 Ok(Some(resource)) => Kind::new(&cluster.client, resource).await,
                 Ok(None) => Err(ApiError::NotServed(id.group_kind().to_string())),
@@ -109,7 +163,10 @@ async fn branch(cluster: &Cluster, pallet: &UnpackedPallet, leadership: &Leaders
         }
     }
     let leaves = objects.iter().map(|(id, _)| async {
-        let judged = async { leaf(cluster, pallet, id, kinds[&id.pair()].as_ref().map_err(Clone::clone)?).await };
+        let judged = async {
+            let kind = kinds[&id.pair()].as_ref().map_err(Clone::clone)?;
+            leaf(cluster, pallet, id, kind, rules.find(id)).await
+        };
         judged.await.unwrap_or_else(|error| Node::new(&id.to_string(), "Unknown", Tone::Bad, &error.to_string()))
     });
     let mut leaves: Vec<_> = stream::iter(leaves).buffered(SLOTS_PER_PALLET).collect().await;
@@ -118,9 +175,16 @@ async fn branch(cluster: &Cluster, pallet: &UnpackedPallet, leadership: &Leaders
     Node::of_row("pallet", &row, &row.message, leaves)
 }
 
-async fn leaf(cluster: &Cluster, pallet: &UnpackedPallet, id: &ObjectId, kind: &Kind) -> Result<Node, ApiError> {
+async fn leaf(
+    cluster: &Cluster,
+    pallet: &UnpackedPallet,
+    id: &ObjectId,
+    kind: &Kind,
+    own: Option<(Origin, &Arc<CelRule>)>,
+) -> Result<Node, ApiError> {
     let node = |state, tone, message: &str| Node::new(&id.to_string(), state, tone, message);
-    let seen = match cluster.client.call(Request::get(kind.resource.path(id)).shape(kind.shape())).await {
+    let shape = if own.is_some() { Shape::Whole } else { kind.shape() };
+    let json = match cluster.client.call(Request::get(kind.resource.path(id)).shape(shape)).await {
         Err(error) if error.says_gone(id.name()) => {
             return Ok(match pallet.status.jobs.iter().find(|job| job.id == id.as_str()) {
                 Some(job) if job.state == JobState::Failed => node("Failed", Tone::Bad, &job.message),
@@ -128,13 +192,23 @@ async fn leaf(cluster: &Cluster, pallet: &UnpackedPallet, id: &ObjectId, kind: &
                 None => node("Missing", Tone::Busy, ""),
             });
         }
-        reply => kind.reduce(&reply?)?,
+        reply => reply?,
     };
+    let mut seen = kind.reduce(&json)?;
+    if let Some((_, rule)) = own
+        && let Ok(object) = serde_json::from_slice(&json)
+    {
+        seen.live.health = rule.assess(&object);
+    }
+    if seen.live.terminating {
+        return Ok(node("Terminating", Tone::Busy, ""));
+    }
+    let rule = own.map(|(origin, _)| origin).or_else(|| Origin::of(kind));
+    let node = |state, tone, message: &str| Node { rule, ..node(state, tone, message) };
     let skipped = Directives::read(&seen.metadata.markers()).is_ok_and(|directives| directives.skip_health);
     let mut node = match &seen.live.health {
-        _ if seen.live.terminating => return Ok(node("Terminating", Tone::Busy, "")),
         Health::Ready => return Ok(node("Ready", Tone::Good, "")),
-        _ if id.pair() == ("", "PersistentVolumeClaim") && cluster.waits_for_consumer(id).await? => {
+        _ if own.is_none() && id.pair() == ("", "PersistentVolumeClaim") && cluster.waits_for_consumer(id).await? => {
             return Ok(node("Ready", Tone::Good, "it waits for its first pod"));
         }
         Health::InProgress(why) | Health::Failed(why) if skipped => return Ok(node("Skipped", Tone::Good, why)),

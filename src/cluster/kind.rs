@@ -17,18 +17,21 @@ use crate::{
 pub struct Kind {
     pub resource: Arc<Resource>,
     pub row: &'static Row,
+    /// What judges its objects, where the user has no rule.
+    pub rule: Rule,
     promises_status: bool,
 }
 
 impl Kind {
     pub async fn new(client: &Client, resource: Arc<Resource>) -> Result<Self, ApiError> {
-        let (row, mut promises_status) = (kinds::of(resource.kind.pair()), false);
-        if row.is_custom {
+        let (row, rule) = (kinds::of(resource.kind.pair()), kinds::health_rule(&resource.kind));
+        let mut promises_status = false;
+        if matches!(rule, Rule::Conventions) {
             let name = format!("{}.{}", resource.plural, resource.kind.group);
             let crd: Option<Value> = client.find(Request::get(format!("{CRDS}/{name}")), &name).await?;
             promises_status = crd.is_some_and(|crd| health::promises_status(&crd, &resource.version));
         }
-        Ok(Self { resource, row, promises_status })
+        Ok(Self { resource, row, rule, promises_status })
     }
 
     /// The same kind, to be written at another of its versions.
@@ -38,7 +41,7 @@ impl Kind {
 
     /// As much of an object as judging its health takes.
     pub fn shape(&self) -> Shape {
-        if matches!(self.row.health, Rule::Exists) { Shape::Metadata } else { Shape::Whole }
+        if matches!(self.rule, Rule::Exists) { Shape::Metadata } else { Shape::Whole }
     }
 
     pub async fn read(&self, client: &Client, id: &ObjectId) -> Result<Option<Seen>, ApiError> {
@@ -85,7 +88,7 @@ impl Kind {
         if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.remove("deletionTimestamp");
         }
-        let health = self.row.health.assess(&object, self.promises_status);
+        let health = self.rule.assess(&object, self.promises_status);
         let ended = object["status"]["completionTime"].is_string() || matches!(health, Health::Failed(_));
         (health, ended && self.row.ttl_field.is_some())
     }

@@ -1,14 +1,16 @@
 //! Is this object ready, and if not, why. Every answer is a function of the object alone.
 //!
 //! A kind's row in [`kinds`](crate::kinds) names its [`Rule`]: from `workload` and `pod` for what runs, `built_in` for the
-//! rest of Kubernetes, `kruise` for three OpenKruise kinds, and `custom` for all others. They read objects through `status`.
-//! `pods` and `exits` say what a workload's pods add to that.
+//! rest of Kubernetes, `kruise` for OpenKruise's workloads, `operators` for the kinds of well-known operators, and `custom` for
+//! all others. They read objects through `status`. A user's [`Rules`] come before all of these. Those and the operators' are
+//! evaluated by `cel`, and worded by `summary`. `pods` and `exits` say what a workload's pods add to that.
 
 pub(crate) mod built_in;
 mod cel;
 mod custom;
 mod exits;
 pub(crate) mod kruise;
+pub(crate) mod operators;
 pub(crate) mod pod;
 mod pods;
 mod rules;
@@ -46,6 +48,7 @@ pub enum Rule {
     /// What custom resources have in common.
     Conventions,
     Own(fn(&Value) -> Health),
+    Operator(&'static operators::OperatorRule),
 }
 
 impl Rule {
@@ -56,6 +59,7 @@ impl Rule {
             Self::Condition(kind) => built_in::needs(object, kind),
             Self::Conventions => custom::assess(object, promises_status),
             Self::Own(rule) => rule(object),
+            Self::Operator(rule) => rule.assess(object),
         })
     }
 }

@@ -37,7 +37,7 @@ pub struct InvalidRule {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-enum Fault {
+pub(super) enum Fault {
     #[error("`{0}`, at {1}")]
     Expression(&'static str, SyntaxError),
     #[error("`apiVersion` is `{0}`; give a group and a version, such as cert-manager.io/v1")]
@@ -46,7 +46,7 @@ enum Fault {
     Duplicate,
 }
 
-/// The expression that decided, or that could not.
+/// A verdict, or the expression that could give none.
 pub(super) enum Decision {
     Answered(Health),
     Unanswered(&'static str, EvaluationError),
@@ -88,7 +88,7 @@ impl InvalidRule {
 }
 
 impl CelRule {
-    fn compile(rule: &HealthRule) -> Result<Self, Fault> {
+    pub(super) fn compile(rule: &HealthRule) -> Result<Self, Fault> {
         let (group, version) = split_api_version(&rule.api_version);
         // A group with no version would be taken for a version of the core group, and match nothing.
         if version.is_empty() || version.contains(['.', '/']) || (group.is_empty() && version != "v1") {
@@ -115,6 +115,9 @@ impl CelRule {
     /// progress.
     pub fn assess(&self, object: &Value) -> Health {
         verdict(object, || {
+            if let Some(waiting) = other_generation(object) {
+                return waiting;
+            }
             let say = |field, answer: &str| {
                 let opening = format_args!("`{field}` of the health rule for {} {answer}", subject(&self.kind));
                 explained(opening, [&summary(object)])
@@ -130,9 +133,6 @@ impl CelRule {
 
     /// `say` words the message, from the expression that decided and its answer.
     pub(super) fn decide(&self, object: &Value, say: impl Fn(&'static str, bool) -> String) -> Decision {
-        if let Some(waiting) = other_generation(object) {
-            return Decision::Answered(waiting);
-        }
         let budget = Budget::full();
         let in_order = [
             ("inProgress", self.in_progress.as_ref(), Health::InProgress as fn(_) -> _),
@@ -151,7 +151,7 @@ impl CelRule {
 }
 
 /// As in Flux, only numbers are compared, and a status that is ahead counts no more than one that is behind.
-fn other_generation(object: &Value) -> Option<Health> {
+pub(super) fn other_generation(object: &Value) -> Option<Health> {
     let (observed, generation) =
         (object["status"]["observedGeneration"].as_i64()?, object["metadata"]["generation"].as_i64()?);
     let ahead = || Health::InProgress(format!("its status is for generation {observed}, and it is at {generation}"));

@@ -18,6 +18,16 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// A schema's defaults can give a new object `status: {conditions: []}`, which no controller wrote.
+pub fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Array(list) => list.is_empty(),
+        Value::Object(fields) => fields.values().all(is_empty),
+        _ => false,
+    }
+}
+
 /// A counter in the status. Controllers leave out zeros.
 pub fn count(object: &Value, field: &str) -> u64 {
     object["status"][field].as_u64().unwrap_or_default()
@@ -120,6 +130,8 @@ impl fmt::Display for Condition<'_> {
         let state = match (self.is_true(), self.is_false()) {
             (true, _) => "",
             (_, true) => " is False",
+            _ if self.0["status"].is_null() && self.kind().ends_with("Error") => "",
+            _ if self.0["status"] == "Degraded" => " is Degraded",
             _ => " is Unknown",
         };
         f.write_str(&explained(format_args!("{}{state}", self.kind()), [self.reason(), self.message()]))

@@ -16,9 +16,14 @@ const STATES: &[&str] = &[
     "/currentState",
     "/printableStatus",
     "/updateStatus",
-    "/lastOperationStatus",
     "/PostgresClusterStatus",
-    "/certificateStatus",
+    "/healthStatus",
+    "/currentStatus",
+    "/robustness",
+    "/stageStatus",
+    "/scheduleState",
+    "/lifecycleState",
+    "/connectionState/lastObservedState",
     "/applicationState/state",
     "/jobManagerDeploymentStatus",
     "/jobStatus/state",
@@ -32,6 +37,8 @@ const CAUSES: &[&str] = &[
     "/message",
     "/reason",
     "/phaseReason",
+    "/description",
+    "/lastMessage",
     "/failureMessage",
     "/failureReason",
     "/errorMessage",
@@ -52,7 +59,10 @@ pub fn summary(object: &Value) -> String {
     let at = |path: &str| status.pointer(path).map(text).filter(|text| !text.is_empty());
     let states = STATES.iter().filter_map(|path| Some(format!("{} is {}", path[1..].replace('/', "."), at(path)?)));
     let states = states.collect::<Vec<_>>().join(", ");
-    let cause = CAUSES.iter().find_map(|path| at(path)).unwrap_or_default();
+    // Gloo files its reports under the namespace that it runs in.
+    let reports = status["statuses"].as_object().into_iter().flat_map(|reports| reports.values());
+    let mut reported = reports.filter_map(|report| report["reason"].as_str());
+    let cause = CAUSES.iter().find_map(|path| at(path)).or_else(|| reported.next()).unwrap_or_default();
     let overall = if states.is_empty() { cause.into() } else { explained(states, [cause]) };
 
     let mut troubles: Vec<_> = all_conditions(object).filter_map(|it| Some((gravity(it)?, it))).collect();
@@ -75,16 +85,30 @@ fn gravity(condition: Condition) -> Option<Gravity> {
     let faults =
         ["Fail", "Error", "Degraded", "Stalled", "Invalid", "NotReady", "Unhealthy", "Partial", "Fallback", "Terminal"];
     if named(&faults) {
-        return condition.is_true().then_some(Gravity::Fault);
+        // Argo CD's conditions have no status, and hold by being there.
+        return (condition.is_true() || condition.0["status"].is_null()).then_some(Gravity::Fault);
     }
-    if named(&["Paused", "Reconciling", "Pending", "Delet", "Scaling", "Rolling", "Remediating", "Issuing", "Conflict"])
-    {
+    if named(&[
+        "Paused",
+        "Reconciling",
+        "Pending",
+        "Delet",
+        "Scaling",
+        "Rolling",
+        "Remediating",
+        "Issuing",
+        "Conflict",
+        "NoMatching",
+        "Stopped",
+    ]) {
         return condition.is_true().then_some(Gravity::Busy);
     }
     match condition.kind() {
+        _ if condition.reason().ends_with("Failed") && condition.is_true() => Some(Gravity::Fault),
+        "RolloutProgressing" => condition.is_true().then_some(Gravity::Busy),
         _ if condition.is_true() => None,
         "Ready" | "Available" | "Healthy" => Some(Gravity::NotReady),
-        "" | "Active" => None,
+        "" | "Active" | "LiveMigratable" | "NoWarnings" => None,
         _ => Some(Gravity::Unmet),
     }
 }

@@ -31,6 +31,18 @@ impl Rollout {
         }
     }
 
+    /// For a kind with a pod on each node.
+    pub fn on_nodes(object: &Value) -> Self {
+        let wanted = count(object, "desiredNumberScheduled");
+        Self {
+            wanted,
+            wanted_updated: wanted,
+            existing: count(object, "currentNumberScheduled"),
+            updated: count(object, "updatedNumberScheduled"),
+            available: count(object, "numberAvailable"),
+        }
+    }
+
     pub fn keeping_old(self, old: u64) -> Self {
         Self { wanted_updated: self.wanted.saturating_sub(old), ..self }
     }
@@ -71,16 +83,21 @@ fn replica_failure(object: &Value) -> Option<String> {
 
 pub fn deployment(object: &Value) -> Health {
     let paused = paused(&object["spec"]["paused"]);
-    let gave_up = paused.is_none()
+    let is_paused = paused.is_some();
+    let health = Rollout::of(object).health(paused.into_iter().chain(replica_failure(object)));
+    unobserved(object).unwrap_or_else(|| by_deadline(object, is_paused, health))
+}
+
+/// Turns a wait into a failure once the controller has given up on this spec.
+pub fn by_deadline(object: &Value, is_paused: bool, health: Health) -> Health {
+    let gave_up = !is_paused
         && condition(object, "Progressing").is_some_and(|progress| {
             progress.reason() == "ProgressDeadlineExceeded" && !spec_changed_since(object, progress)
         });
-    unobserved(object).unwrap_or_else(|| {
-        match Rollout::of(object).health(paused.into_iter().chain(replica_failure(object))) {
-            Health::InProgress(message) if gave_up => Health::Failed(format!("ProgressDeadlineExceeded: {message}")),
-            health => health,
-        }
-    })
+    match health {
+        Health::InProgress(message) if gave_up => Health::Failed(format!("ProgressDeadlineExceeded: {message}")),
+        health => health,
+    }
 }
 
 /// The controller acknowledges a new generation without clearing an old deadline when it scales, or goes back to an
@@ -93,7 +110,7 @@ fn spec_changed_since(object: &Value, condition: Condition) -> bool {
 }
 
 /// With `OnDelete` a person updates the pods, so none has to be new.
-fn updates_on_delete(object: &Value) -> bool {
+pub fn updates_on_delete(object: &Value) -> bool {
     object["spec"]["updateStrategy"]["type"] == "OnDelete"
 }
 
@@ -104,15 +121,8 @@ pub fn stateful_set(object: &Value) -> Health {
 }
 
 pub fn daemon_set(object: &Value) -> Health {
-    let wanted = count(object, "desiredNumberScheduled");
-    let rollout = Rollout {
-        wanted,
-        wanted_updated: if updates_on_delete(object) { 0 } else { wanted },
-        existing: count(object, "currentNumberScheduled"),
-        updated: count(object, "updatedNumberScheduled"),
-        available: count(object, "numberAvailable"),
-    };
-    unobserved(object).unwrap_or_else(|| rollout.health(None))
+    let old = if updates_on_delete(object) { u64::MAX } else { 0 };
+    unobserved(object).unwrap_or_else(|| Rollout::on_nodes(object).keeping_old(old).health(None))
 }
 
 pub fn replica_set(object: &Value) -> Health {

@@ -10,9 +10,20 @@ pub use row::{Cleanup, Data, Generated, Recreation, ReplacementCheck, Row, Secre
 use serde_json::Value;
 pub use table::of;
 
-use crate::{api::GroupKind, health::Health};
+use crate::{
+    api::GroupKind,
+    health::{Health, Rule, operators},
+};
 
 /// Judges an object by its kind's rule. See [`Rule::assess`](crate::health::Rule::assess).
 pub fn assess(kind: &GroupKind, object: &Value, promises_status: bool) -> Health {
-    of(kind.pair()).health.assess(object, promises_status)
+    health_rule(kind).assess(object, promises_status)
+}
+
+/// The rule for a kind when the user has none: its row's, unless that is the general rule and its operator is known.
+pub fn health_rule(kind: &GroupKind) -> Rule {
+    match of(kind.pair()).health {
+        Rule::Conventions => operators::find(&kind.group, &kind.kind).map_or(Rule::Conventions, Rule::Operator),
+        rule => rule,
+    }
 }

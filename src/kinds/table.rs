@@ -45,6 +45,7 @@ const CONFIGURATION: Row = Row { stage: Stage::Configuration, teardown: Teardown
 /// Pods that are still running need these.
 const POD_CONFIGURATION: Row = Row { goes_early: false, has_text_data: true, ..CONFIGURATION };
 const WORKLOAD: Row = Row { has_pods: true, pods: Pods::BySelector, ..BUILT_IN };
+const CUSTOM_WORKLOAD: Row = Row { has_pods: true, pods: Pods::BySelector, ..CUSTOM };
 const ADMISSION: Row = Row { stage: Stage::Extensions, teardown: Teardown::Admission, ..BUILT_IN };
 
 /// The row of a group and a kind. The first that matches counts.
@@ -117,12 +118,10 @@ pub fn of((group, kind): (&str, &str)) -> &'static Row {
 
         (KRUISE, "CloneSet") => &Row {
             health: Rule::Own(kruise::clone_set),
-            has_pods: true,
-            pods: Pods::BySelector,
             replacement_check: ReplacementCheck::WithPodTemplate,
             immutable_wording: Some("updates to cloneset spec"),
             pods_to_delete: Some(&["spec", "scaleStrategy", "podsToDelete"]),
-            ..CUSTOM
+            ..CUSTOM_WORKLOAD
         },
         (KRUISE, "ImageListPullJob") => &Row {
             health: Rule::Own(kruise::pull_job),
@@ -133,7 +132,8 @@ pub fn of((group, kind): (&str, &str)) -> &'static Row {
         (KRUISE, "ResourceDistribution") => {
             &Row { health: Rule::Own(kruise::distribution), secret: Secret::Embedded(&["spec", "resource"]), ..CUSTOM }
         }
-        (KRUISE, "StatefulSet" | "DaemonSet") => &Row { pods: Pods::BySelector, ..CUSTOM },
+        (KRUISE, "StatefulSet") => &Row { health: Rule::Own(workload::stateful_set), ..CUSTOM_WORKLOAD },
+        (KRUISE, "DaemonSet") => &Row { health: Rule::Own(kruise::daemon_set), ..CUSTOM_WORKLOAD },
 
         _ if !is_built_in(group) => &CUSTOM,
         _ if kind.ends_with("Class") => &IDENTITY,

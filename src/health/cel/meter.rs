@@ -14,6 +14,7 @@ use super::{
 
 /// The parser bounds brackets and chains each by themselves, and the two multiply.
 const MAX_DEPTH: usize = 64;
+pub const TOO_DEEP: &str = "it is nested too deeply; simplify it";
 /// Where `all`, `map` and the other macros keep their result so far.
 const ACCUMULATOR: &str = "@result";
 
@@ -67,7 +68,7 @@ impl Meter {
         let id = node.id;
         let refuse = |cause: &str| Err(Refusal { node: id, cause: cause.into() });
         if self.depth == MAX_DEPTH {
-            return refuse("it is nested too deeply; simplify it");
+            return refuse(TOO_DEEP);
         }
         self.depth += 1;
         self.nodes += 1;

@@ -72,6 +72,9 @@ impl SyntaxError {
     fn of_parser(errors: cel::ParseErrors) -> Self {
         let Some(first) = errors.errors.into_iter().next() else { return Self::at_start("it cannot be parsed") };
         let [line, column] = [first.pos.0, first.pos.1].map(|number| number.max(1).unsigned_abs());
+        if first.msg.to_lowercase().contains("recursion limit") {
+            return Self { line, column, cause: meter::TOO_DEEP.into() };
+        }
         let cause = first.msg.trim_start_matches("Syntax error: ");
         // What follows is every token of the grammar.
         let cause = cause.split_once(" expecting {").map_or(cause, |(cause, _)| cause);

@@ -1,4 +1,7 @@
+mod general;
 mod kinds;
+mod kruise;
+mod operators;
 mod pods;
 mod rules;
 
@@ -10,6 +13,46 @@ use crate::{
     api::GroupKind,
     kinds::{Row, assess},
 };
+
+const NO_STATUS: &str = "waiting: no controller has reported on it yet";
+const OLD_STATUS: &str = "waiting: its controller has seen generation 1, and not yet 2";
+
+/// A workload's status at the current generation.
+fn pods(existing: u64, updated: u64, available: u64) -> Value {
+    json!({"observedGeneration": 2, "replicas": existing, "updatedReplicas": updated, "availableReplicas": available})
+}
+
+fn with(mut status: Value, more: Value) -> Value {
+    status.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    status
+}
+
+fn past_deadline(status: Value) -> Value {
+    let condition = json!({
+        "type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded",
+        "lastUpdateTime": "2026-01-01T12:00:00Z",
+    });
+    with(status, json!({"conditions": [condition]}))
+}
+
+/// Turns each `conditions: "Ready=False/Reason@2 …"` into the list that it stands for.
+fn spelt_out(mut value: Value) -> Value {
+    let condition = |short: &str| {
+        let (kind, rest) = short.split_once('=').unwrap();
+        let (rest, generation) = rest.split_once('@').unwrap_or((rest, ""));
+        let (status, reason) = rest.split_once('/').unwrap_or((rest, ""));
+        let condition = json!({"type": kind, "status": status, "reason": reason});
+        generation.parse::<i64>().map_or(condition.clone(), |it| with(condition, json!({"observedGeneration": it})))
+    };
+    if let Some(short) = value["conditions"].as_str() {
+        value["conditions"] = short.split(' ').map(condition).collect();
+    }
+    match value {
+        Value::Array(items) => items.into_iter().map(spelt_out).collect(),
+        Value::Object(fields) => fields.into_iter().map(|(name, field)| (name, spelt_out(field))).collect(),
+        other => other,
+    }
+}
 
 fn row(name: &str) -> &'static Row {
     crate::kinds::of(kind(name).pair())
@@ -68,8 +111,7 @@ fn a_kind_with_no_rule_is_ready_until_it_is_being_deleted() {
 
 #[test]
 fn a_familiar_group_or_kind_does_not_make_a_resource_built_in() {
-    for name in ["Gateway.gateway.networking.k8s.io", "VolumeSnapshot.snapshot.storage.k8s.io", "Job.batch.volcano.sh"]
-    {
+    for name in ["Gateway.gateway.networking.k8s.io", "Prometheus.monitoring.k8s.io", "Job.batch.volcano.sh"] {
         assert!(row(name).is_custom && has_rule(name), "{name}");
         assert_eq!(assess(&kind(name), &json!({"status": conditions(&[("Ready", "True")])}), true), Health::Ready);
     }

@@ -142,7 +142,8 @@ fn deep_nesting_is_refused_whatever_the_callers_stack() {
             nested("a?a:", "", 1000),
             nested("(", &format!("){}", ".b".repeat(30)), 30),
         ] {
-            assert!(refusal(rule(&expression)).contains("`current`, at 1:"), "{expression}");
+            let message = refusal(rule(&expression));
+            assert!(message.ends_with("it is nested too deeply; simplify it"), "{message}");
         }
         assert_eq!(judge(rule(&nested("[1].all(x, ", ")", 12)), &json!({"a": true})), "ready");
     };

@@ -4,7 +4,7 @@ use lumper::{
     api::{JobState, Reason, names},
     cluster::Request,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{SIMULATE, Shop, eventually, gadgets::*, manifests::*, shop};
 
@@ -35,6 +35,58 @@ async fn ready_counts_only_at_the_applied_generation_and_follows_health_afterwar
     assert!(web.fails_with(Reason::Unhealthy).await.contains("out of stock"));
     report(&shop, 2, "True").await;
     web.ready().await;
+}
+
+/// A stand-in for an operator's CRD, which promises a status as the real one does.
+fn operators_crd(group: &str, kind: &str, plural: &str, first_status: Value) -> String {
+    let status =
+        json!({"type": "object", "default": first_status, "properties": {"observedGeneration": {"type": "integer"}}});
+    let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let schema = json!({"type": "object", "properties": {"spec": open, "status": status}});
+    let changes = json!({
+        "/metadata/name": format!("{plural}.{group}"),
+        "/spec/group": group,
+        "/spec/names/kind": kind,
+        "/spec/versions/0/schema/openAPIV3Schema": schema,
+    });
+    with(&gadget_crd(plural, &["v1"]), changes)
+}
+
+#[tokio::test]
+async fn kinds_that_never_get_a_status_are_ready() {
+    let shop = shop().await;
+    let (istio, flux) = ("security.istio.io", "source.toolkit.fluxcd.io");
+    let object = |group: &str, kind: &str, spec: Value| {
+        document(json!({"apiVersion": format!("{group}/v1"), "kind": kind, "metadata": {"name": "a"}, "spec": spec}))
+    };
+    let crds = operators_crd(istio, "PeerAuthentication", "peerauthentications", json!({}))
+        + &operators_crd(flux, "HelmRepository", "helmrepositories", json!({"observedGeneration": -1}));
+    let base = crds + &object(istio, "PeerAuthentication", json!({"mtls": {"mode": "STRICT"}}));
+    let web =
+        shop.ship("web", &(base.clone() + &object(flux, "HelmRepository", json!({"type": "oci"}))), json!({})).await;
+    web.ready().await;
+    shop.run("tree @shop@-web").exits(0).says("/a  Ready  [built-in rule]");
+
+    let indexed = object(flux, "HelmRepository", json!({"type": "default"}));
+    web.update(&(base + &indexed)).await.says("no controller has reported on it yet").await;
+}
+
+#[tokio::test]
+async fn tree_says_which_rule_judged_each_object() {
+    let shop = shop().await;
+    let manifests = gadget_crd("gadgets", &["v1"]) + &gadget("g", 1) + &config_map("a", "1");
+    let web = shop.ship("web", &manifests, json!({})).await;
+    web.ready().await;
+    let tree = shop.run("tree @shop@-web").exits(0);
+    tree.says(".test  Ready  [Kubernetes' rule]").says("/g  Ready  [general rule]").says("/a  Ready\n");
+
+    let rule = json!({"apiVersion": "v1", "kind": "ConfigMap", "current": "data.value == '2'"});
+    web.set(json!({"healthRules": [rule]})).await;
+    let tree = shop.run("tree @shop@-web").exits(0);
+    tree.says("/a  InProgress  `current` of the health rule for ConfigMap is false  [the spec's rule]");
+    let tree: Value = serde_json::from_str(&shop.run("tree @shop@-web -o json").exits(0).out).unwrap();
+    let rules: Vec<_> = tree["children"].as_array().unwrap().iter().map(|object| &object["rule"]).collect();
+    assert_eq!(rules, ["spec", "kubernetes", "general"]);
 }
 
 #[tokio::test]
