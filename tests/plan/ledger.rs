@@ -127,3 +127,15 @@ fn nothing_is_remembered_of_a_kind_after_its_last_claim() {
     ledger.withdraw(&b);
     assert!(!ledger.has_kind(&x.group_kind()) && !ledger.is_claimed(&x));
 }
+
+#[test]
+fn an_object_that_is_claimed_after_a_listing_has_shown_it_is_not_taken_for_gone() {
+    let (mut ledger, [a, ..], id) = (Ledger::default(), pallets(), config_map("x"));
+    ledger.begin_listing(&id.group_kind());
+    ledger.pass_over(&id);
+    ledger.claim(&a, [&id]);
+    ledger.end_listing(&id.group_kind(), 9);
+    // An apply that changes nothing answers with the version that the object has had all along.
+    ledger.observe_reply(&id, 5, Presence::Present(live("a")));
+    assert!(ledger.tracked(&a, &id).presence.live().is_some());
+}

@@ -106,6 +106,8 @@ pub struct Ledger {
     objects: HashMap<ObjectId, Box<Entry>>,
     claims: HashMap<PalletName, HashSet<ObjectId>>,
     kinds: HashMap<GroupKind, usize>,
+    /// For each listing under way: the marks of the objects that it has shown before anybody claimed them.
+    passed_over: HashMap<GroupKind, HashSet<u64>>,
 }
 
 impl Ledger {
@@ -391,15 +393,21 @@ impl Ledger {
 
     /// Before a kind is listed afresh. Versions start anew, since a restored etcd counts from an earlier one.
     pub fn begin_listing(&mut self, kind: &GroupKind) {
+        self.passed_over.insert(kind.clone(), HashSet::new());
         for (_, entry) in self.objects.iter_mut().filter(|(id, entry)| id.pair() == kind.pair() && entry.version > 0) {
             entry.before_listing = std::mem::take(&mut entry.version);
         }
     }
 
+    pub fn pass_over(&mut self, id: &ObjectId) {
+        self.passed_over.entry(id.group_kind()).and_modify(|marks| _ = marks.insert(mark(id)));
+    }
+
     /// After the listing, which was as of this version: what it did not show was not there, whatever an older reply says.
     pub fn end_listing(&mut self, kind: &GroupKind, version: u64) -> Vec<PalletName> {
-        let mut concerned = HashSet::new();
-        for (_, entry) in self.objects.iter_mut().filter(|(id, _)| id.pair() == kind.pair()) {
+        let (mut concerned, shown) = (HashSet::new(), self.passed_over.remove(kind).unwrap_or_default());
+        let is_open = |id: &ObjectId| id.pair() == kind.pair() && !shown.contains(&mark(id));
+        for (_, entry) in self.objects.iter_mut().filter(|(id, _)| is_open(id)) {
             if entry.version == 0 || (entry.by_reply && entry.version <= version) {
                 (entry.version, entry.by_reply) = (version, false);
                 if entry.presence.live().is_some() {

@@ -333,6 +333,7 @@ impl Facts {
 
     /// For an object that a watch shows and nobody claims. It may be left over.
     pub fn note_unclaimed(&mut self, id: &ObjectId, metadata: &Metadata) {
+        self.ledger.pass_over(id);
         self.strays.extend(metadata.owner_label().filter(|_| metadata.is_shipped(id)).map(mark));
     }
 
