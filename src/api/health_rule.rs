@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 pub struct HealthRule {
     /// The group and version of the objects that it judges, such as cert-manager.io/v1.
     pub api_version: String,
-    /// Their kind.
+    /// Their kind; every kind of the group if left out.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub kind: String,
     /// A CEL expression that is true when the object is ready.
     pub current: String,

@@ -150,7 +150,7 @@ pub async fn run(args: Args) -> Outcome {
 async fn branch(cluster: &Cluster, pallet: &UnpackedPallet, leadership: &Leadership, only_unhealthy: bool) -> Node {
     let mut objects: Vec<_> = pallet.status.objects().collect();
     objects.sort_by_cached_key(|(id, _)| id.to_string());
-    let rules = UserRules::new(&pallet.spec.health_rules, &[]);
+    let rules = UserRules::new(&pallet.spec.health_rules, &pallet.status.health_rules);
     let mut kinds = HashMap::new();
     for (id, version) in &objects {
         if let std::collections::hash_map::Entry::Vacant(slot) = kinds.entry(id.pair()) {

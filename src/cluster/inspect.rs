@@ -178,10 +178,7 @@ impl Inspector<'_> {
         while let Some(page) = pages.next().await? {
             for Head { metadata } in page {
                 let id = metadata.id(&kind.kind);
-                if !doomed.contains(&id)
-                    && !is_made_by_kubernetes(&id, &metadata)
-                    && self.is_anchored(metadata, doomed).await?
-                {
+                if !doomed.contains(&id) && !is_generated(&id, &metadata) && self.is_anchored(metadata, doomed).await? {
                     return Ok(Some(id));
                 }
             }
@@ -226,10 +223,13 @@ impl Inspector<'_> {
 }
 
 /// What every Namespace gets, and what Kubernetes derives from other objects without naming them as owners.
-fn is_made_by_kubernetes(id: &ObjectId, metadata: &Metadata) -> bool {
+fn is_generated(id: &ObjectId, metadata: &Metadata) -> bool {
     match kinds::of(id.pair()).generated {
         Generated::None => false,
-        Generated::Named(name) => id.name() == name,
+        Generated::Named(names) => names.iter().any(|name| {
+            id.name().strip_prefix(name).is_some_and(|rest| rest.len() == if name.ends_with('-') { 5 } else { 0 })
+        }),
+        Generated::Labelled(label) => metadata.labels[label].is_string(),
         Generated::Derived => {
             metadata.managed_fields.iter().all(|it| it.manager == "kube-controller-manager" || it.manager == "k3s")
         }

@@ -17,6 +17,8 @@ pub struct Row {
     /// Whether `pruneEarly` takes it.
     pub goes_early: bool,
     pub generated: Generated,
+    /// It is not pruned while a pod names it.
+    pub is_named_by_pods: bool,
 
     pub health: Rule,
     /// Whether a rollout that waits for it asks its pods why.
@@ -82,11 +84,14 @@ pub enum Data {
     Stored,
 }
 
-/// Which objects Kubernetes puts in a Namespace with no owner, so that they are no reason to keep it.
+/// Which objects Kubernetes, OpenShift or Istio put in every Namespace, so that they are no reason to keep it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Generated {
     None,
-    Named(&'static str),
+    /// A name that ends in `-` is followed by five random characters.
+    Named(&'static [&'static str]),
+    /// Those with this label.
+    Labelled(&'static str),
     /// Those that only the controller manager has written.
     Derived,
     All,

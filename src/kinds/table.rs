@@ -7,6 +7,20 @@ const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
 const KRUISE: &str = "apps.kruise.io";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
+const DEFAULT_ACCOUNTS: Generated = Generated::Named(&["default", "builder", "deployer"]);
+const DEFAULT_ACCOUNTS_SECRETS: Generated = Generated::Named(&[
+    "default-token-",
+    "default-dockercfg-",
+    "builder-token-",
+    "builder-dockercfg-",
+    "deployer-token-",
+    "deployer-dockercfg-",
+]);
+const DEFAULT_BINDINGS: Generated =
+    Generated::Named(&["system:image-pullers", "system:image-builders", "system:deployers"]);
+const ROOT_CERTIFICATES: Generated =
+    Generated::Named(&["kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert", "istio-ca-crl"]);
+
 const BUILT_IN: Row = Row {
     is_custom: false,
     is_webhook: false,
@@ -15,6 +29,7 @@ const BUILT_IN: Row = Row {
     data: Data::None,
     goes_early: true,
     generated: Generated::None,
+    is_named_by_pods: false,
     health: Rule::Exists,
     has_pods: false,
     pods: Pods::None,
@@ -43,7 +58,7 @@ const FOUNDATION: Row = Row { stage: Stage::Foundations, teardown: Teardown::Fou
 const IDENTITY: Row = Row { stage: Stage::Identities, teardown: Teardown::Identities, ..BUILT_IN };
 const CONFIGURATION: Row = Row { stage: Stage::Configuration, teardown: Teardown::Configuration, ..BUILT_IN };
 /// Pods that are still running need these.
-const POD_CONFIGURATION: Row = Row { goes_early: false, has_text_data: true, ..CONFIGURATION };
+const POD_CONFIGURATION: Row = Row { goes_early: false, is_named_by_pods: true, has_text_data: true, ..CONFIGURATION };
 const WORKLOAD: Row = Row { has_pods: true, pods: Pods::BySelector, ..BUILT_IN };
 const CUSTOM_WORKLOAD: Row = Row { has_pods: true, pods: Pods::BySelector, ..CUSTOM };
 const ADMISSION: Row = Row { stage: Stage::Extensions, teardown: Teardown::Admission, ..BUILT_IN };
@@ -59,12 +74,19 @@ pub fn of((group, kind): (&str, &str)) -> &'static Row {
             ..FOUNDATION
         },
 
-        ("", "ServiceAccount") => &Row { generated: Generated::Named("default"), ..IDENTITY },
+        ("", "ServiceAccount") => &Row { generated: DEFAULT_ACCOUNTS, is_named_by_pods: true, ..IDENTITY },
         (RBAC, "Role") => &IDENTITY,
         (RBAC, "ClusterRole") => &Row { cleanup: Cleanup::AggregatedRules, ..IDENTITY },
-        (RBAC, "RoleBinding" | "ClusterRoleBinding") => &Row { has_subjects: true, ..CONFIGURATION },
-        ("", "ConfigMap") => &Row { generated: Generated::Named("kube-root-ca.crt"), ..POD_CONFIGURATION },
-        ("", "Secret") => &Row { secret: Secret::Itself, ..POD_CONFIGURATION },
+        (RBAC, "RoleBinding" | "ClusterRoleBinding") => {
+            &Row { has_subjects: true, generated: DEFAULT_BINDINGS, ..CONFIGURATION }
+        }
+        // OpenShift shows each RoleBinding here too, and copies some operators' descriptions to every Namespace.
+        ("authorization.openshift.io", "RoleBinding") => &Row { generated: Generated::All, ..CUSTOM },
+        ("operators.coreos.com", "ClusterServiceVersion") => {
+            &Row { generated: Generated::Labelled("olm.copiedFrom"), ..CUSTOM }
+        }
+        ("", "ConfigMap") => &Row { generated: ROOT_CERTIFICATES, ..POD_CONFIGURATION },
+        ("", "Secret") => &Row { secret: Secret::Itself, generated: DEFAULT_ACCOUNTS_SECRETS, ..POD_CONFIGURATION },
         ("", "LimitRange" | "ResourceQuota") => &CONFIGURATION,
 
         ("apps", "Deployment") => &Row { health: Rule::Own(workload::deployment), ..WORKLOAD },

@@ -124,7 +124,10 @@ pub fn distributes(
     let targets = &distribution["spec"]["targets"];
     let listed = |field: &str| items(&targets[field]["list"]).iter().any(|it| it["name"] == namespace);
     let by_all = targets["allNamespaces"] == true && !matches!(namespace, "kube-system" | "kube-public");
-    let chosen = by_all || listed("includedNamespaces") || selects(&targets["namespaceLabelSelector"], labels);
+    // At v1alpha1, and at v1beta1.
+    let by_labels =
+        ["namespaceLabelSelector", "namespaceSelector"].iter().any(|field| selects(&targets[field], labels));
+    let chosen = by_all || listed("includedNamespaces") || by_labels;
     let owns =
         |owner: &Value| owner["kind"] == "ResourceDistribution" && owner["name"] == distribution["metadata"]["name"];
     let free = live.is_none_or(|live| items(&live["metadata"]["ownerReferences"]).iter().any(owns));

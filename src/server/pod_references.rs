@@ -18,10 +18,6 @@ const REFERENCES: [(&str, &str, &str); 10] = [
     ("spec", "serviceAccountName", "ServiceAccount"),
 ];
 
-pub fn may_be_named_by_pods(id: &ObjectId) -> bool {
-    REFERENCES.iter().any(|(.., kind)| id.pair() == ("", kind))
-}
-
 /// A pod that has ended needs nothing.
 pub fn named_by(pod: &Value) -> Vec<ObjectId> {
     let has_ended = pod["status"]["phase"] == "Succeeded" || pod["status"]["phase"] == "Failed";

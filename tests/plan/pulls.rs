@@ -72,6 +72,7 @@ fn a_distribution_reaches_only_its_targets_and_replaces_only_its_own() {
         (json!({"allNamespaces": true, "excludedNamespaces": shop}), false),
         (json!({"namespaceLabelSelector": {"matchLabels": {"team": "x"}}}), true),
         (json!({"namespaceLabelSelector": {"matchLabels": {"team": "x", "a": "b"}}}), false),
+        (json!({"namespaceSelector": {"matchLabels": {"team": "x"}}}), true),
         (term("In"), true),
         (term("NotIn"), false),
         (term("Like"), false),

@@ -306,6 +306,12 @@ impl Facts {
         self.wake_all();
     }
 
+    /// Whether the pallets are still as their first listing and its watch have shown them, so that no restore has been missed.
+    pub(super) fn is_first_era(&self) -> bool {
+        const OWN_KINDS: u64 = 2;
+        self.era < OWN_KINDS || (self.era == OWN_KINDS && self.pallets.sight == Sight::Clear)
+    }
+
     /// Fails while a watch of Lumper's own kinds does.
     pub(super) fn check_own_sight(&self) -> Result<(), Outcome> {
         for (kind, sight) in [(PalletSpec::KIND, self.pallets.sight()), (ShipmentSpec::KIND, self.shipments.sight())] {

@@ -7,7 +7,7 @@ use crate::{
     api::{Directives, Switch, names},
     kinds,
     plan::{self, Action, Contents, Disposal, Evidence, Keep, Label, Occasion, Stale, Subject, Terms, source},
-    server::{ApiError, Metadata, mark, pod_references::may_be_named_by_pods},
+    server::{ApiError, Metadata, mark},
 };
 
 /// A busy object's resourceVersion can change between the look and the write.
@@ -87,7 +87,10 @@ impl Planner<'_> {
             };
         }
         // Whoever deletes a pallet wants all of it gone.
-        if stale.contents == Some(Contents::Nothing) && occasion != Occasion::Removal && may_be_named_by_pods(id) {
+        if stale.contents == Some(Contents::Nothing)
+            && occasion != Occasion::Removal
+            && kinds::of(id.pair()).is_named_by_pods
+        {
             stale.naming_pod = match self.notes.naming_pods.get(id) {
                 Some(Ok(pod)) => pod.clone(),
                 Some(Err(error)) => return Judgement::Ended(subject.clone(), Err(error.clone())),

@@ -120,6 +120,7 @@ impl State {
         if is_new_era {
             (self.current, self.claimed) = (None, None);
             self.report.forget_finalizer();
+            self.recalled.take_if(|_| !facts.is_first_era());
         }
         let begins = self.current.is_none();
         let new = || Box::new((Pass::new(pallet.clone(), Timing::or_default(&pallet.spec), now), Notes::default()));

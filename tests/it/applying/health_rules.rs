@@ -46,6 +46,8 @@ async fn the_specs_rule_wins_over_the_pallets_and_needs_no_new_revision() {
     let waiting = pallet.get().await;
     assert!(!waiting.is_ready() && waiting.status.health_rules[0].current == "spec.size == 2");
 
+    shop.run("tree @shop@-web").says("[pallet.yaml's rule]");
+
     let ready = pallet.set(json!({"healthRules": for_gadgets("spec.size == 1")})).await.ready().await;
     assert_eq!(ready.status.history.len(), 1);
 }

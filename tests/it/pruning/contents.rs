@@ -48,6 +48,30 @@ async fn a_namespace_goes_with_its_defaults_and_what_pruned_objects_own() {
 }
 
 #[tokio::test]
+async fn a_namespace_goes_with_what_openshift_and_istio_put_in_each() {
+    let shop = shop().await;
+    let web = shop.ship("web", &(namespace("@shop@-inner") + &config_map("a", "1")), json!({})).await;
+    web.ready().await;
+    for (kind, name) in [
+        ("ConfigMap", "istio-ca-root-cert"),
+        ("ConfigMap", "openshift-service-ca.crt"),
+        ("ServiceAccount", "builder"),
+        ("ServiceAccount", "deployer"),
+        ("Secret", "builder-dockercfg-x7k2p"),
+        ("Secret", "builder-token-of-ours"),
+    ] {
+        shop.apply(&inner(&format!("{{apiVersion: v1, kind: {kind}, metadata: {{name: {name}}}}}"))).await;
+    }
+    let bind = "create rolebinding system:image-pullers --clusterrole=view --namespace=@shop@-inner";
+    shop.kubectl(&Vec::from_iter(shop.fill(bind).split(' ')));
+    web.update(&config_map("a", "1")).await.says("builder-token-of-ours with it").await;
+
+    shop.delete("Secret/@shop@-inner/builder-token-of-ours").await;
+    web.request().await;
+    shop.gone(INNER).await;
+}
+
+#[tokio::test]
 async fn a_crd_stays_for_an_instance_made_by_hand_until_it_is_annotated() {
     let shop = shop().await;
     let web = shop.ship("web", &(gadget_crd("gadgets", &["v1"]) + &gadget("ours", 1)), json!({})).await;
