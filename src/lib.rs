@@ -27,6 +27,9 @@ pub mod health;
 pub mod kinds;
 
 #[doc(hidden)]
+pub mod schema;
+
+#[doc(hidden)]
 pub mod render;
 
 #[doc(hidden)]

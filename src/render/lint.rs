@@ -2,42 +2,71 @@
 
 use std::collections::BTreeSet;
 
-use super::{Options, Origin, Rendered, Scopes, Supplied, read, scopes::BUILTIN, substitute::Usage};
+use serde_json::Value;
+
+use super::{Object, Options, Origin, Rendered, Scopes, Supplied, read, scopes::BUILTIN, substitute::Usage};
 use crate::{
-    manifest::{Place, Problem, nearest},
-    pallet::{Artifact, Blobs, DEFINITION_FILE, Definition, Limits, ParameterType, Role, Selection},
+    api::{ObjectId, names},
+    manifest::{Node, Place, Problem, nearest},
+    pallet::{Artifact, Blobs, DEFINITION_FILE, Definition, Limits, Role, Selection},
+    schema::{Checked, Fault, FaultKind, Schemas, Sources, StandIns, Step, builtin},
 };
 
 #[derive(Debug, Default)]
 pub struct Findings {
     pub errors: Vec<Problem>,
+    /// Fields and words that the schemas lack: errors, unless the cluster is newer than they are.
+    pub unknown: Vec<Problem>,
     pub warnings: Vec<Problem>,
+    /// The kinds that have no schema.
+    pub unchecked: BTreeSet<String>,
+    /// An error has stopped a render, so there may be more to find.
+    pub is_incomplete: bool,
     /// Of every layer, with `${name}` where a parameter has no value.
     pub images: BTreeSet<String>,
 }
 
-/// Required parameters that `options` leaves out get stand-ins. The selection in `options` is not used.
+/// [`Findings::of`], with no schemas but the built-in ones and the artifact's own.
 pub fn lint(artifact: &Artifact, blobs: &dyn Blobs, options: &Options, limits: &Limits) -> Result<Findings, Problem> {
-    let definition = artifact.definition(blobs)?.unwrap_or_default();
-    let mut lint = Lint { options: options.clone(), ..Lint::default() };
-    lint.add_stand_ins(&definition);
-    for selection in selections(artifact, &definition) {
-        let is_combined = selection.capabilities.len() > 1;
-        lint.options.selection = selection;
-        let outcome = read(artifact, blobs, &lint.options, limits).and_then(|mut draft| {
-            lint.usage.used.append(&mut draft.usage.used);
-            lint.usage.untouched.append(&mut draft.usage.untouched);
-            draft.place(&Scopes::builtin())
-        });
-        match outcome {
-            Ok(rendered) => lint.rendered(rendered),
-            Err(problem) => lint.failed(problem, is_combined),
+    Findings::of(artifact, blobs, options, &Schemas::default(), limits)
+}
+
+impl Findings {
+    /// Required parameters that `options` leaves out get stand-ins. The selection in `options` is not used.
+    pub fn of(
+        artifact: &Artifact,
+        blobs: &dyn Blobs,
+        options: &Options,
+        schemas: &Schemas,
+        limits: &Limits,
+    ) -> Result<Self, Problem> {
+        let definition = artifact.definition(blobs)?.unwrap_or_default();
+        let mut lint = Lint { options: options.clone(), schemas: schemas.clone(), ..Lint::default() };
+        lint.add_stand_ins(&definition);
+        for selection in selections(artifact, &definition) {
+            let is_combined = selection.capabilities.len() > 1;
+            lint.options.selection = selection;
+            let outcome = read(artifact, blobs, &lint.options, limits).and_then(|mut draft| {
+                lint.usage.used.append(&mut draft.usage.used);
+                lint.usage.untouched.append(&mut draft.usage.untouched);
+                draft.place(&Scopes::builtin())
+            });
+            match outcome {
+                Ok(rendered) => lint.rendered(rendered),
+                Err(problem) => lint.failed(problem, is_combined, &definition),
+            }
         }
+        let faults = std::mem::take(&mut lint.faults);
+        let sources = Sources::read(artifact, blobs, &faults.iter().map(|it| &*it.place.file).collect(), limits)?;
+        let mut located: Vec<_> = faults.iter().map(|it| (it, sources.find(&it.place, &it.fault.path))).collect();
+        located.sort_by_key(|(found, node)| (&found.place.file, node.map(|node| node.line)));
+        located.into_iter().for_each(|(found, node)| lint.report(found, node, &definition));
+        if !lint.findings.is_incomplete {
+            lint.check_usage(&definition);
+        }
+        lint.check_secret_defaults(&definition);
+        Ok(lint.findings)
     }
-    if !lint.is_incomplete {
-        lint.check_usage(&definition);
-    }
-    Ok(lint.findings)
 }
 
 /// For each provider: no capability, each alone, and all together.
@@ -64,49 +93,63 @@ fn selections(artifact: &Artifact, definition: &Definition) -> Vec<Selection> {
     providers.iter().flat_map(|provider| choices.iter().map(move |choice| selection(provider, choice))).collect()
 }
 
+/// A fault whose line is yet to be looked up.
+struct Found {
+    fault: Fault,
+    /// The object's.
+    place: Place,
+    /// Whether rendering has left a placeholder in the field.
+    is_unfilled: bool,
+}
+
 #[derive(Default)]
 struct Lint {
     options: Options,
-    /// Each made-up value, with the placeholder that it stands for.
-    stand_ins: Vec<(String, String)>,
+    schemas: Schemas,
+    stand_ins: StandIns,
     usage: Usage,
-    is_incomplete: bool,
+    /// Most objects are the same in every selection.
+    checked: BTreeSet<(Place, u64)>,
+    faults: Vec<Found>,
     findings: Findings,
+}
+
+fn add(problems: &mut Vec<Problem>, problem: Problem) {
+    if !problems.contains(&problem) {
+        problems.push(problem);
+    }
 }
 
 impl Lint {
     fn add_stand_ins(&mut self, definition: &Definition) {
-        for ((name, parameter), number) in definition.parameters.iter().zip(73_914_000..) {
-            if parameter.default.is_none() && !self.options.parameters.contains_key(name) {
-                // Eight digits pass as a name, as an integer and as base64.
-                let value = if parameter.r#type == ParameterType::Boolean { "true".into() } else { number.to_string() };
-                self.options.parameters.insert(name.clone(), Supplied::inline(value));
-                self.stand_ins.push((number.to_string(), format!("${{{name}}}")));
-            }
-            // How a secret is handed to `lint` says nothing of how a cluster will get it.
-            if let Some(supplied) = self.options.parameters.get_mut(name).filter(|_| parameter.secret) {
+        let parameters = &mut self.options.parameters;
+        let values = self.stand_ins.fill(definition, |name| parameters.contains_key(name));
+        parameters.extend(values.into_iter().map(|(name, value)| (name, Supplied::inline(value))));
+        // How a secret is handed to `lint` says nothing of how a cluster will get it.
+        for (name, supplied) in parameters {
+            if definition.parameters.get(name).is_some_and(|parameter| parameter.secret) {
                 supplied.origin = Origin::Secret;
             }
         }
     }
 
     fn restore(&self, text: &str) -> String {
-        self.stand_ins.iter().fold(text.to_owned(), |text, (value, placeholder)| text.replace(value, placeholder))
+        self.stand_ins.restore(text)
     }
 
     fn warn(&mut self, warning: Problem) {
-        if !self.findings.warnings.contains(&warning) {
-            self.findings.warnings.push(warning);
-        }
+        add(&mut self.findings.warnings, warning);
     }
 
-    fn failed(&mut self, problem: Problem, is_combined: bool) {
-        self.is_incomplete = true;
+    fn failed(&mut self, problem: Problem, is_combined: bool, definition: &Definition) {
+        self.findings.is_incomplete = true;
         let restored = Problem { cause: self.restore(&problem.cause), ..problem.clone() };
         if self.findings.errors.contains(&restored) {
             return;
         }
-        if restored != problem && problem.cause.starts_with("annotation") {
+        // A folder with no pallet.yaml has nothing to make stand-ins from.
+        let awaits_value = definition.name == "unnamed" && problem.cause.ends_with("with a placeholder left in");
+        if awaits_value || restored != problem && problem.cause.starts_with("annotation") {
             self.warn(restored.help("the check stopped here; give the parameter a value with --set"));
         } else if is_combined {
             // Capabilities may be meant as alternatives.
@@ -132,7 +175,77 @@ impl Lint {
             let cause = format!("Kubernetes has no kind {}", object.id.group_kind());
             self.warn(Problem::manifest(cause).at(object.place.clone()).help(help));
         }
+        self.check_objects(&rendered);
         rendered.warnings.into_iter().for_each(|warning| self.warn(warning));
+    }
+
+    fn check_objects(&mut self, rendered: &Rendered) {
+        let key = |object: &Object| (object.place.clone(), object.hash);
+        for crd in rendered.objects.iter().filter(|it| it.id.is_crd() && !self.checked.contains(&key(it))) {
+            self.schemas.add(&crd.value());
+        }
+        for object in &rendered.objects {
+            if self.checked.contains(&key(object)) {
+                continue;
+            }
+            let (value, kind) = (object.value(), object.id.group_kind().to_string());
+            let (mut faults, checked) = (misplaced_directives(&value), self.schemas.check(&value));
+            if checked != Checked::NoSchema {
+                self.findings.unchecked.remove(&kind);
+                self.checked.insert(key(object));
+            }
+            match checked {
+                Checked::Faults(found) => faults.extend(found),
+                Checked::OtherVersions(versions) => self.warn(unserved(object, &versions)),
+                Checked::NoSchema => drop(self.findings.unchecked.insert(kind)),
+            }
+            for fault in faults {
+                let is_unfilled = fault.value(&value).as_str().is_some_and(|text| text.contains("${"));
+                let cause = format!("{}: {}", subject(&object.id), rendered.redactor.redact(&fault.cause));
+                let fault = Fault { cause: self.restore(&cause), help: rendered.redactor.redact(&fault.help), ..fault };
+                self.faults.push(Found { fault, place: object.place.clone(), is_unfilled });
+            }
+        }
+    }
+
+    /// `source` is the field as it is written.
+    fn report(&mut self, found: &Found, source: Option<&Node>, definition: &Definition) {
+        let Found { fault, place, is_unfilled } = found;
+        let place = source.map_or_else(|| place.clone(), |node| place.on(node.line));
+        let written = source.and_then(Node::spelling).unwrap_or_default();
+        let problem = Problem::manifest(&fault.cause).at(place.clone()).help(&fault.help);
+        match fault.kind {
+            FaultKind::UnknownField => add(&mut self.findings.unknown, problem),
+            FaultKind::MissingField | FaultKind::NoEffect => self.warn(problem),
+            FaultKind::WrongStructure => add(&mut self.findings.errors, problem),
+            // A folder that declares nothing takes whatever values its cluster has.
+            _ if *is_unfilled && definition.parameters.is_empty() => {}
+            _ if *is_unfilled => self.warn(problem.help("its placeholder stays as it is: declare it in pallet.yaml")),
+            FaultKind::UnknownValue | FaultKind::BadValue if self.stand_ins.fill_any_of(written) => {}
+            FaultKind::UnknownValue => add(&mut self.findings.unknown, problem),
+            FaultKind::WrongType | FaultKind::BadValue => {
+                // Rendering guesses at the same fault, from the field's name.
+                self.findings.warnings.retain(|it| it.place.as_ref() != Some(&place) || it.help != problem.help);
+                let help = match (written.contains("${"), fault.kind) {
+                    (true, FaultKind::BadValue) => format!("check the parameter's value and `type`; or {}", fault.help),
+                    (true, _) if fault.help != "quote it" => {
+                        "give the parameter that `type` in pallet.yaml, and write its placeholder alone, with no quotes"
+                            .into()
+                    }
+                    _ => fault.help.clone(),
+                };
+                add(&mut self.findings.errors, problem.help(help));
+            }
+        }
+    }
+
+    fn check_secret_defaults(&mut self, definition: &Definition) {
+        for (name, _) in definition.parameters.iter().filter(|(_, it)| it.secret && it.default.is_some()) {
+            let cause =
+                format!("the secret parameter `{name}` has a default, which anyone who can pull the pallet can read");
+            let help = "remove the default: a site whose Secret lacks the key would run with it";
+            self.warn(Problem::parameter(cause).at(Place::file(DEFINITION_FILE)).help(help));
+        }
     }
 
     fn check_usage(&mut self, definition: &Definition) {
@@ -156,4 +269,42 @@ impl Lint {
             self.warn(problem.help(format!("write `${{{name}}}` in a manifest, or remove it")));
         }
     }
+}
+
+/// With no namespace, which the cluster may choose.
+fn subject(id: &ObjectId) -> String {
+    format!("{}/{}", id.kind(), id.name())
+}
+
+/// Only a warning: a cluster may be older, newer, or told to serve a beta.
+fn unserved(object: &Object, versions: &[String]) -> Problem {
+    let is_builtin = builtin::kinds().any(|it| (it.group, it.kind) == object.id.pair());
+    let who = if is_builtin { format!("Kubernetes {}", builtin::release()) } else { "its CRD".into() };
+    let cause = format!("{who} does not serve {} at {}, so it is not checked", object.id.kind(), object.version);
+    Problem::manifest(cause).at(object.place.clone()).help(format!("write `apiVersion: {}`", versions.join("` or `")))
+}
+
+/// A directive that is misspelt, or among the labels, protects nothing and is refused by nobody.
+fn misplaced_directives(object: &Value) -> Vec<Fault> {
+    use names::{APPLY, FORCE, HEALTH, IGNORE, PRUNE, SUBSTITUTE, WAVE};
+    const DIRECTIVES: [&str; 7] = [APPLY, FORCE, HEALTH, IGNORE, PRUNE, SUBSTITUTE, WAVE];
+    let is_close = |key: &str, directive: &str| {
+        let (written, meant) = (key.split_once('/'), directive.split_once('/'));
+        written.zip(meant).is_some_and(|(a, b)| nearest(a.0, [b.0]).and(nearest(a.1, [b.1])).is_some())
+    };
+    let mut faults = Vec::new();
+    for field in ["annotations", "labels"] {
+        for key in object["metadata"][field].as_object().into_iter().flat_map(|map| map.keys()) {
+            let Some(meant) = DIRECTIVES.into_iter().find(|directive| is_close(key, directive)) else { continue };
+            if field == "labels" || key != meant {
+                faults.push(Fault {
+                    kind: FaultKind::NoEffect,
+                    path: ["metadata", field, key].map(|key| Step::Key(key.into())).into(),
+                    cause: format!("`{key}` in `{field}` has no effect"),
+                    help: format!("did you mean the annotation `{meant}`?"),
+                });
+            }
+        }
+    }
+    faults
 }

@@ -2,52 +2,26 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-use crate::api::{GroupKind, names};
+use crate::{
+    api::{GroupKind, names},
+    schema::builtin,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Scopes(BTreeMap<GroupKind, bool>);
 
-/// Each group, with its namespaced and its cluster-scoped kinds.
-const KINDS: [(&str, &str, &str); 20] = [
-    (
-        "",
-        "ConfigMap Endpoints Event LimitRange PersistentVolumeClaim Pod PodTemplate ReplicationController ResourceQuota \
-         Secret Service ServiceAccount",
-        "Namespace Node PersistentVolume",
-    ),
-    (
-        "admissionregistration.k8s.io",
-        "",
-        "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration ValidatingAdmissionPolicy \
-         ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration",
-    ),
-    ("apiextensions.k8s.io", "", "CustomResourceDefinition"),
-    ("apiregistration.k8s.io", "", "APIService"),
-    ("apps", "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet", ""),
-    ("autoscaling", "HorizontalPodAutoscaler", ""),
-    ("batch", "CronJob Job", ""),
-    ("certificates.k8s.io", "", "CertificateSigningRequest ClusterTrustBundle"),
-    ("coordination.k8s.io", "Lease", ""),
-    ("discovery.k8s.io", "EndpointSlice", ""),
-    ("events.k8s.io", "Event", ""),
-    ("flowcontrol.apiserver.k8s.io", "", "FlowSchema PriorityLevelConfiguration"),
-    ("networking.k8s.io", "Ingress NetworkPolicy", "IPAddress IngressClass ServiceCIDR"),
-    ("node.k8s.io", "", "RuntimeClass"),
-    ("policy", "PodDisruptionBudget", ""),
-    ("rbac.authorization.k8s.io", "Role RoleBinding", "ClusterRole ClusterRoleBinding"),
-    ("resource.k8s.io", "ResourceClaim ResourceClaimTemplate", "DeviceClass ResourceSlice"),
-    ("scheduling.k8s.io", "", "PriorityClass"),
-    ("storage.k8s.io", "CSIStorageCapacity", "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass"),
-    (names::GROUP, "", "Shipment UnpackedPallet"),
+/// The kinds that the schema file lacks: Lumper's own, and those that a server must be told to serve.
+const OTHER_CLUSTER_SCOPED: [(&str, &str); 5] = [
+    (names::GROUP, "Shipment"),
+    (names::GROUP, "UnpackedPallet"),
+    ("admissionregistration.k8s.io", "MutatingAdmissionPolicy"),
+    ("admissionregistration.k8s.io", "MutatingAdmissionPolicyBinding"),
+    ("certificates.k8s.io", "ClusterTrustBundle"),
 ];
 
 pub(super) static BUILTIN: LazyLock<Scopes> = LazyLock::new(|| {
-    let mut scopes = Scopes::default();
-    for (group, namespaced, cluster) in KINDS {
-        namespaced.split_whitespace().for_each(|kind| scopes.insert(GroupKind::new(group, kind), true));
-        cluster.split_whitespace().for_each(|kind| scopes.insert(GroupKind::new(group, kind), false));
-    }
-    scopes
+    let generated = builtin::kinds().map(|it| (GroupKind::new(it.group, it.kind), it.namespaced));
+    Scopes(generated.chain(OTHER_CLUSTER_SCOPED.map(|(group, kind)| (GroupKind::new(group, kind), false))).collect())
 });
 
 impl Scopes {

@@ -42,13 +42,32 @@ fn capabilities_that_exclude_each_other_only_warn() {
 fn likely_slips_are_warned_of() {
     let manifests = object("v1 ConfigMap", "a", "data:\n  a: ${stroe_id}\n  b: ${HOME}\n  c: no")
         + &object("v1 Deployment", "a", "");
-    let (_, warnings) =
+    let (errors, warnings) =
         findings(&[("pallet.yaml", "name: a\nparameters: {store_id: {}}"), ("runtime/a.yaml", &manifests)]);
     let wanted = [
         "runtime/a.yaml:10: Kubernetes has no kind Deployment",
-        "runtime/a.yaml:8: this is read as a number or a boolean, where Kubernetes wants a string",
         "runtime/a.yaml:6: a placeholder is close to `${store_id}`, but is not declared and stays as it is",
         "pallet.yaml: parameter `store_id` is never used",
     ];
     assert_eq!(warnings, wanted);
+    assert_eq!(errors, ["runtime/a.yaml:8: ConfigMap/a: `data.c` must be a string, not a boolean"]);
+}
+
+#[test]
+fn a_fault_has_its_line_in_a_list_and_behind_an_alias() {
+    let list = "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: Pod, metadata: {name: a}}\n\
+                - apiVersion: v1\n  kind: Pod\n  metadata: {name: b}\n  spec:\n    hostPID: 1\n";
+    let aliased = object("v1 ConfigMap", "c", "  labels: &shared\n    size: 1\ndata: *shared");
+    let (errors, _) = findings(&[("a.yaml", list), ("b.yaml", &aliased)]);
+    let places = errors.iter().map(|error| error.split(": ").next().unwrap());
+    assert_eq!(places.collect::<Vec<_>>(), ["a.yaml:9", "b.yaml:6", "b.yaml:6"]);
+}
+
+#[test]
+fn an_undeclared_placeholder_in_a_typed_field_only_warns() {
+    let manifest = object("apps/v1 Deployment", "${a}", "spec: \n  replicas: ${count}");
+    let (errors, warnings) =
+        findings(&[("pallet.yaml", "name: a\nparameters: {a: {}}"), ("runtime/a.yaml", &manifest)]);
+    assert_eq!(errors, [""; 0]);
+    assert_eq!(warnings, ["runtime/a.yaml:6: Deployment/${a}: `spec.replicas` must be a whole number, not a string"]);
 }
