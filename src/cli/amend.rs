@@ -1,11 +1,14 @@
 //! The flags that `ship` writes into a spec, and that `diff` tries out.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Failure;
 use crate::{
     api::{AccessSpec, InvalidDuration, NamespacedName, RenderSpec, Settings, Unpack, parse_duration_or_zero},
+    manifest::{Problem, nearest},
     registry::{Reference, Version},
 };
 
@@ -32,7 +35,7 @@ pub struct Amendments {
     infra: Option<bool>,
     /// Add this capability to those that are unpacked
     #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Unpacking")]
-    capability: Vec<String>,
+    pub capability: Vec<String>,
     #[command(flatten)]
     render: RenderSpec,
     #[command(flatten)]
@@ -121,6 +124,42 @@ impl Amendments {
         self.parameters(spec, &self.set_all)?;
         spec["pallets"] = entries.into();
         Ok(index)
+    }
+
+    /// A warning for each flag that would have no effect on a spec, or on its entry for this pallet.
+    pub fn idle(&self, spec: &Value, pallet: &str) -> Vec<Problem> {
+        let entries = spec["pallets"].as_array().into_iter().flatten().filter(|entry| entry["name"] == pallet);
+        let holders: Vec<_> = entries.chain([spec]).collect();
+        let maps = holders.iter().filter_map(|holder| holder["parameters"].as_object());
+        let known: Vec<_> = maps.flat_map(|map| map.keys().map(String::as_str)).collect();
+        let idle = self.unset.iter().filter(|name| !known.contains(&name.as_str())).map(|name| {
+            let help = match nearest(name, known.iter().copied()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => "a value from `parametersFrom` is removed in its Secret or ConfigMap".into(),
+            };
+            Problem::parameter(format!("--unset finds no value of `{name}`")).help(help)
+        });
+        let rollback = self.rollback.or_else(|| holders.iter().find_map(|holder| holder["rollback"].as_bool()));
+        let probation = (self.probation.is_some() && rollback != Some(true)).then(|| {
+            Problem::parameter("--probation has no effect, since nothing is rolled back").help("add --rollback")
+        });
+        idle.chain(probation).collect()
+    }
+
+    /// What the flags ask of a render: its spec, and the parameters. Any other flag is an error.
+    pub fn rendering(&self) -> Result<(RenderSpec, BTreeMap<String, String>), Failure> {
+        let mut spec = json!({"parameters": {}});
+        self.pallet(&mut spec)?;
+        let render = RenderSpec::deserialize(&spec)?;
+        let used = json!(render);
+        let mut fields = spec.as_object().into_iter().flat_map(Map::keys).map(String::as_str);
+        let idle = fields.find(|key| *key != "parameters" && used.get(key).is_none());
+        if let Some(field) = idle.or(self.unset.first().map(|_| "--unset")) {
+            return Err(
+                format!("`{field}` has no meaning without a cluster\n  help: leave it out, or --offline").into()
+            );
+        }
+        Ok((render, BTreeMap::deserialize(&spec["parameters"])?))
     }
 
     /// Whether no flag is given.

@@ -4,7 +4,7 @@ use std::{error::Error, fs, path::Path};
 
 use serde_json::{Value, json};
 
-use super::{lint::pack_checked, output, push};
+use super::{check::Checks, output, push};
 use crate::{
     api::names,
     graph,
@@ -32,8 +32,8 @@ impl Consignment {
         let is_set = !folders.is_empty() && !dir.join(DEFINITION_FILE).exists();
         let mut pallets = Vec::new();
         for folder in if is_set { folders } else { vec![dir.into()] } {
-            let packed =
-                pack_checked(&folder, &Limits::default()).map_err(|error| format!("{}: {error}", folder.display()))?;
+            let packed = Checks::default().pack(&folder, &Limits::default());
+            let packed = packed.map_err(|error| format!("{}: {error}", folder.display()))?;
             let mut definition = packed.definition()?;
             let name = folder.canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into_owned();
             if !folder.join(DEFINITION_FILE).exists() && pallet::is_dns_label(&name) {

@@ -16,12 +16,14 @@ use super::{
     named,
     output::{self, Tone},
     steps::Steps,
+    unused,
 };
 use crate::{
     api::{
-        Condition, ConditionStatus, ConditionType, Custom, PalletSpec, Reason, Spec, collection, names, parse_duration,
+        Condition, ConditionStatus, ConditionType, Custom, PalletSpec, Reason, ShipmentSpec, Spec, collection, names,
+        parse_duration,
     },
-    cluster::{Change, Client, Cluster, Follow, Task, decode, escape},
+    cluster::{Change, Client, Cluster, Follow, Request, Task, decode, escape, list},
     plan::{Class, Timing, shorten},
     server::{ApiError, Head},
 };
@@ -156,6 +158,11 @@ async fn outcome_in<S: Spec>(cluster: &Cluster, name: &str, patience: Option<Dur
         format!("{} {name} has not settled within {waited}: {state}\n  help: see `lumper tree {name}`", S::KIND)
     })??;
 
+    // The outcome is known, and stands whether or not its pallets can be read.
+    match warnings::<S>(&cluster.client, name).await {
+        Ok(warnings) => warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}"))),
+        Err(error) => output::note(format_args!("warning: the pallets' warnings cannot be read: {error}")),
+    }
     let subject = format!("{} {name}", S::KIND);
     let message = shorten(&ready.message, usize::MAX);
     if ready.status != ConditionStatus::True {
@@ -173,6 +180,29 @@ async fn outcome_in<S: Spec>(cluster: &Cluster, name: &str, patience: Option<Dur
         }
         None => Ok(ExitCode::SUCCESS),
     }
+}
+
+/// What is amiss with a pallet, or with a Shipment's pallets, although they may be Ready.
+async fn warnings<S: Spec>(client: &Client, name: &str) -> Result<Vec<String>, Failure> {
+    let (mut pallets, mut warnings) = (Vec::new(), Vec::new());
+    if S::KIND == PalletSpec::KIND {
+        pallets.extend(named::get::<PalletSpec>(client, name).await?);
+    } else if let Some(shipment) = named::get::<ShipmentSpec>(client, name).await? {
+        let selector = format!("{}={}", names::SHIPMENT_LABEL, names::label_value(name));
+        pallets = list::all(client, Request::get(collection::<PalletSpec>()).with("labelSelector", &selector)).await?;
+        if shipment.is_ready() {
+            let is_taken = |name: &str| pallets.iter().any(|pallet| pallet.spec.parameters.contains_key(name));
+            warnings.extend(unused::shared_values(&shipment.spec, is_taken, &[]).iter().map(ToString::to_string));
+        }
+    }
+    for pallet in pallets.iter().filter(|pallet| !pallet.is_terminating()) {
+        let name = pallet.name();
+        warnings.extend(pallet.status.warnings.iter().map(|it| format!("pallet {name}: {}", shorten(it, usize::MAX))));
+        if pallet.spec.suspend {
+            warnings.push(format!("pallet {name} is suspended, so it is neither updated nor repaired"));
+        }
+    }
+    Ok(warnings)
 }
 
 async fn settle<S: Spec>(

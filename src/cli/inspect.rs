@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{
     Outcome, output,
     render::Format,
-    source::{Access, Source, local, warn},
+    source::{Access, Source, local, read, warn},
     table::Table,
 };
 use crate::{
@@ -54,8 +54,8 @@ struct Layer {
 
 pub async fn run(args: Args) -> Outcome {
     let limits = &args.access.limits;
-    let Source { artifact, blobs } = match local(&args.source).filter(|dir| !pallet::is_layout(dir)) {
-        Some(dir) => Source::of(pallet::pack(dir, limits)?)?,
+    let Source { artifact, blobs } = match local(&args.source) {
+        Some(path) => Source::of(read(path, limits, pallet::pack)?)?,
         None => args.access.open(&args.source, Wanted::All).await?,
     };
     let spec = RenderSpec { path: args.path, ..RenderSpec::default() };

@@ -1,72 +1,199 @@
-//! `lumper lint`: checks a pallet's folder, with no cluster.
+//! `lumper lint`: checks a file, a pallet or a folder of pallets, with no cluster.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
+use serde::Serialize;
+
 use super::{
-    Outcome, output,
-    source::{Values, warn},
+    Outcome,
+    check::{Checks, add_crds, each_manifest},
+    output::{self, Format},
+    source::{self, Values, folder_of},
+    units,
 };
 use crate::{
-    manifest::Problem,
+    manifest::{Place, Problem},
     pallet::{self, Limits, Packed},
-    render::{self, Findings},
+    plan::count,
+    render::{Findings, Options},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The pallet's folder
-    #[arg(default_value = ".")]
-    dir: PathBuf,
-    /// Fail on warnings too
-    #[arg(long)]
-    strict: bool,
+    /// A manifest, a pallet's folder or a folder of pallets; or several
+    #[arg(default_value = ".", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How to print the result
+    #[arg(long, short, value_name = "FORMAT", default_value = "text")]
+    output: Format,
     #[command(flatten)]
     values: Values,
+    #[command(flatten)]
+    checks: Checks,
     #[command(flatten)]
     limits: Limits,
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    severity: Severity,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u32>,
+    message: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    help: Option<&'a str>,
+}
+
+/// What is checked as one.
+struct Unit {
+    /// As it was given or found.
+    path: PathBuf,
+    /// The folder that the paths of its files start from.
+    root: PathBuf,
+    /// The part of a pallet that was asked about.
+    only: Option<PathBuf>,
+    packed: Result<Packed, Problem>,
+}
+
 pub fn run(args: &Args) -> Outcome {
-    let mut options = render::Options::default();
+    let (limits, mut options) = (&args.limits, Options::default());
     args.values.apply_to(&mut options)?;
-    let (_, Findings { errors, warnings, .. }) = check(&args.dir, &options, &args.limits)?;
-    errors.iter().for_each(|error| output::note(format_args!("error: {error}")));
-    let count = |found: &[Problem], what| match found.len() {
-        0 => format!("no {what}s"),
-        1 => format!("1 {what}"),
-        count => format!("{count} {what}s"),
-    };
-    let passed = errors.is_empty() && (warnings.is_empty() || !args.strict);
-    let printed = output::print(format_args!(
-        "{}: {}, {}",
-        args.dir.display(),
-        count(&errors, "error"),
-        count(&warnings, "warning")
-    ));
-    // A closed pipe must not turn a failure into a success.
-    if !passed {
-        return Ok(ExitCode::FAILURE);
+    let (units, mut schemas) = (gather(&args.paths, limits)?, args.checks.schemas(limits)?);
+    let packs = || units.iter().filter_map(|unit| unit.packed.as_ref().ok());
+    // One pallet often has the CRDs of another's objects. A fault in them is found when its own turn comes.
+    for packed in packs().filter(|_| units.len() > 1) {
+        each_manifest(packed, limits, |file, text| {
+            if memchr::memmem::find(text, b"CustomResourceDefinition").is_some() {
+                let _ = add_crds(&mut schemas, &file, text, limits);
+            }
+        })?;
     }
-    printed?;
-    Ok(ExitCode::SUCCESS)
+    let definitions: Vec<_> = packs().filter_map(|packed| packed.definition().ok()).collect();
+    let (mut found, mut unchecked) = (Vec::new(), BTreeSet::new());
+    for unit in &units {
+        let checked = unit.packed.as_ref().map_err(Problem::clone).and_then(|packed| {
+            let own = packed.definition().unwrap_or_default();
+            let parameters = units::values_for(&own, &definitions, &options.parameters);
+            args.checks.run(packed, &Options { parameters, ..options.clone() }, &schemas, limits)
+        });
+        let stopped = |problem| Findings { errors: vec![problem], is_incomplete: true, ..Findings::default() };
+        let mut findings = checked.unwrap_or_else(stopped);
+        unchecked.append(&mut findings.unchecked);
+        for finding in unit.problems(findings) {
+            if !found.contains(&finding) {
+                found.push(finding);
+            }
+        }
+    }
+    report(args, &found, &unchecked)
 }
 
-/// Packs a folder that is about to be published: warnings are printed, and an error stops it.
-pub fn pack_checked(dir: &Path, limits: &Limits) -> Result<Packed, Problem> {
-    let (packed, findings) = check(dir, &render::Options::default(), limits)?;
-    findings.errors.into_iter().next().map_or(Ok(packed), Err)
+fn gather(paths: &[PathBuf], limits: &Limits) -> Result<Vec<Unit>, Problem> {
+    let mut all = Vec::new();
+    for path in paths {
+        let Some(within) = units::within(path)? else {
+            all.push(Unit::of_part(path, limits).unwrap_or_else(|| Unit::new(path, limits)));
+            continue;
+        };
+        for folder in within.skipped {
+            output::note(format_args!("note: {} is not checked, since it has no pallet.yaml", folder.display()));
+        }
+        all.extend(within.paths.iter().map(|path| Unit::new(path, limits)));
+    }
+    Ok(all)
 }
 
-/// Prints the warnings.
-fn check(dir: &Path, options: &render::Options, limits: &Limits) -> Result<(Packed, Findings), Problem> {
-    let packed = pallet::pack(dir, limits)?;
-    let mut findings = render::lint(&packed.artifact()?, &packed, options, limits)?;
-    // Both packing and rendering notice a repeated key.
-    findings.warnings.retain(|warning| !packed.warnings.contains(warning));
-    findings.warnings.splice(..0, packed.warnings.iter().cloned());
-    warn(&findings.warnings);
-    Ok((packed, findings))
+impl Unit {
+    fn new(path: &Path, limits: &Limits) -> Self {
+        let root = if path.is_dir() { path } else { folder_of(path) };
+        Self { path: path.into(), root: root.into(), only: None, packed: source::read(path, limits, pallet::pack) }
+    }
+
+    /// A pallet's manifests need its parameters and CRDs.
+    fn of_part(path: &Path, limits: &Limits) -> Option<Self> {
+        let is_about_folder = source::describes_folder(&units::name(path));
+        let units::Part { root, path: only } = units::Part::of(if is_about_folder { folder_of(path) } else { path })?;
+        let packed = pallet::pack(&root.join("."), limits);
+        // A kustomization's input is not packed as itself.
+        let mut is_packed = packed.is_err();
+        if let Ok(packed) = &packed {
+            each_manifest(packed, limits, |file, _| is_packed |= Path::new(&*file.file).starts_with(&only)).ok()?;
+        }
+        is_packed.then(|| Self { path: path.into(), root, only: Some(only), packed })
+    }
+
+    /// Each with a path that can be opened from here.
+    fn problems(&self, findings: Findings) -> Vec<(Severity, Problem)> {
+        let Findings { errors, unknown, warnings, is_incomplete, .. } = findings;
+        let mut errors = [errors, unknown].concat();
+        errors.sort_by(|a, b| a.place.cmp(&b.place));
+        let warnings = warnings.into_iter().map(|it| (Severity::Warning, it));
+        let all = warnings.chain(errors.into_iter().map(|it| (Severity::Error, it)));
+        // An error in another file may be why this one could not be checked.
+        let concerns = |(severity, problem): &(Severity, Problem)| match (&self.only, &problem.place) {
+            (Some(only), Some(place)) => {
+                Path::new(&*place.file).starts_with(only) || is_incomplete && *severity == Severity::Error
+            }
+            _ => true,
+        };
+        all.filter(concerns).map(|(severity, it)| (severity, Problem { place: self.locate(it.place), ..it })).collect()
+    }
+
+    fn locate(&self, place: Option<Place>) -> Option<Place> {
+        let Place { file, line } = place?;
+        let is_lone_file =
+            self.only.is_none() && !self.path.is_dir() && !source::describes_folder(&units::name(&self.path));
+        let path = match source::layout(&self.path) {
+            Some(_) => PathBuf::from(&*file),
+            None if is_lone_file || Path::new(&*file) == self.path => self.path.clone(),
+            None => self.root.join(&*file),
+        };
+        let shown = path.strip_prefix(".").ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(&path);
+        Some(Place { line, ..source::place(shown) })
+    }
+}
+
+fn report(args: &Args, found: &[(Severity, Problem)], unchecked: &BTreeSet<String>) -> Outcome {
+    let entries = found.iter().map(|(severity, problem)| Entry {
+        severity: *severity,
+        file: problem.place.as_ref().map(|place| &*place.file),
+        line: problem.place.as_ref().and_then(|place| place.line),
+        message: &problem.cause,
+        help: problem.help.as_deref(),
+    });
+    for (severity, problem) in found.iter().filter(|_| args.output == Format::Text) {
+        output::note(format_args!("{}: {problem}", if *severity == Severity::Error { "error" } else { "warning" }));
+    }
+    if !unchecked.is_empty() {
+        let kinds = Vec::from_iter(unchecked.iter().map(String::as_str)).join(", ");
+        output::note(output::wrap(&format!(
+            "note: these kinds have no schema, and are checked only with --crds: {kinds}"
+        )));
+    }
+    let errors = found.iter().filter(|(severity, _)| *severity == Severity::Error).count();
+    let warnings = found.len() - errors;
+    let summary = |_: &_| {
+        let some = |number, noun| if number == 0 { format!("no {noun}s") } else { count(number, noun) };
+        let subject = match &args.paths[..] {
+            [only] => only.display().to_string(),
+            several => count(several.len(), "path"),
+        };
+        format!("{subject}: {}, {}", some(errors, "error"), some(warnings, "warning"))
+    };
+    let passed = errors == 0 && (warnings == 0 || !args.checks.strict);
+    let code = if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    Ok(output::conclude(args.output.show(&entries.collect::<Vec<_>>(), summary), code)?)
 }

@@ -2,6 +2,7 @@
 
 mod amend;
 mod cache_event;
+mod check;
 mod confirm;
 mod connect;
 mod consignment;
@@ -19,6 +20,7 @@ mod leadership;
 mod lint;
 mod named;
 mod output;
+mod owner;
 mod pack;
 mod parts;
 mod pull;
@@ -34,6 +36,8 @@ mod steps;
 mod table;
 mod tree;
 mod uninstall;
+mod units;
+mod unused;
 
 use std::process::ExitCode;
 
@@ -55,7 +59,7 @@ enum Command {
     Sandbox(sandbox::Args),
     /// Start a pallet in a folder
     Init(init::Args),
-    /// Check a pallet's folder in every layer, with no cluster
+    /// Check a file, a pallet or a folder of pallets against the schemas, with no cluster
     Lint(lint::Args),
     /// Print the objects that a pallet would apply, with no cluster
     Render(render::Args),

@@ -104,7 +104,7 @@ impl Named {
         }
     }
 
-    fn kind(&self) -> &'static str {
+    pub fn kind(&self) -> &'static str {
         if matches!(self, Self::Shipment(_)) { ShipmentSpec::KIND } else { PalletSpec::KIND }
     }
 

@@ -2,8 +2,17 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use super::{Outcome, lint::pack_checked, output};
-use crate::{pallet::Limits, registry::Tag};
+use super::{
+    Outcome,
+    check::Checks,
+    output,
+    source::{place, warn},
+};
+use crate::{
+    manifest::Problem,
+    pallet::{Limits, Packed},
+    registry::Tag,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,13 +25,25 @@ pub struct Args {
     #[arg(long, default_value = "latest")]
     tag: Tag,
     #[command(flatten)]
+    checks: Checks,
+    #[command(flatten)]
     limits: Limits,
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let packed = pack_checked(&args.dir, &args.limits)?;
-    if let Some(layout) = &args.output {
-        packed.write_layout(layout, args.tag.as_str())?;
+    let (packed, tag) = (args.checks.pack(&args.dir, &args.limits)?, args.tag.as_str());
+    match &args.output {
+        Some(layout) => {
+            let name = packed.definition()?.name;
+            let replaced = Packed::read_layout_at(layout, Some(tag), &args.limits).and_then(|it| it.definition());
+            if let Some(other) = replaced.ok().filter(|other| other.name != name) {
+                let cause = format!("`{name}` takes the place of the pallet `{}` under the tag {tag}", other.name);
+                args.checks.doubt(Problem::artifact(cause).at(place(layout)).help("give each pallet its own --tag"))?;
+            }
+            packed.write_layout(layout, tag)?;
+        }
+        None if tag != "latest" => warn(&[Problem::artifact("nothing is written or tagged").help("add -o LAYOUT")]),
+        None => {}
     }
     output::print(packed.digest())?;
     Ok(ExitCode::SUCCESS)

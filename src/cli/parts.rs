@@ -36,7 +36,7 @@ pub struct Fitting {
     ephemeral_cache: bool,
     /// Set a variable of the controller, as in LUMPER_MIRROR=… or HTTPS_PROXY=…
     #[arg(long, value_name = "NAME=VALUE")]
-    env: Vec<String>,
+    pub env: Vec<String>,
 }
 
 /// The CRDs, marked as Lumper's own.

@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     Outcome, output,
-    source::{Access, warn},
+    source::{Access, place, warn},
 };
 use crate::{
     manifest::{Place, Problem, to_yaml},
@@ -50,10 +50,6 @@ pub async fn run(args: Args) -> Outcome {
     output::note(format_args!("pulled {reference} into {}", dir.display()));
     output::print(source.artifact.digest())?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn place(path: &Path) -> Place {
-    Place::file(path.display().to_string())
 }
 
 fn save(dir: &Path, name: &str, content: &mut dyn Read) -> Result<(), Problem> {

@@ -1,18 +1,28 @@
 //! `lumper push`: publishes a folder as a pallet.
 
-use std::{collections::BTreeMap, error::Error, path::PathBuf, process::ExitCode};
+use std::{
+    collections::BTreeMap,
+    error::Error,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
-use super::{Outcome, git, lint::pack_checked, output, source::Access};
+use super::{
+    Outcome,
+    check::Checks,
+    git, output,
+    source::{self, Access},
+};
 use crate::{
     api::Digest,
     manifest::{Place, Problem},
-    pallet::{self, DEFINITION_FILE, Packed},
+    pallet::{DEFINITION_FILE, Limits, Packed},
     registry::{ErrorKind, Login, Reference, Registry, Repository, Version},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The pallet's folder, or an OCI layout that `lumper pack` wrote
+    /// The pallet's folder, or an OCI layout that `lumper pack` wrote, as LAYOUT[:TAG]
     dir: PathBuf,
     /// Where to publish it, as in registry.example.com/warehouse/checkout:v2
     #[arg(value_name = "REF")]
@@ -24,17 +34,23 @@ pub struct Args {
     #[arg(long)]
     git: bool,
     #[command(flatten)]
+    checks: Checks,
+    #[command(flatten)]
     access: Access,
 }
 
 pub async fn run(args: Args) -> Outcome {
     let (reference, limits): (Reference, _) = (args.reference.parse()?, &args.access.limits);
-    let mut packed = if pallet::is_layout(&args.dir) {
-        Packed::read_layout(&args.dir, limits)?
-    } else {
-        pack_checked(&args.dir, limits)?
+    let (dir, mut packed) = match source::layout(&args.dir) {
+        Some((dir, tag)) => (dir, args.checks.pass_again(read_layout(dir, tag, &reference, limits)?, limits)?),
+        None => (args.dir.as_path(), args.checks.pack(&args.dir, limits)?),
     };
-    let provenance = args.git.then(|| git::provenance(&args.dir)).transpose()?;
+    if let Some(name) = other_name(&packed, &reference) {
+        let cause = format!("the pallet `{name}` is published as `{}`", reference.repository.name());
+        let help = "check both: sites that follow this repository prune whatever the pallet lacks";
+        args.checks.doubt(Problem::artifact(cause).help(help))?;
+    }
+    let provenance = args.git.then(|| git::provenance(dir)).transpose()?;
     let (registry, login) = (args.access.connect()?, Login::from_user());
     if !args.no_pin {
         for (dependency, digest) in pin(&mut packed, &registry, &reference.repository, &login).await? {
@@ -46,6 +62,24 @@ pub async fn run(args: Args) -> Outcome {
     output::note(format_args!("pushed {reference}"));
     output::print(digest)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Of several artifacts, it takes the one with the reference's tag, unless that is another pallet.
+fn read_layout(dir: &Path, tag: Option<&str>, reference: &Reference, limits: &Limits) -> Result<Packed, Problem> {
+    if let (None, Version::Tag(wanted)) = (tag, &reference.version)
+        && Packed::layout_tags(dir, limits)?.iter().any(|tag| tag == wanted.as_str())
+    {
+        let packed = Packed::read_layout_at(dir, Some(wanted.as_str()), limits)?;
+        if other_name(&packed, reference).is_none() {
+            return Ok(packed);
+        }
+    }
+    Packed::read_layout_at(dir, tag, limits)
+}
+
+/// The pallet's own name, if it has one that is not the repository's.
+fn other_name(packed: &Packed, reference: &Reference) -> Option<String> {
+    source::own_name(packed).filter(|name| name != reference.repository.name())
 }
 
 /// Pins each dependency that has no digest to the one that its tag has now, beside `repository`.

@@ -8,17 +8,17 @@ use std::{
 use super::{
     Outcome,
     source::{Access, Rendering, warn},
+    unused,
 };
 use crate::{
     manifest::{Problem, push_as_yaml},
-    pallet::{Artifact, Role, Selection},
     registry::Wanted,
     render::{self, Object, Scopes},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A pallet's folder, an OCI layout, or a reference
+    /// A pallet's folder, a file, an OCI layout as LAYOUT[:TAG], or a reference
     #[arg(value_name = "DIR|REF")]
     source: String,
     /// JSON is one List
@@ -41,7 +41,10 @@ pub async fn run(args: Args) -> Outcome {
     let source = args.access.open(&args.source, Wanted::Layers(&options.selection)).await?;
     let mut rendered =
         render::read(&source.artifact, &*source.blobs, &options, &args.access.limits)?.place(&Scopes::builtin())?;
-    rendered.warnings.extend(lacking(&source.artifact, &options.selection));
+    rendered.warnings.extend(unused::layers(&[&source.artifact], &options.selection));
+    if options.infra_namespace().is_some() && !options.selection.infra {
+        rendered.warnings.push(Problem::parameter("--infra-namespace has no effect").help("add --infra"));
+    }
     if rendered.objects.is_empty() {
         rendered.warnings.push(Problem::manifest("the chosen layers hold no objects"));
     }
@@ -51,13 +54,6 @@ pub async fn run(args: Args) -> Outcome {
     rendered.objects.sort_by_key(|object| !object.id.is_namespace() && !object.id.is_crd());
     write(&rendered.objects, args.output, BufWriter::new(io::stdout().lock()))?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// A cluster asks all its pallets for the same capabilities; a person who names one has likely mistyped it.
-fn lacking(artifact: &Artifact, selection: &Selection) -> Vec<Problem> {
-    let has = |name: &String| artifact.layers().any(|(layer, _)| layer.role == Role::Capability(name.clone()));
-    let names = selection.capabilities.iter().filter(|name| !has(name));
-    names.map(|name| Problem::artifact(format!("the pallet has no capability `{name}`"))).collect()
 }
 
 fn write(objects: &[Object], format: Format, mut out: impl Write) -> io::Result<()> {

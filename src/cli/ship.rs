@@ -8,7 +8,7 @@ use super::{
     connect::Connection,
     follow::Patience,
     named::{self, MANAGER},
-    output, source,
+    output, owner, source,
 };
 use crate::{
     api::{ShipmentSpec, Spec, collection, names},
@@ -41,6 +41,10 @@ pub async fn run(args: Args) -> Outcome {
     let reference: Reference = args.reference.parse()?;
     let name = args.name.as_deref().unwrap_or(reference.repository.name());
     let cluster = args.connection.cluster().await?;
+    // Whatever keeps this from being read is reported by the write.
+    if let Ok(stored) = named::get::<ShipmentSpec>(&cluster.client, name).await {
+        source::warn(&args.amendments.idle(&json!(stored.map(|it| it.spec)), reference.repository.name()));
+    }
     let suspended = loop {
         match write(&cluster.client, name, &reference, &args.amendments).await {
             // The controller has written the status meanwhile.
@@ -60,6 +64,10 @@ async fn write(client: &Client, name: &str, reference: &Reference, amendments: &
     // Untyped, so that fields of a newer release are written back.
     let stored: Option<Value> = client.find(Request::get(path.clone()), name).await.map_err(named::explain)?;
     let mut spec = stored.as_ref().map(|stored| stored["spec"].clone()).unwrap_or_default();
+    if let Some(stored) = &stored {
+        let help = "publish the change as a release of that pallet";
+        owner::refuse_if_undone(client, ShipmentSpec::KIND, &stored["metadata"], help).await?;
+    }
     let entry = amendments.shipment(&mut spec, pallet, Some(reference))?;
     let send = async |request: Request| client.call(request.by(MANAGER).with("fieldValidation", "Strict")).await;
     let Some(mut shipment) = stored else {

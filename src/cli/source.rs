@@ -1,11 +1,16 @@
 //! What the commands that read a pallet share: where it comes from, and how to unpack it.
 
-use std::{error::Error, fs, path::Path};
+use std::{
+    error::Error,
+    fs::{self, File},
+    io::{self, Read},
+    path::Path,
+};
 
-use super::output;
+use super::{output, units::Part};
 use crate::{
     api::{RenderSpec, Unpack},
-    manifest::Problem,
+    manifest::{Place, Problem},
     pallet::{self, Artifact, Blobs, Limits, Packed, Selection},
     registry::{self, Cache, Login, Reference, Registry, Wanted},
     render::{self, Origin, Supplied},
@@ -34,11 +39,11 @@ impl Access {
         Registry::new(&self.registry, Cache::temporary()?, self.limits.clone())
     }
 
-    /// Opens a pallet's folder, an OCI layout or a reference. A folder's digest is not the one that it would be pushed with.
+    /// Opens a file, a pallet's folder, an OCI layout or a reference. A folder's digest is not the one that it would be
+    /// pushed with.
     pub async fn open(&self, target: &str, wanted: Wanted<'_>) -> Result<Source, Failure> {
         match local(target) {
-            Some(dir) if pallet::is_layout(dir) => Ok(Source::of(Packed::read_layout(dir, &self.limits)?)?),
-            Some(dir) => Ok(Source::of(pallet::preview(dir, &self.limits)?)?),
+            Some(path) => Ok(Source::of(read(path, &self.limits, pallet::preview)?)?),
             None => self.pull(&target.parse()?, wanted).await,
         }
     }
@@ -63,7 +68,73 @@ impl Source {
 pub fn local(target: &str) -> Option<&Path> {
     let host = target.split_once('/').map_or("", |(host, _)| host);
     let is_host = host == "localhost" || host.contains(['.', ':']) && !host.starts_with('.');
-    Some(Path::new(target)).filter(|path| path.exists() || !is_host)
+    Some(Path::new(target)).filter(|path| path.exists() || !is_host || layout(path).is_some())
+}
+
+/// The folder and the tag of `LAYOUT` or `LAYOUT:TAG`.
+pub fn layout(path: &Path) -> Option<(&Path, Option<&str>)> {
+    if path.exists() {
+        return pallet::is_layout(path).then_some((path, None));
+    }
+    let (dir, tag) = path.to_str()?.rsplit_once(':')?;
+    pallet::is_layout(Path::new(dir)).then_some((Path::new(dir), Some(tag)))
+}
+
+type Pack = fn(&Path, &Limits) -> Result<Packed, Problem>;
+
+/// Reads a layout, or packs a folder. A file is packed as a folder that holds nothing else.
+pub fn read(path: &Path, limits: &Limits, pack: Pack) -> Result<Packed, Problem> {
+    if let Some((dir, tag)) = layout(path) {
+        return Packed::read_layout_at(dir, tag, limits);
+    }
+    warn(Part::of(path).map(|part| part.problem()).as_slice());
+    if path.is_dir() || !path.exists() {
+        return pack(path, limits);
+    }
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if describes_folder(&name) {
+        return pack(folder_of(path), limits);
+    }
+    let copy = || {
+        let folder = tempfile::tempdir()?;
+        // It may be a pipe with no end. Packing refuses what is over the limit.
+        let mut content = File::open(path)?.take(limits.max_unpacked_size.0.saturating_add(1));
+        let name = if is_manifest(&name) { name.to_string() } else { format!("{}.yaml", name.trim_start_matches('.')) };
+        io::copy(&mut content, &mut File::create(folder.path().join(name))?).map(|_| folder)
+    };
+    let folder = copy().map_err(|error| unreadable(path, &error))?;
+    pack(folder.path(), limits)
+}
+
+/// Whether a file of this name stands for its whole folder.
+pub fn describes_folder(name: &str) -> bool {
+    is_definition(name) || ["kustomization.yaml", "kustomization.yml", "Kustomization"].contains(&name)
+}
+
+pub fn is_definition(name: &str) -> bool {
+    [pallet::DEFINITION_FILE, "pallet.yml"].iter().any(|known| name.eq_ignore_ascii_case(known))
+}
+
+/// Whether a file of this name would be packed.
+pub fn is_manifest(name: &str) -> bool {
+    !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|end| name.to_lowercase().ends_with(end))
+}
+
+/// A folder that was packed with no definition has none.
+pub fn own_name(packed: &Packed) -> Option<String> {
+    packed.definition().ok().map(|definition| definition.name).filter(|name| name != "unnamed")
+}
+
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn place(path: &Path) -> Place {
+    Place::file(path.display().to_string())
+}
+
+pub fn unreadable(path: &Path, error: &io::Error) -> Problem {
+    Problem::artifact(format!("cannot be read: {error}")).at(place(path)).help("check the path and its permissions")
 }
 
 pub fn warn(warnings: &[Problem]) {

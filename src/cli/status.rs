@@ -76,7 +76,9 @@ impl Row {
 
     pub fn of_pallet(pallet: &UnpackedPallet, leadership: &Leadership) -> Self {
         let digest = pallet.status.short_digest.as_deref().map(|digest| shorten(digest, 12));
-        let row = Self::new(pallet, pallet.spec.suspend).unless(leadership.absence(pallet));
+        let mut row = Self::new(pallet, pallet.spec.suspend).unless(leadership.absence(pallet));
+        let of_render = |warning| shorten(&format!("{}: {warning}", Reason::RenderWarning), usize::MAX);
+        row.warnings.extend(pallet.status.warnings.iter().map(of_render));
         let (edition, probation_until) =
             (pallet.status.edition.clone(), pallet.status.probation.as_ref().map(|it| it.until));
         Self { shipment: pallet.shipment().map(String::from), digest, edition, probation_until, ..row }

@@ -9,7 +9,7 @@ use super::{
     connect::Connection,
     follow::Patience,
     named::{self, MANAGER, Named},
-    output,
+    output, owner,
 };
 use crate::{
     api::{PalletSpec, Shipment, ShipmentSpec, UnpackedPallet, names},
@@ -63,6 +63,9 @@ pub async fn reconcile(args: Followed) -> Outcome {
 
 pub async fn suspend(args: Args) -> Outcome {
     let (cluster, named) = args.find().await?;
+    if !named.is_suspended() {
+        owner::refuse_if_suspension_is_shipped(&cluster.client, &named).await?;
+    }
     // Without the mark, a pallet stays suspended when its Shipment is resumed.
     let mut patch = json!({"spec": {"suspend": true}});
     if matches!(named, Named::Pallet(_)) {
@@ -111,6 +114,9 @@ pub async fn resume(args: Followed) -> Outcome {
             false => format!("run `lumper resume shipment/{parent}`"),
         };
         return Err(format!("{named} is suspended by Shipment {parent}\n  help: {help}").into());
+    }
+    if named.is_suspended() {
+        owner::refuse_if_suspension_is_shipped(&cluster.client, &named).await?;
     }
     named.patch(&cluster.client, &json!({"spec": {"suspend": null}})).await?;
     output::note(format_args!("Resumed {named}"));

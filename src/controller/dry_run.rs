@@ -1,6 +1,9 @@
 //! The executor of `lumper diff`. It reads, and has the server dry-run each apply; the planner keeps all other writes.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
@@ -10,10 +13,11 @@ use crate::{
     api::{GroupKind, ObjectId, PalletSpec, Reason, ShipmentSpec, SourceKind, UnpackedPallet, collection},
     cluster::{Cluster, Inspector, Kind, Preview, Request, SLOTS_PER_PALLET, list, references},
     health::Health,
+    manifest::Problem,
     pallet::Packed,
     plan::{
         Action, Answer, Apply, ApplyError, Batch, Data, Outcome, Presence, Pulled, Query, Question, Referent, Reply,
-        Seen, Subject,
+        Revision, Seen, Subject,
         dry_run::{DryRun, Effect, Forecast, Proposal},
     },
     registry::{Login, Resolved},
@@ -24,12 +28,23 @@ use crate::{
 /// The repository of a stand-in that has not been pushed anywhere. Nothing is asked of it.
 pub const UNPUBLISHED: &str = "unpublished.invalid";
 
-/// `stand_in` is a pallet's name, and what to take for it instead of asking a registry.
+pub struct Foreseen {
+    pub forecasts: Vec<Forecast>,
+    pub renders: Vec<Render>,
+}
+
+/// A revision that the proposal asks for, with what its render warns of.
+pub struct Render {
+    pub revision: Arc<Revision>,
+    pub warnings: Vec<Problem>,
+}
+
+/// Each of `stand_ins` is a pallet's name, and what to take for it instead of asking a registry.
 pub async fn forecast(
     config: &Config,
     proposal: Proposal,
-    stand_in: Option<(String, Packed)>,
-) -> Result<Vec<Forecast>, Outcome> {
+    stand_ins: Vec<(String, Packed)>,
+) -> Result<Foreseen, Outcome> {
     let client = &config.cluster.client;
     let pallets = list::all(client, Request::get(collection::<PalletSpec>())).await?;
     let shipments = list::all(client, Request::get(collection::<ShipmentSpec>())).await?;
@@ -37,7 +52,7 @@ pub async fn forecast(
         .creds()
         .map(|it| Referent::new(SourceKind::Secret, &it.namespace, &it.name, &config.cluster.home))
         .collect();
-    let executor = Executor { config, stand_in, creds, so_far: Mutex::default() };
+    let executor = Executor { config, stand_ins, creds, so_far: Mutex::default() };
     let mut run = DryRun::new(config.settings(), pallets, shipments, proposal, now());
     while let Some(Batch { writer, actions }) = run.next(now())? {
         let cluster = config.cluster.writing_as(writer);
@@ -60,12 +75,13 @@ pub async fn forecast(
     for pallet in run.subjects() {
         executor.add_running_secrets(pallet, &mut secrets).await?;
     }
-    run.finish(&secrets)
+    let renders = executor.so_far.into_inner().renders.into_values().collect();
+    Ok(Foreseen { forecasts: run.finish(&secrets)?, renders })
 }
 
 struct Executor<'a> {
     config: &'a Config,
-    stand_in: Option<(String, Packed)>,
+    stand_ins: Vec<(String, Packed)>,
     creds: Vec<Referent>,
     so_far: Mutex<SoFar>,
 }
@@ -80,6 +96,8 @@ struct SoFar {
     leaving: HashSet<ObjectId>,
     /// Of every render, since an object that moves brings its old pallet's secrets with it.
     secrets: Redactor,
+    /// The first of each repository. Any later one is of a revision that is running.
+    renders: BTreeMap<String, Render>,
 }
 
 enum Done {
@@ -115,12 +133,17 @@ impl Executor<'_> {
             }
             Action::Render(revision, _) => {
                 let scopes = self.so_far.lock().scopes.clone();
-                let rendered = match self.stand_in.iter().find(|(_, packed)| packed.digest() == revision.pulled.digest)
+                let rendered = match self.stand_ins.iter().find(|(_, packed)| packed.digest() == revision.pulled.digest)
                 {
                     Some((_, packed)) => sources::render(self.config, &revision, packed.clone(), scopes).await,
                     None => sources::render(self.config, &revision, self.config.registry.cache().clone(), scopes).await,
                 };
-                rendered.iter().for_each(|rendered| self.so_far.lock().secrets.absorb(&rendered.redactor));
+                if let Ok(rendered) = &rendered {
+                    let mut so_far = self.so_far.lock();
+                    so_far.secrets.absorb(&rendered.redactor);
+                    let render = Render { revision: revision.clone(), warnings: rendered.warnings.clone() };
+                    so_far.renders.entry(revision.recipe.repository.clone()).or_insert(render);
+                }
                 Reply::Rendered(revision, rendered)
             }
             Action::Watch { example, .. } => {
@@ -142,7 +165,8 @@ impl Executor<'_> {
     async fn answer(&self, question: &Question) -> Result<Answer, Outcome> {
         let (Question::Resolve(query) | Question::Pull(query, _)) = question;
         let repository = &query.reference.repository;
-        match (self.stand_in.iter().find(|(name, _)| repository.to_string().ends_with(&format!("/{name}"))), question) {
+        match (self.stand_ins.iter().find(|(name, _)| repository.to_string().ends_with(&format!("/{name}"))), question)
+        {
             (Some((_, packed)), Question::Resolve(_)) => {
                 return Ok(Answer::Resolved(Resolved { digest: packed.digest(), tag: None }));
             }
@@ -152,10 +176,9 @@ impl Executor<'_> {
                 return Ok(Answer::Pulled(Pulled { digest: packed.digest(), artifact, definition }));
             }
             (None, _) if repository.host() == UNPUBLISHED => {
-                return Err(Outcome::new(
-                    Reason::InvalidSpec,
-                    "spec.repo must be set, as in `repo: registry.example.com/warehouse`",
-                ));
+                let message = "it is in no folder beside the pallet's, and there is no spec.repo to pull it from\n  \
+                               help: give --repo, as in registry.example.com/warehouse";
+                return Err(Outcome::new(Reason::InvalidSpec, message));
             }
             (None, _) => {}
         }

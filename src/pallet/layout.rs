@@ -31,6 +31,27 @@ fn read_index(dir: &Path, limit: u64) -> io::Result<Vec<Value>> {
     Ok(serde_json::from_value(index.get_mut("manifests").map(Value::take).unwrap_or_default())?)
 }
 
+fn tag_of(entry: &Value) -> Option<&str> {
+    entry["annotations"][TAG].as_str()
+}
+
+/// It never guesses: a pallet that is published in another's place has the sites prune the other.
+fn choose<'a>(entries: &'a [Value], tag: Option<&str>, dir: &Path) -> Result<&'a Value, Problem> {
+    let fitting: Vec<_> = entries.iter().filter(|entry| tag.is_none() || tag_of(entry) == tag).collect();
+    let cause = match (&fitting[..], tag) {
+        ([first, rest @ ..], _) if rest.iter().all(|entry| entry["digest"] == first["digest"]) => return Ok(first),
+        ([], Some(tag)) => format!("the layout has no tag `{tag}`"),
+        ([], None) => "the layout lists no artifact".into(),
+        _ => format!("the layout holds {} artifacts, and it is not clear which is meant", fitting.len()),
+    };
+    let spellings: Vec<_> = entries.iter().filter_map(tag_of).map(|tag| format!("{}:{tag}", dir.display())).collect();
+    let help = match spellings.join(", ") {
+        none if none.is_empty() => "write a layout with `lumper pack DIR -o LAYOUT --tag TAG`".into(),
+        spellings => format!("name one of {spellings}"),
+    };
+    Err(Problem::artifact(cause).at(Place::file(dir.display().to_string())).help(help))
+}
+
 impl Packed {
     /// Adds the pallet to the layout in `dir` under `tag`. The folder is new, empty or a layout already.
     pub fn write_layout(&self, dir: &Path, tag: &str) -> Result<(), Problem> {
@@ -62,8 +83,19 @@ impl Packed {
         write().map_err(failed(dir))
     }
 
-    /// The artifact that was added to a layout last, verified.
+    /// The tags of a layout's artifacts, in the order of their adding.
+    pub fn layout_tags(dir: &Path, limits: &Limits) -> Result<Vec<String>, Problem> {
+        let entries = read_index(dir, limits.max_manifest_size.0).map_err(failed(&dir.join(INDEX)))?;
+        Ok(entries.iter().filter_map(tag_of).map(String::from).collect())
+    }
+
+    /// A layout's only artifact, verified.
     pub fn read_layout(dir: &Path, limits: &Limits) -> Result<Self, Problem> {
+        Self::read_layout_at(dir, None, limits)
+    }
+
+    /// The artifact with this tag, or with no tag the only one, verified.
+    pub fn read_layout_at(dir: &Path, tag: Option<&str>, limits: &Limits) -> Result<Self, Problem> {
         let blob = |digest: &Digest, limit: u64| {
             let (path, mut bytes) = (dir.join("blobs/sha256").join(digest.hex()), Vec::new());
             File::open(&path).and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(failed(&path))?;
@@ -72,11 +104,11 @@ impl Packed {
             }
             Ok(bytes)
         };
-        let last = read_index(dir, limits.max_manifest_size.0)
-            .and_then(|mut manifests| manifests.pop().ok_or_else(|| io::Error::other("it lists no manifest")))
-            .and_then(|entry| Ok(serde_json::from_value::<Descriptor>(entry)?))
-            .map_err(failed(&dir.join(INDEX)))?;
-        let manifest = blob(&last.digest, limits.max_manifest_size.0)?;
+        let index = dir.join(INDEX);
+        let entries = read_index(dir, limits.max_manifest_size.0).map_err(failed(&index))?;
+        let entry = choose(&entries, tag, dir)?.clone();
+        let chosen: Descriptor = serde_json::from_value(entry).map_err(|error| failed(&index)(error.into()))?;
+        let manifest = blob(&chosen.digest, limits.max_manifest_size.0)?;
         let artifact = Artifact::parse(&manifest, limits)?;
         let blobs =
             artifact.blobs().into_iter().map(|found| Ok((found.digest, blob(&found.digest, found.size)?.into())));

@@ -10,7 +10,7 @@ use crate::{
     support::{lumper_offline, sandbox, stdout_of, tool},
 };
 
-const APPLICATIONS: [(&str, usize); 5] =
+pub const APPLICATIONS: [(&str, usize); 5] =
     [("podinfo", 3), ("microservices-demo", 35), ("ingress-nginx", 19), ("argo-cd", 59), ("kube-prometheus", 131)];
 
 /// By kind, namespace and name, and without the changes that rendering is meant to make.

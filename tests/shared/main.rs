@@ -6,6 +6,7 @@ pub mod cloneset_rig;
 pub mod support;
 
 mod corpus_applying;
+mod corpus_linting;
 mod corpus_rendering;
 mod crd_contract;
 mod kruise_cloneset;

@@ -14,7 +14,7 @@ use super::{
     follow::Patience,
     named, output,
     parts::{self, Fitting},
-    steer,
+    source, steer, unused,
 };
 use crate::{
     api::{DriftPolicy, ShipmentSpec, names},
@@ -42,6 +42,7 @@ pub struct Args {
 }
 
 pub async fn run(mut args: Args) -> Outcome {
+    source::warn(&unused::variables(&args.fitting.env));
     if let Some(image) = args.fitting.image.as_mut().filter(|_| !args.no_pin) {
         *image = pin::pin(image, &args.registry).await?;
     }

@@ -1,6 +1,7 @@
 use std::{fs, process::Stdio};
 
 use lumper::manifest::read_values;
+use serde_json::Value;
 
 use super::{command, failure_of, folder, in_repository, refusal, rendered, run};
 use crate::support::{sandbox, tool, unique};
@@ -30,8 +31,10 @@ fn init_overwrites_nothing() {
 #[test]
 fn every_example_lints_clean_and_renders_with_the_values_of_its_unpacked_pallet() {
     let shop = in_repository("examples/shop");
+    let found: Vec<Value> = serde_json::from_str(&run("lumper", in_repository("examples"), "lint -o json")).unwrap();
+    // The examples run with no set-up, for which their passwords need defaults.
+    assert!(found.iter().all(|it| it["message"].as_str().unwrap().contains("has a default")), "{found:?}");
     for name in ["postgres", "inventory", "checkout"] {
-        run("lumper", &shop, &format!("lint --strict {name}"));
         let read = |path: String| read_values(&path, &fs::read(shop.join(&path)).unwrap()).unwrap().remove(0);
         let spec = &read(format!("../unpacked/{name}.yaml"))["spec"];
         assert_eq!(spec["tag"], read(format!("{name}/pallet.yaml"))["version"]);

@@ -2,7 +2,11 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{folder, in_repository, new_repo, refusal, rendered, run};
+use super::{command, folder, in_repository, new_repo, refusal, rendered, run};
+use crate::support::{
+    manifests::{config_map, service},
+    running::Ran,
+};
 
 const EVERY_LAYER: &str = "--infra --capability loyalty,kiosk --provider gke";
 
@@ -98,4 +102,67 @@ fn a_pallet_that_cannot_render_is_not_published() {
     let problem = refusal(&dir, &format!("push . {reference}"));
     assert!(problem.contains("web.yaml:1: Service/default/web is also defined at web - Copy.yaml:1"), "{problem}");
     assert!(refusal(&dir, &format!("render {reference}")).contains(&reference));
+}
+
+#[test]
+fn of_a_layouts_pallets_the_one_that_is_meant_is_published_or_none() {
+    let (a, b) = (config_map("a", "x"), config_map("b", "x"));
+    let work = folder([
+        ("a/pallet.yaml", "name: a"),
+        ("a/runtime/a.yaml", &a),
+        ("b/pallet.yaml", "name: b"),
+        ("b/runtime/b.yaml", &b),
+    ]);
+    let (repo, digest) = (new_repo(), run("lumper", &work, "pack a -o l --tag a"));
+    run("lumper", &work, "pack b -o l --tag b");
+    assert_eq!(run("lumper", &work, &format!("push l {repo}/a:a")), digest);
+    assert_eq!(run("lumper", &work, &format!("push l:a {repo}/a:v1")), digest);
+    assert_eq!(rendered(&work, "l:a"), rendered(&work, "a"));
+    for args in [&format!("push l {repo}/a:v2"), &format!("push l {repo}/a:b"), "render l", "inspect l", "render l:c"] {
+        assert!(refusal(&work, args).contains("name one of l:a, l:b"), "{args}");
+    }
+
+    for source in ["b", "l:b"] {
+        let push = format!("push {source} {repo}/a:v3");
+        assert!(refusal(&work, &format!("{push} --strict")).contains("the pallet `b` is published as `a`"));
+        Ran::of(&mut command("lumper", &work, &push)).exits(0).says("warning: the pallet `b` is published as `a`");
+    }
+    Ran::of(&mut command("lumper", &work, "pack b -o l --tag a")).exits(0).says("takes the place of the pallet `a`");
+}
+
+#[test]
+fn an_emptied_file_is_published_only_on_request_and_then_renders() {
+    let (web, push) = (config_map("web", "x"), format!("push . {}/web:v1", new_repo()));
+    let with = |text: &str| folder([("web.yaml", web.as_str()), ("db.yaml", text)]);
+    for text in ["", "\u{feff}\r\n", "---\n", "{apiVersion: v1, kind: List, items: []}"] {
+        for args in [&push, "pack .", "lint"] {
+            assert!(refusal(with(text), args).starts_with("error: db.yaml: the file is empty"), "{args}: {text:?}");
+        }
+        run("lumper", with(text), &format!("{push} --strict --allow-empty-files"));
+        assert_eq!(rendered(".", &push.replace("push . ", "")).len(), 1);
+    }
+    run("lumper", with("# The database has moved.\n"), &format!("{push} --strict"));
+}
+
+#[test]
+fn a_wrong_type_stops_a_push_and_an_unknown_field_only_a_strict_one() {
+    let (repo, web) = (new_repo(), service("web", 80));
+    let newer = folder([("app/a.yaml", web.replace("ports:", "fromTheFuture: 1, ports:"))]);
+    assert!(refusal(&newer, &format!("push app {repo}/web --strict")).starts_with("error: a.yaml:2: "));
+    Ran::of(&mut command("lumper", &newer, &format!("push app {repo}/web"))).exits(0).says("warning: a.yaml:2: ");
+    run("lumper", &newer, "pack app -o layout");
+    assert!(refusal(&newer, &format!("push layout {repo}/web --strict")).contains("unknown field"));
+
+    let wrong = folder([("a.yaml", web.replace("80", "'80'"))]);
+    assert!(refusal(&wrong, &format!("push . {repo}/wrong")).contains("must be a whole number"));
+    assert!(refusal(&wrong, &format!("render {repo}/wrong")).contains(&repo));
+}
+
+#[test]
+fn a_layer_is_not_published_in_place_of_its_pallet() {
+    let (fixtures, reference) = (in_repository("fixtures"), format!("{}/layered:v1", new_repo()));
+    for part in ["layered/runtime", "layered/capabilities/kiosk/"] {
+        assert!(refusal(&fixtures, &format!("push {part} {reference}")).ends_with("the pallet's folder, layered\n"));
+    }
+    assert!(refusal(fixtures.join("layered/infra"), &format!("push . {reference}")).contains("only a part"));
 }
