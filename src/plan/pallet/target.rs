@@ -144,7 +144,7 @@ impl Planner<'_> {
         let is_known = self.state.targets.memos.iter().any(|memo| memo.revision == id);
         let result = match rendered.map(|rendered| *rendered) {
             Ok(Rendered { objects, .. }) if is_known => return self.notes.bodies = Some(Bodies(id, by_id(objects))),
-            Ok(Rendered { objects, redactor, warnings, default_namespace, unknown_kinds }) => {
+            Ok(Rendered { objects, redactor, warnings, default_namespace, unknown_kinds, .. }) => {
                 let target = Target {
                     revision: id.clone(),
                     wanted: Wanted::list(&objects),
