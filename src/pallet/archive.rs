@@ -12,6 +12,8 @@ use super::{Blobs, Descriptor, Limits, artifact::TITLE, choose::is_manifest};
 use crate::manifest::Problem;
 
 const LONGEST_PATH: usize = 1024;
+/// Some archivers on Windows write their own.
+const SEPARATORS: [char; 2] = ['/', '\\'];
 /// The tar reader holds a long name or an extended header in memory, whatever its size.
 const LARGEST_HEADER: u64 = 1 << 20;
 
@@ -121,10 +123,13 @@ impl<'a> Meter<'a> {
                 return Ok(Err(self.limits.too_much_unpacked()));
             }
             let end = self.bytes.get() + entry.size();
-            let path = clean("", &String::from_utf8_lossy(&entry.path_bytes()));
-            let path = path.ok_or_else(|| io::Error::other("a path is too long, or leads out of the archive"))?;
+            let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+            let path =
+                clean("", &name).ok_or_else(|| io::Error::other("a path is too long, or leads out of the archive"))?;
             let target = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
             let found = match entry.header().entry_type() {
+                // Taken for a file, it would hide the folder of its name.
+                EntryType::Regular if name.ends_with(SEPARATORS) && entry.size() == 0 => None,
                 EntryType::Regular | EntryType::Continuous => Some(Entry::File(&mut entry)),
                 EntryType::Link => Some(Entry::Link(clean("", &target))),
                 EntryType::Symlink => Some(Entry::Link(clean(parent(&path), &target))),
@@ -168,7 +173,7 @@ pub(super) fn parent(path: &str) -> &str {
 /// `path` as seen from the folder `base`, with no empty, `.` or `..` part; nothing if it leads above the root.
 pub(super) fn clean(base: &str, path: &str) -> Option<String> {
     let mut parts = Vec::new();
-    for part in base.split('/').filter(|_| !path.starts_with('/')).chain(path.split('/')) {
+    for part in base.split('/').filter(|_| !path.starts_with(SEPARATORS)).chain(path.split(SEPARATORS)) {
         match part {
             "" | "." => {}
             ".." => drop(parts.pop()?),

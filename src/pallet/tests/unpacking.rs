@@ -57,6 +57,23 @@ fn manifests_are_chosen_by_name() {
 }
 
 #[test]
+fn a_path_may_have_the_separators_of_windows() {
+    let packed = layer(tar(&[
+        (EntryType::Regular, r"apps\web\", ""),
+        (EntryType::Regular, r".\apps\web\a.yaml", "a"),
+        (EntryType::Regular, r"apps\web\.editor.yaml", ""),
+        (EntryType::Regular, r"apps\db\kustomization.yaml", r"resources: ['..\web']"),
+        (EntryType::Regular, r"apps\db\unlisted.yaml", ""),
+    ]));
+    for path in [None, Some("apps/web"), Some(r"apps\web"), Some("apps/db")] {
+        assert_eq!(read_within(&packed, path, &Limits::default()).unwrap(), ["apps/web/a.yaml=a"], "{path:?}");
+    }
+    let bare = plain_layers(EMPTY_CONFIG, vec![(Some(r"apps\a.yaml"), b"1".into())]);
+    assert_eq!(read(&bare).unwrap(), ["apps/a.yaml=1"]);
+    assert!(read(&layer(tar(&[(EntryType::Regular, r"..\a.yaml", "")]))).unwrap_err().cause.contains("leads out"));
+}
+
+#[test]
 fn a_layer_s_form_is_sniffed() {
     let archive = tar(&[(EntryType::Directory, "./", ""), (EntryType::Regular, "./a.yaml", "1")]);
     for (title, blob) in
