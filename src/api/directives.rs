@@ -24,6 +24,48 @@ pub enum Sending {
     Never,
 }
 
+/// What becomes of an object that Helm would apply as a hook.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Hook {
+    #[default]
+    None,
+    /// It runs before an install or an upgrade, and perhaps at other times too.
+    Before,
+    After,
+    /// It runs only for a test, a deletion or a rollback. Helm also skips a hook that it does not know.
+    Dropped,
+}
+
+impl Hook {
+    /// How far the waves of hooks are from wave 0, which puts them beyond any that a person would write.
+    const DISTANCE: i32 = 1_000_000_000;
+
+    /// Reads the value of `helm.sh/hook`.
+    pub fn parse(events: &str) -> Self {
+        let has = |wanted: &str| events.split(',').any(|event| event.trim().eq_ignore_ascii_case(wanted));
+        if has("pre-install") || has("pre-upgrade") {
+            Self::Before
+        } else if has("post-install") || has("post-upgrade") {
+            Self::After
+        } else if has("crd-install") || events.trim().is_empty() || events.contains("${") {
+            Self::None
+        } else {
+            Self::Dropped
+        }
+    }
+
+    /// To Helm, a weight that is no integer is 0.
+    fn wave(self, weight: Option<String>) -> i32 {
+        let most = i64::from(Self::DISTANCE / 2);
+        let weight = weight.and_then(|text| text.parse::<i64>().ok()).unwrap_or_default().clamp(-most, most) as i32;
+        match self {
+            Self::Before => weight - Self::DISTANCE,
+            Self::After => weight + Self::DISTANCE,
+            Self::None | Self::Dropped => 0,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Directives {
     pub prune: Switch,
@@ -36,6 +78,7 @@ pub struct Directives {
     /// JSON pointers to fields that are sent at creation and then left to others.
     pub ignore: Vec<String>,
     pub wave: i32,
+    pub hook: Hook,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -68,8 +111,15 @@ impl Directives {
         };
         let ssa = flux(metadata, "ssa");
         let once = choice(names::APPLY, &["once"], "`once`")?.is_some() || ssa.as_deref() == Some("ifnotpresent");
+        let hook = own(names::HELM_HOOK).map(|events| Hook::parse(&events)).unwrap_or_default();
+        // Earlier releases applied the hooks that are now dropped, and an upgrade of Lumper is no reason to delete one.
+        let is_kept = hook == Hook::Dropped
+            || own(names::HELM_RESOURCE_POLICY).is_some_and(|policy| policy.eq_ignore_ascii_case("keep"));
         Ok(Self {
-            prune: switch(names::PRUNE, "prune")?,
+            prune: match switch(names::PRUNE, "prune")? {
+                Switch::Unset if is_kept => Switch::Disabled,
+                prune => prune,
+            },
             force: switch(names::FORCE, "force")?,
             substitute: switch(names::SUBSTITUTE, "substitute")?,
             sending: match (hands_off(metadata), once) {
@@ -80,7 +130,8 @@ impl Directives {
             merge: ssa.as_deref() == Some("merge"),
             skip_health: choice(names::HEALTH, &["skip"], "`skip`")?.is_some(),
             ignore: own(names::IGNORE).map(pointers).transpose()?.unwrap_or_default(),
-            wave: own(names::WAVE).map(wave).transpose()?.unwrap_or_default(),
+            wave: own(names::WAVE).map(wave).transpose()?.unwrap_or_else(|| hook.wave(own(names::HELM_HOOK_WEIGHT))),
+            hook,
         })
     }
 }
@@ -140,6 +191,43 @@ mod tests {
         for (key, value) in [(names::PRUNE, "disable"), (names::WAVE, "one"), (names::IGNORE, "spec.replicas")] {
             assert!(read(key, value).unwrap_err().to_string().contains(key));
         }
+    }
+
+    #[test]
+    fn a_hook_s_wave_follows_its_event_and_then_its_weight() {
+        let wave = |events: &str, weight: &str| {
+            let annotations = json!({names::HELM_HOOK: events, names::HELM_HOOK_WEIGHT: weight});
+            Directives::read(&json!({"annotations": annotations})).unwrap().wave
+        };
+        let waves = [
+            wave("pre-install", "-99999999999"),
+            wave("post-install, Pre-Upgrade", "-5"),
+            wave("pre-delete,pre-install", "heavy"),
+            wave("pre-install", "99999999999"),
+            -100_000,
+            wave("crd-install", "7"),
+            100_000,
+            wave("post-upgrade,test", "-5"),
+            wave("post-install", "10"),
+        ];
+        assert!(waves.is_sorted_by(|a, b| a < b), "{waves:?}");
+    }
+
+    #[test]
+    fn what_helm_would_not_delete_is_not_pruned() {
+        assert_eq!(read(names::HELM_RESOURCE_POLICY, " Keep").unwrap().prune, Switch::Disabled);
+        assert_eq!(read(names::HELM_HOOK, "post-delete").unwrap().prune, Switch::Disabled);
+        assert_eq!(read(names::HELM_RESOURCE_POLICY, "delete").unwrap().prune, Switch::Unset);
+        assert_eq!(read(names::HELM_HOOK, "pre-install").unwrap().prune, Switch::Unset);
+    }
+
+    #[test]
+    fn lumper_s_own_annotations_win_over_helm_s() {
+        let annotations = json!({
+            names::HELM_RESOURCE_POLICY: "keep", names::PRUNE: "enabled", names::HELM_HOOK: "pre-install", names::WAVE: "0",
+        });
+        let directives = Directives::read(&json!({"annotations": annotations})).unwrap();
+        assert_eq!((directives.prune, directives.wave), (Switch::Enabled, 0));
     }
 
     #[test]

@@ -21,7 +21,7 @@ pub use access::{AccessSpec, Verify};
 pub use condition::{Condition, ConditionStatus, ConditionType, Conditions, Moment, Reason};
 pub use crd::{definitions, tidy_schema};
 pub use digest::{Digest, InvalidDigest};
-pub use directives::{Directives, InvalidDirective, Sending, Switch, hands_off};
+pub use directives::{Directives, Hook, InvalidDirective, Sending, Switch, hands_off};
 pub use duration::{InvalidDuration, parse_duration, parse_duration_or_zero};
 pub use health_rule::HealthRule;
 pub use id::{GroupKind, InvalidId, ObjectId, split_api_version};
@@ -30,7 +30,7 @@ pub use pallet_status::{
     Attempt, Edition, Ending, FailedRevision, Inventory, InventoryEntry, JobRecord, JobState, PalletStatus,
     PastRevision, Probation, Recipe, Resolution,
 };
-pub use render::{RenderSpec, Unpack};
+pub use render::{RenderSpec, Substitute, Unpack};
 pub use resource::{Custom, Spec, Status, Summary, collection};
 pub(crate) use selector::Labels;
 pub use shipment::{Child, Entry, Settings, Shipment, ShipmentSpec, ShipmentStatus};

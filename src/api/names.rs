@@ -54,6 +54,11 @@ pub const PROVIDER: &str = warehouse!("provider");
 /// The prefix of the markers and owner labels of Flux's kustomize-controller.
 pub const FLUX_PREFIX: &str = "kustomize.toolkit.fluxcd.io/";
 
+// Helm's annotations.
+pub const HELM_HOOK: &str = "helm.sh/hook";
+pub const HELM_HOOK_WEIGHT: &str = "helm.sh/hook-weight";
+pub const HELM_RESOURCE_POLICY: &str = "helm.sh/resource-policy";
+
 /// A pallet's name as a label value, which holds 63 characters at most.
 pub fn label_value(name: &str) -> String {
     if name.len() <= 63 {

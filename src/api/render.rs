@@ -25,6 +25,19 @@ pub struct RenderSpec {
     #[arg(long, short = 'n', value_name = "NAMESPACE", help_heading = "Unpacking")]
     #[arg(help = "The namespace of objects that name none, in place of the pallet's own or `default`")]
     pub default_namespace: Option<String>,
+    /// Which placeholders to replace: those that the pallet has Declared, or All, by Flux's strict rule and with a
+    /// Shipment's shared values. Left out, it is Declared for a pallet, and strict for a plain artifact that is given a value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[arg(long, value_name = "MODE", ignore_case = true, help_heading = "Unpacking")]
+    #[arg(help = "Replace only the placeholders that the pallet declares, or all of them as Flux does")]
+    pub substitute: Option<Substitute>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[value(rename_all = "verbatim")]
+pub enum Substitute {
+    Declared,
+    All,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -39,7 +39,7 @@ fn item_kind(node: &Node) -> Option<&str> {
 }
 
 fn check(node: &Node) -> Result<(), Problem> {
-    if node["sops"].get("mac").is_some() {
+    if ["mac", "lastmodified"].iter().any(|key| node["sops"].get(key).is_some()) {
         return Err(Problem::manifest("this file is encrypted with SOPS, and Lumper holds no keys")
             .help("put a secret parameter in the Secret, and supply it from the cluster with `parametersFrom`"));
     }
@@ -95,6 +95,7 @@ mod tests {
             ("404: Not Found", "stray `---`"),
             ("[{apiVersion: v1, kind: Pod}]", "separate objects"),
             ("{apiVersion: v1, kind: Secret, sops: {mac: x}}", "SOPS"),
+            ("{apiVersion: v1, kind: List, items: [{kind: Secret, sops: {lastmodified: x}}]}", "SOPS"),
         ] {
             let problem = kinds(text).unwrap_err();
             assert!(problem.starts_with("a.yaml:1: ") && problem.contains(words), "{problem}");

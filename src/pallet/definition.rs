@@ -26,8 +26,26 @@ pub struct Definition {
     pub depends_on: Vec<Dependency>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, Parameter>,
+    #[serde(default, skip_serializing_if = "Placeholders::are_declared")]
+    pub placeholders: Placeholders,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub health_rules: Vec<HealthRule>,
+}
+
+/// What a pallet's placeholders are taken for, unless `spec.substitute` says.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Placeholders {
+    #[default]
+    Declared,
+    /// As in a plain artifact. It was packed from a folder with no `pallet.yaml` to declare them in.
+    Plain,
+}
+
+impl Placeholders {
+    pub fn are_declared(&self) -> bool {
+        *self == Self::Declared
+    }
 }
 
 /// Another pallet in the same repo.

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Definition, Dependency, Limits, Parameter, ParameterType, is_dns_label};
+use super::{Definition, Dependency, Limits, Parameter, ParameterType, Placeholders, is_dns_label};
 use crate::{
     api::{HealthRule, split_api_version},
     manifest::{Data, Node, Place, Problem, Reader, Scalar, nearest},
@@ -32,8 +32,17 @@ impl File<'_> {
     }
 
     fn definition(&self, root: &Node) -> Result<Definition, Problem> {
-        let keys =
-            ["name", "version", "description", "namespace", "providers", "dependsOn", "parameters", "healthRules"];
+        let keys = [
+            "name",
+            "version",
+            "description",
+            "namespace",
+            "providers",
+            "dependsOn",
+            "parameters",
+            "placeholders",
+            "healthRules",
+        ];
         self.check_keys(root, "the definition", &keys)?;
         let providers =
             self.list(root, "providers")?.iter().map(|node| self.valid(node, "a provider", is_dns_label, LABEL));
@@ -49,6 +58,7 @@ impl File<'_> {
             parameters: parameters
                 .map(|(name, node)| Ok((name.clone(), self.parameter(name, node)?)))
                 .collect::<Result<_, _>>()?,
+            placeholders: self.placeholders(root)?,
             health_rules: self.health_rules(root)?,
         };
         let mut seen = BTreeSet::from([&definition.name]);
@@ -113,6 +123,17 @@ impl File<'_> {
         };
         let description = self.optional(node, "description", |_| true, "text")?;
         Ok(Parameter { description, r#type, default: default.transpose()?, secret })
+    }
+
+    fn placeholders(&self, root: &Node) -> Result<Placeholders, Problem> {
+        let is_known = |word: &str| matches!(word, "declared" | "plain");
+        match self.optional(root, "placeholders", is_known, "`declared` or `plain`")?.as_deref() {
+            Some("plain") if root["parameters"].entries().is_empty() => Ok(Placeholders::Plain),
+            Some("plain") => Err(self
+                .error(&root["placeholders"], "`placeholders: plain` is for a pallet that declares no `parameters`")
+                .help("remove it, and declare every placeholder that is to be replaced")),
+            _ => Ok(Placeholders::Declared),
+        }
     }
 
     fn health_rules(&self, root: &Node) -> Result<Vec<HealthRule>, Problem> {
@@ -241,6 +262,8 @@ mod tests {
             ("dependsOn: [{name: ../db}]", "lower-case"),
             ("namespace: Shop", "lower-case"),
             ("name: other", "repeated"),
+            ("placeholders: all", "`declared` or `plain`"),
+            ("placeholders: plain\nparameters: {a: {}}", "declares no `parameters`"),
             ("healthRule: []", "did you mean `healthRules`?"),
             ("healthRules: {kind: A}", "must be a list"),
             ("healthRules: [{apiVersion: a.io/v1, kind: A, current: x, inprogress: x}]", "did you mean `inProgress`?"),

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    DEFINITION_FILE, Definition, Layer, Limits, Role,
+    DEFINITION_FILE, Definition, Layer, Limits, Placeholders, Role,
     artifact::helm_chart,
     choose::{KUSTOMIZATIONS, is_definition, is_manifest},
     definition_file::{self, LABEL},
@@ -45,7 +45,7 @@ pub(super) fn read(dir: &Path, limits: &Limits, warnings: &mut Warnings) -> Resu
                 walk.warnings.push(Problem::manifest(cause).help("add one with `lumper init`"));
             }
             walk.layer(&top, &Layer::default())?;
-            Definition { name: UNNAMED.into(), ..Definition::default() }
+            Definition { name: UNNAMED.into(), placeholders: undeclared(&walk.layers), ..Definition::default() }
         }
         [file] => {
             let definition = definition_file::read(&file.place(), &walk.text(file)?, limits)?;
@@ -59,6 +59,13 @@ pub(super) fn read(dir: &Path, limits: &Limits, warnings: &mut Warnings) -> Resu
         }
     };
     Ok((definition, walk.layers))
+}
+
+/// For a folder with no definition. One that has nothing to substitute is not marked, so that it keeps its digest.
+fn undeclared(layers: &Layers) -> Placeholders {
+    let has_any =
+        |text: &Vec<u8>| ["${", "$$"].iter().any(|mark| memchr::memmem::find(text, mark.as_bytes()).is_some());
+    if layers.values().flat_map(BTreeMap::values).any(has_any) { Placeholders::Plain } else { Placeholders::Declared }
 }
 
 /// A file or folder, with links followed.

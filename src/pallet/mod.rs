@@ -24,7 +24,7 @@ mod unpack;
 
 pub use archive::archive;
 pub use artifact::{ARTIFACT_TYPE, Artifact, Blobs, CONFIG_TYPE, Descriptor, LAYER_TYPE, MANIFEST_TYPE};
-pub use definition::{DEFINITION_FILE, Definition, Dependency, Parameter, ParameterType, is_dns_label};
+pub use definition::{DEFINITION_FILE, Definition, Dependency, Parameter, ParameterType, Placeholders, is_dns_label};
 pub use layer::{Layer, Role, Selection};
 pub use layout::is_layout;
 pub use limits::{Limits, Size};

@@ -1,11 +1,12 @@
-//! What packing does about the traps in generated manifests: Helm's hooks, bindings, and placeholders in base64.
+//! What packing does about the traps in generated manifests: Helm's tests, bindings, and placeholders in base64.
 
 use std::{collections::BTreeSet, ops::Range};
 
 use super::{Definition, Limits};
-use crate::manifest::{self, Node, Place, Problem, Reader, Warnings, decode_base64};
-
-const HOOK: &str = "helm.sh/hook";
+use crate::{
+    api::{Hook, names::HELM_HOOK},
+    manifest::{self, Node, Place, Problem, Reader, Warnings, decode_base64},
+};
 
 /// Some lines, and for each object in them whether it is a test, and its line.
 type Span = (Range<u32>, Vec<(bool, u32)>);
@@ -30,7 +31,7 @@ impl<'a> Review<'a> {
     pub fn matters_to(&self, text: &[u8]) -> bool {
         let has_parameters = !self.definition.parameters.is_empty();
         let has = |word: &str| memchr::memmem::find(text, word.as_bytes()).is_some();
-        (has(HOOK) || has_parameters && has("Secret")) && str::from_utf8(text).is_ok()
+        (has(HELM_HOOK) || has_parameters && has("Secret")) && str::from_utf8(text).is_ok()
     }
 
     /// Checks a file, and blanks its test hooks, which keeps the other objects on their lines.
@@ -48,12 +49,8 @@ impl<'a> Review<'a> {
         })?;
         let mut dropped = Vec::new();
         for (lines, tests) in spans {
-            let Some((_, line)) = tests.iter().find(|(is_test, _)| *is_test) else { continue };
-            if tests.iter().any(|(is_test, _)| !is_test) {
-                return Err(Problem::manifest("a Helm test shares its document with other objects")
-                    .at(file.on(*line))
-                    .help("remove it, or render the chart with `helm template --skip-tests`"));
-            }
+            // One that shares its lines with other objects is left to the render.
+            let Some((_, line)) = tests.first().filter(|_| tests.iter().all(|(is_test, _)| *is_test)) else { continue };
             self.warnings.push(Problem::manifest("not packed: this is a Helm test").at(file.on(*line)));
             dropped.push(lines);
         }
@@ -67,7 +64,7 @@ impl<'a> Review<'a> {
     }
 
     fn object(&mut self, object: &Node, file: &Place) -> Result<(), Problem> {
-        if is_test(object) {
+        if object["metadata"]["annotations"][HELM_HOOK].as_str().map(Hook::parse) == Some(Hook::Dropped) {
             return Ok(());
         }
         self.objects += 1;
@@ -75,14 +72,6 @@ impl<'a> Review<'a> {
             return Err(self.limits.too_many_objects());
         }
         let metadata = &object["metadata"];
-        if let Some(hook) = metadata["annotations"].get(HOOK) {
-            let cause = format!(
-                "the Helm hook `{}` will be applied as an ordinary object",
-                hook.spelling().unwrap_or_default()
-            );
-            let help = "order it with the annotation warehouse.edge.ncr.com/wave; remove a delete or rollback hook";
-            self.warnings.push(Problem::manifest(cause).at(file.on(hook.line)).help(help));
-        }
         self.namespaces.extend(metadata["namespace"].as_str().map(str::to_owned));
         match object["kind"].as_str() {
             Some("Namespace") => self.namespaces.extend(metadata["name"].as_str().map(str::to_owned)),
@@ -133,5 +122,5 @@ impl<'a> Review<'a> {
 
 fn is_test(object: &Node) -> bool {
     let is_test = |hook: &str| matches!(hook.trim(), "test" | "test-success" | "test-failure");
-    object["metadata"]["annotations"][HOOK].as_str().is_some_and(|hooks| hooks.split(',').all(is_test))
+    object["metadata"]["annotations"][HELM_HOOK].as_str().is_some_and(|hooks| hooks.split(',').all(is_test))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Options, Origin, Redactor, Scopes,
+    LeftPlaceholders, Options, Origin, Redactor, Scopes, ciphertext,
     identity::{Identity, NAMESPACE_HELP},
     normalise::normalise,
     parameters::Parameters,
@@ -11,7 +11,7 @@ use super::{
     substitute::{Substitution, Usage},
 };
 use crate::{
-    api::{Directives, GroupKind, split_api_version},
+    api::{Directives, GroupKind, Hook, Switch, names, split_api_version},
     kinds,
     manifest::{self, Node, Place, Problem, Reader, Warnings},
     pallet::{self, Artifact, Blobs, DEFINITION_FILE, Definition, Layer, Limits, is_dns_label},
@@ -28,6 +28,7 @@ pub struct Draft {
     pub(super) redactor: Redactor,
     pub(super) warnings: Warnings,
     pub(super) usage: Usage,
+    pub(super) left: LeftPlaceholders,
     size: u64,
 }
 
@@ -56,6 +57,23 @@ fn namespace(field: &str, value: Option<&str>) -> Result<Option<String>, Problem
         }
         name => Ok(name.map(String::from)),
     }
+}
+
+/// The warning for an object that is not meant to be applied.
+fn left_out(object: &Node, file: &Place) -> Option<Problem> {
+    let (annotations, place) = (&object["metadata"]["annotations"], file.on(object.line));
+    if annotations["config.kubernetes.io/local-config"].as_str() == Some("true") {
+        return Some(Problem::manifest("left out: it is annotated as local configuration").at(place));
+    }
+    let events = annotations[names::HELM_HOOK].as_str().filter(|events| Hook::parse(events) == Hook::Dropped)?;
+    let [kind, name] = [&object["kind"], &object["metadata"]["name"]].map(|it| it.spelling().unwrap_or("unnamed"));
+    let cause =
+        format!("left out: {kind}/{name} is a Helm `{events}` hook, and only install and upgrade hooks are run");
+    Some(
+        Problem::manifest(cause)
+            .at(place)
+            .help("remove it; or, to have it applied, remove its helm.sh/hook annotation"),
+    )
 }
 
 impl Draft {
@@ -87,6 +105,7 @@ impl Draft {
             redactor: Redactor::default(),
             warnings: Warnings::default(),
             usage: Usage::default(),
+            left: LeftPlaceholders::default(),
             size: 0,
         })
     }
@@ -101,7 +120,7 @@ impl Draft {
         for supplied in options.parameters.values().filter(|supplied| supplied.origin == Origin::Secret) {
             self.redactor.add(supplied.value.as_bytes());
         }
-        let parameters = Parameters::new(definition, &options.parameters, &mut self.warnings)?;
+        let parameters = Parameters::new(definition, options, &mut self.warnings)?;
         for value in parameters.slots.values().filter(|slot| slot.secret).filter_map(|slot| slot.value.as_ref()) {
             self.redactor.add(value.as_bytes());
         }
@@ -113,13 +132,18 @@ impl Draft {
             let file = Place::file(path);
             reader.read(&file, content, |document| {
                 for mut object in manifest::objects(document.root, &file)? {
-                    self.substitute(&mut object, &file, &parameters, missing.as_ref())?;
+                    // What is left out may hold placeholders that nobody has a value for.
+                    if left_out(&object, &file).is_none() {
+                        self.substitute(&mut object, &file, &parameters, missing.as_ref())?;
+                    }
                     self.add(object, layer, &file)?;
                 }
                 Ok(())
             })
         })?;
         reader.warnings.into_vec().into_iter().for_each(|warning| self.warnings.push(warning));
+        let is_supplied = |name: &str| options.parameters.contains_key(name) || options.undeclared_keys.contains(name);
+        self.left.take_warnings(is_supplied).into_iter().for_each(|warning| self.warnings.push(warning));
         missing.map_or(Ok(()), |missing| Err(missing.at(Place::file(DEFINITION_FILE))))
     }
 
@@ -134,28 +158,35 @@ impl Draft {
         let kind = GroupKind::new(group, object["kind"].as_str().unwrap_or_default());
         // A CRD's schema describes fields named `labels` and `env`, and is none of them.
         let is_builtin = BUILTIN.is_namespaced(&kind).is_some() && kind.kind != "CustomResourceDefinition";
-        let Self { redactor, warnings, usage, limits, .. } = self;
+        let Self { redactor, warnings, usage, left, limits, .. } = self;
         let budget = limits.bounds().document_size;
-        Substitution { parameters, missing, redactor, warnings, usage, file, budget, is_builtin }
+        Substitution { parameters, missing, redactor, warnings, usage, left, file, budget, is_builtin }
             .object(object, kinds::of(kind.pair()))
     }
 
     fn add(&mut self, mut object: Node, layer: &Layer, file: &Place) -> Result<(), Problem> {
         let place = file.on(object.line);
-        if object["metadata"]["annotations"]["config.kubernetes.io/local-config"].as_str() == Some("true") {
-            self.warnings.push(Problem::manifest("left out: it is annotated as local configuration").at(place));
+        if let Some(warning) = left_out(&object, file) {
+            self.warnings.push(warning);
             return Ok(());
         }
         if self.objects.len() >= self.limits.max_objects {
             return Err(self.limits.too_many_objects());
         }
         let identity = Identity::read(&object, file)?;
-        normalise(&mut object, kinds::of(identity.kind.pair()), file, &mut self.redactor)?;
-        let directives = Directives::read(&object["metadata"].to_value()).map_err(|error| {
+        let kind = kinds::of(identity.kind.pair());
+        ciphertext::refuse(&object, file)?;
+        normalise(&mut object, kind, file, &mut self.redactor)?;
+        let mut directives = Directives::read(&object["metadata"].to_value()).map_err(|error| {
             Problem::manifest(error.to_string())
                 .at(file.on(object["metadata"]["annotations"].line))
                 .help("correct or remove it")
         })?;
+        // Helm makes every hook anew. Only these have to be, and any other kind might lose data by it.
+        let runs_to_an_end = kind.runs_once || identity.kind.pair() == ("", "Pod");
+        if directives.hook != Hook::None && runs_to_an_end && directives.force == Switch::Unset {
+            directives.force = Switch::Enabled;
+        }
         if identity.kind.pair() == ("apiextensions.k8s.io", "CustomResourceDefinition") {
             let spec = &object["spec"];
             if let (Some(group), Some(kind)) = (spec["group"].as_str(), spec["names"]["kind"].as_str()) {

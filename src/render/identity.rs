@@ -33,7 +33,7 @@ impl Identity {
                 Some(text) if is_valid(text) => return Ok(text.to_owned()),
                 Some(text) if text.contains("${") => {
                     Problem::parameter(format!("`{key}` is {text:?}, with a placeholder left in"))
-                        .help("declare the parameter in pallet.yaml; for a plain artifact, set it in spec.parameters")
+                        .help("declare the parameter in pallet.yaml; or give it a value, and set `substitute: All`")
                 }
                 Some(text) => Problem::manifest(format!("`{key}` cannot be {text:?}")).help(help),
                 None => Problem::manifest(format!("`{key}` is not a string")).help("quote it"),

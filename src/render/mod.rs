@@ -1,17 +1,20 @@
 //! Layers, parameters and a table of scopes in; objects ready to send out.
 //!
-//! `read` takes each document in turn, substitutes in it (`substitute`, with `expand` and `parameters`), tidies it
-//! (`normalise`) and keeps it as compact JSON in a `Draft`. The caller looks up the scopes of the draft's kinds, and
-//! `Draft::place` then gives each object its namespace and identity.
+//! `read` takes each document in turn, substitutes in it (`substitute`, with `expand` and `parameters`), refuses what is
+//! encrypted (`ciphertext`), tidies it (`normalise`) and keeps it as compact JSON in a `Draft`. The caller looks up the
+//! scopes of the draft's kinds, and `Draft::place` then gives each object its namespace and identity, and drops its `nulls`.
 
+mod ciphertext;
 mod compressed;
 mod draft;
 mod expand;
 mod glob;
 mod identity;
+mod left;
 mod lint;
 mod mask;
 mod normalise;
+mod nulls;
 mod object;
 mod options;
 mod parameters;
@@ -24,9 +27,10 @@ mod tests;
 
 pub use compressed::Compressed;
 pub use draft::{Draft, read};
+pub use left::LeftPlaceholders;
 pub use lint::{Findings, lint};
 pub use object::{Object, Rendered, containers};
 pub use options::{InvalidUnpack, Options};
-pub use parameters::{Origin, Supplied};
+pub use parameters::{Mode, Origin, Supplied, is_respelling};
 pub use redact::Redactor;
 pub use scopes::Scopes;

@@ -97,7 +97,11 @@ fn fold_secret(secret: &mut Node, file: &Place, redactor: &mut Redactor) -> Resu
                     .at(file.on(node.line))
                     .help(help)
             };
-            let text = node.as_str().or(node.is_null().then_some("")).ok_or_else(|| refuse("a string", "quote it"))?;
+            if node.is_null() {
+                folded.entry(key.clone()).or_insert_with(|| node.clone());
+                continue;
+            }
+            let text = node.as_str().ok_or_else(|| refuse("a string", "quote it"))?;
             let bytes = match field {
                 "data" => {
                     decode_base64(text).ok_or_else(|| refuse("base64", "encode it, or move it to `stringData`"))?

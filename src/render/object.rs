@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Redactor;
+use super::{LeftPlaceholders, Redactor};
 use crate::{
     api::{Digest, Directives, GroupKind, ObjectId},
     manifest::{Place, Problem},
@@ -17,6 +17,8 @@ pub struct Rendered {
     pub objects: Vec<Object>,
     pub redactor: Redactor,
     pub warnings: Vec<Problem>,
+    /// Those for which the render's own options had no value.
+    pub left: LeftPlaceholders,
     /// Set only if an object was put there for want of its own.
     pub default_namespace: Option<String>,
     /// The kinds whose scope was guessed.
@@ -44,7 +46,8 @@ pub struct Object {
     pub version: String,
     pub place: Place,
     pub directives: Directives,
-    /// Of the JSON, whose keys are sorted.
+    /// Of the JSON, with its keys sorted and its nulls still in. A status stores it for a Job that has run, so a change
+    /// in how it is taken runs that Job again.
     pub hash: u64,
     json: Box<str>,
 }
@@ -54,7 +57,7 @@ impl Object {
         Self { id, version, place, directives, hash: Digest::of(json.as_bytes()).fingerprint(), json }
     }
 
-    /// The same object with its body taken out, or put back.
+    /// The same object and hash with another body.
     pub(super) fn with_json(&self, json: String) -> Self {
         let Self { id, version, place, directives, hash, json: _ } = self;
         Self {

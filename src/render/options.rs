@@ -1,6 +1,6 @@
 //! What a render is asked for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Supplied;
 use crate::{
@@ -14,6 +14,8 @@ pub struct Options {
     /// The layers that `spec.unpack` chooses, with the provider filled in.
     pub selection: Selection,
     pub parameters: BTreeMap<String, Supplied>,
+    /// The keys of `parametersFrom` that are not among `parameters`, since the pallet does not declare them.
+    pub undeclared_keys: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,7 +43,7 @@ impl Options {
             (true, _) if asked != provider => return Err(InvalidUnpack::OtherProvider { asked, own: provider.into() }),
             _ => Selection { runtime, infra, capabilities, provider: asked },
         };
-        Ok(Self { spec: spec.clone(), selection, parameters: BTreeMap::new() })
+        Ok(Self { spec: spec.clone(), selection, ..Self::default() })
     }
 
     pub fn infra_namespace(&self) -> Option<&str> {

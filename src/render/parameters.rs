@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::expand::Variables;
+use super::{Options, expand::Variables};
 use crate::{
+    api::{RenderSpec, Substitute},
     manifest::{Problem, Warnings, nearest},
-    pallet::{Definition, ParameterType},
+    pallet::{Definition, ParameterType, Placeholders},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,43 +31,64 @@ impl Supplied {
 
 pub(super) struct Slot {
     pub value: Option<String>,
-    /// A plain artifact declares none.
+    /// Only a declared parameter has one.
     pub r#type: Option<ParameterType>,
     pub declared_secret: bool,
     pub secret: bool,
 }
 
+/// Which placeholders a render replaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Those that the pallet declares.
+    Declared,
+    /// Every one, and a name with no value is an error.
+    All,
+    /// As `All` once any value is given, and until then none.
+    Plain,
+}
+
+impl Mode {
+    pub fn of(spec: &RenderSpec, definition: Option<&Definition>) -> Self {
+        match (spec.substitute, definition.map(|definition| definition.placeholders)) {
+            (Some(Substitute::All), _) => Self::All,
+            (Some(Substitute::Declared), _) | (None, Some(Placeholders::Declared)) => Self::Declared,
+            (None, Some(Placeholders::Plain) | None) => Self::Plain,
+        }
+    }
+}
+
+/// Whether two names differ in their letter case or their separators, and in nothing else.
+pub fn is_respelling(one: &str, other: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+    }
+    one != other && letters(one).eq(letters(other))
+}
+
 pub(super) struct Parameters {
     pub slots: BTreeMap<String, Slot>,
-    is_pallet: bool,
+    mode: Mode,
 }
 
 impl Parameters {
-    pub fn new(
-        definition: Option<&Definition>,
-        supplied: &BTreeMap<String, Supplied>,
-        warnings: &mut Warnings,
-    ) -> Result<Self, Problem> {
-        let Some(Definition { parameters: declared, .. }) = definition else {
-            let slot = |given: &Supplied| Slot {
-                value: Some(given.value.clone()),
-                r#type: None,
-                declared_secret: false,
-                secret: given.origin == Origin::Secret,
-            };
-            return Ok(Self {
-                slots: supplied.iter().map(|(name, given)| (name.clone(), slot(given))).collect(),
-                is_pallet: false,
-            });
-        };
-        for name in supplied.keys().filter(|name| !declared.contains_key(*name)) {
-            let help = match nearest(name, declared.keys().map(String::as_str)) {
-                Some(near) => format!("did you mean `{near}`?"),
-                None => "remove it, or declare it under `parameters` in pallet.yaml".into(),
+    pub fn new(definition: Option<&Definition>, options: &Options, warnings: &mut Warnings) -> Result<Self, Problem> {
+        let (mode, supplied, none) = (Mode::of(&options.spec, definition), &options.parameters, BTreeMap::new());
+        let declared = definition.map_or(&none, |definition| &definition.parameters);
+        let mut slots = BTreeMap::new();
+        for (name, given) in supplied.iter().filter(|(name, _)| !declared.contains_key(*name)) {
+            if mode != Mode::Declared {
+                let (value, secret) = (Some(given.value.clone()), given.origin == Origin::Secret);
+                slots.insert(name.clone(), Slot { value, r#type: None, declared_secret: false, secret });
+            }
+            let help = match (nearest(name, declared.keys().map(String::as_str)), mode) {
+                (Some(near), Mode::Declared) => format!("did you mean `{near}`?"),
+                (Some(near), _) if !supplied.contains_key(near) => format!("did you mean `{near}`?"),
+                (None, Mode::Declared) => "remove it, or declare it under `parameters` in pallet.yaml".into(),
+                _ => continue,
             };
             warnings.push(Problem::parameter(format!("the pallet declares no parameter `{name}`")).help(help));
         }
-        let mut slots = BTreeMap::new();
         for (name, parameter) in declared {
             let (given, r#type) = (supplied.get(name), parameter.r#type);
             let origin = given.map(|given| given.origin);
@@ -88,7 +110,16 @@ impl Parameters {
                 Slot { value: value.transpose()?, r#type: Some(r#type), declared_secret: parameter.secret, secret };
             slots.insert(name.clone(), slot);
         }
-        Ok(Self { slots, is_pallet: true })
+        Ok(Self { slots, mode })
+    }
+
+    /// The name that was given in place of this one, if that has no value of its own.
+    pub fn given_instead(&self, name: &str) -> Option<&str> {
+        if self.has(name) {
+            return None;
+        }
+        let mut undeclared = self.slots.iter().filter(|(_, slot)| slot.r#type.is_none());
+        undeclared.find(|(given, _)| is_respelling(given, name)).map(|(given, _)| given.as_str())
     }
 
     /// The error that lists every required parameter with no value, if there is one.
@@ -100,7 +131,8 @@ impl Parameters {
             [name] => (format!("parameter `{name}` has no value"), "it"),
             _ => (format!("parameters `{}` have no value", names.join("`, `")), "each"),
         };
-        let mut undeclared = supplied.keys().filter(|name| !self.has(name));
+        let mut undeclared =
+            supplied.keys().filter(|name| self.slots.get(*name).is_none_or(|slot| slot.r#type.is_none()));
         let help = match undeclared.find_map(|name| Some((name, nearest(name, names.iter().copied())?))) {
             Some((name, near)) => format!("`{name}` is given: did you mean `{near}`?"),
             None => format!("set {them} in spec.parameters (or with --set), or give {them} a default in pallet.yaml"),
@@ -111,7 +143,7 @@ impl Parameters {
 
 impl Variables for Parameters {
     fn is_strict(&self) -> bool {
-        !self.is_pallet
+        self.mode == Mode::All || self.mode == Mode::Plain && !self.slots.is_empty()
     }
 
     fn has(&self, name: &str) -> bool {

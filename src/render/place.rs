@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Draft, Object, Rendered, Scopes, draft::Unplaced, object::parse};
+use super::{Draft, Object, Rendered, Scopes, draft::Unplaced, nulls, object::parse};
 use crate::{
     api::ObjectId,
     kinds,
@@ -15,6 +15,9 @@ use crate::{
 /// What an inventory entry takes besides its id.
 const ENTRY_SIZE: usize = r#"{"id":"","v":"v1"},"#.len();
 
+/// The draft's ServiceAccounts, by name and then by namespace, each with whether `infraNamespace` moves it from there.
+type Accounts = BTreeMap<String, BTreeMap<String, bool>>;
+
 impl Draft {
     /// The draft's own CRDs count before `scopes`. A kind in neither is namespaced if its object names a namespace.
     pub fn place(mut self, scopes: &Scopes) -> Result<Rendered, Problem> {
@@ -22,17 +25,17 @@ impl Draft {
         let redactor = std::mem::take(&mut self.redactor);
         self.settle(scopes, &mut rendered).map_err(|problem| redactor.redact_problem(problem))?;
         let warnings = self.warnings.into_vec().into_iter().map(|warning| redactor.redact_problem(warning)).collect();
-        Ok(Rendered { redactor, warnings, ..rendered })
+        Ok(Rendered { redactor, warnings, left: self.left, ..rendered })
     }
 
     fn settle(&mut self, scopes: &Scopes, rendered: &mut Rendered) -> Result<(), Problem> {
-        let (objects, moved) = (std::mem::take(&mut self.objects), &mut BTreeSet::new());
-        for Unplaced { identity, .. } in objects.iter().filter(|object| self.is_moved(&object.layer)) {
+        let objects = std::mem::take(&mut self.objects);
+        let mut accounts = Accounts::new();
+        for Unplaced { identity, layer, .. } in &objects {
             if identity.kind.pair() == ("", "ServiceAccount") {
-                moved.insert((
-                    identity.namespace.as_ref().unwrap_or(&self.default_namespace).clone(),
-                    identity.name.clone(),
-                ));
+                let namespace = identity.namespace.as_ref().unwrap_or(&self.default_namespace);
+                let is_moved = accounts.entry(identity.name.clone()).or_default().entry(namespace.clone()).or_default();
+                *is_moved |= self.is_moved(layer);
             }
         }
         let mut placed = Vec::with_capacity(objects.len());
@@ -43,7 +46,7 @@ impl Draft {
                     rendered.unknown_kinds.insert(kind.clone());
                     object.identity.namespace.is_some()
                 });
-            placed.push(self.place_one(object, is_namespaced, moved));
+            placed.push(self.place_one(object, is_namespaced, &accounts)?);
         }
         let winners = winners(&placed)?;
         for (placed, _) in placed.into_iter().zip(0..).filter(|(_, index)| winners.contains(index)) {
@@ -52,6 +55,7 @@ impl Draft {
             }
             rendered.objects.push(placed.object);
         }
+        nulls::drop_from(&mut rendered.objects);
         let size: usize = rendered.objects.iter().map(|object| object.id.as_str().len() + ENTRY_SIZE).sum();
         if size as u64 > self.limits.max_inventory_size.0 {
             let cause = format!("the inventory would be larger than {}", self.limits.max_inventory_size);
@@ -65,14 +69,13 @@ impl Draft {
         layer.role == Role::Infra && self.infra_namespace.is_some()
     }
 
-    /// `moved` holds the former namespace and the name of each ServiceAccount that `infraNamespace` moves.
-    fn place_one(&self, object: Unplaced, is_namespaced: bool, moved: &BTreeSet<(String, String)>) -> Placed {
+    fn place_one(&self, object: Unplaced, is_namespaced: bool, accounts: &Accounts) -> Result<Placed, Problem> {
         let Unplaced { identity, layer, place, directives, mut json } = object;
         let home = identity.namespace.as_ref().unwrap_or(&self.default_namespace);
         let forced = self.infra_namespace.as_ref().filter(|_| self.is_moved(&layer));
         let namespace = is_namespaced.then(|| forced.unwrap_or(home));
         let is_binding = kinds::of(identity.kind.pair()).has_subjects;
-        if namespace != identity.namespace.as_ref() || is_binding && !moved.is_empty() {
+        if namespace != identity.namespace.as_ref() || is_binding {
             let mut value = parse(&json);
             if let Some(metadata) = value["metadata"].as_object_mut() {
                 match namespace {
@@ -82,17 +85,45 @@ impl Draft {
             }
             let subjects = value.get_mut("subjects").and_then(Value::as_array_mut).filter(|_| is_binding);
             for subject in subjects.into_iter().flatten().filter(|subject| subject["kind"] == "ServiceAccount") {
-                let namespace = subject["namespace"].as_str().filter(|name| !name.is_empty()).unwrap_or(home);
-                if moved.contains(&(namespace.to_owned(), subject["name"].as_str().unwrap_or_default().to_owned())) {
-                    subject["namespace"] = self.infra_namespace.clone().into();
-                }
+                self.place_subject(subject, home, is_namespaced, accounts)
+                    .map_err(|problem| problem.at(place.clone()))?;
             }
             json = value.to_string().into();
         }
         let (group, kind) = identity.kind.pair();
         let id = ObjectId::new(namespace.map_or("", String::as_str), &identity.name, group, kind);
         let is_defaulted = is_namespaced && forced.is_none() && identity.namespace.is_none();
-        Placed { object: Object::new(id, identity.version, place, directives, json), layer, is_defaulted }
+        Ok(Placed { object: Object::new(id, identity.version, place, directives, json), layer, is_defaulted })
+    }
+
+    /// To the server, a RoleBinding's subject with no namespace is in the binding's own. A ClusterRoleBinding's needs one.
+    fn place_subject(
+        &self,
+        subject: &mut Value,
+        home: &str,
+        in_role_binding: bool,
+        accounts: &Accounts,
+    ) -> Result<(), Problem> {
+        let name = subject["name"].as_str().unwrap_or_default();
+        let shipped = accounts.get(name);
+        let namespace = match subject["namespace"].as_str().filter(|namespace| !namespace.is_empty()) {
+            Some(namespace) => namespace,
+            None if in_role_binding => home,
+            None => match Vec::from_iter(shipped.into_iter().flat_map(BTreeMap::keys).map(String::as_str))[..] {
+                [only] => only,
+                ref all if all.is_empty() || all.contains(&home) => home,
+                ref all => {
+                    let cause = format!("the subject `{name}` has no namespace, and may be in {}", all.join(" or "));
+                    return Err(Problem::manifest(cause).help("add `namespace` to the subject"));
+                }
+            },
+        };
+        if shipped.and_then(|namespaces| namespaces.get(namespace)) == Some(&true) {
+            subject["namespace"] = self.infra_namespace.clone().into();
+        } else if !in_role_binding {
+            subject["namespace"] = namespace.to_owned().into();
+        }
+        Ok(())
     }
 }
 

@@ -5,23 +5,32 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 
 use super::{
-    Redactor,
+    LeftPlaceholders, Redactor,
     expand::{Expansion, Fault, Variables, expand, split_name},
+    left::placeholders,
     parameters::Parameters,
 };
 use crate::{
     api::{Directives, Switch},
-    kinds::Row,
-    manifest::{Data, Node, Place, Problem, Scalar, Style, Warnings, nearest},
+    kinds::{Row, Secret},
+    manifest::{Data, Node, Place, Problem, Scalar, Style, Warnings, decode_base64, nearest},
     pallet::ParameterType,
 };
 
-/// Where in an object a node is, as far as that tells whether it must be a string.
+/// Where in an object a node is, as far as that tells whether it must be a string, or must be left alone.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Field {
     Root {
         holds_data: bool,
     },
+    /// The root of a CRD.
+    Definition,
+    /// A CRD's `spec`, and all below it that describes fields.
+    Schema,
+    /// A schema's `properties`, whose keys are no keywords.
+    Properties,
+    /// Written for people, and often about the placeholders of another program.
+    Description,
     Metadata,
     /// A string that the inventory will show.
     Identity,
@@ -37,6 +46,12 @@ enum Field {
 impl Field {
     fn under(self, key: &str) -> Self {
         match (self, key) {
+            (Self::Definition, "spec") | (Self::Properties, _) => Self::Schema,
+            (Self::Definition, _) => Self::Root { holds_data: false }.under(key),
+            (Self::Schema, "description") => Self::Description,
+            (Self::Schema, "properties") => Self::Properties,
+            (Self::Schema, "default" | "enum") => Self::Other,
+            (Self::Schema, _) => Self::Schema,
             (Self::Strings, "matchLabels") => Self::Strings,
             (Self::Strings, _) | (Self::Variable, "name" | "value") => Self::String,
             (Self::Root { .. }, "metadata") => Self::Metadata,
@@ -53,6 +68,7 @@ impl Field {
         match self {
             Self::Arguments => Self::String,
             Self::Environment => Self::Variable,
+            Self::Schema => Self::Schema,
             _ => Self::Other,
         }
     }
@@ -73,6 +89,7 @@ pub(super) struct Substitution<'a> {
     pub redactor: &'a mut Redactor,
     pub warnings: &'a mut Warnings,
     pub usage: &'a mut Usage,
+    pub left: &'a mut LeftPlaceholders,
     pub file: &'a Place,
     /// The bytes that substitution may still handle in this object.
     pub budget: usize,
@@ -82,12 +99,34 @@ pub(super) struct Substitution<'a> {
 
 impl Substitution<'_> {
     pub fn object(&mut self, object: &mut Node, kind: &Row) -> Result<(), Problem> {
-        let enabled = !self.parameters.slots.is_empty() && !is_opted_out(&object["metadata"]);
-        self.node(object, Field::Root { holds_data: kind.has_text_data }, enabled)
+        let enabled = !is_opted_out(&object["metadata"]);
+        if enabled && kind.secret == Secret::Itself {
+            self.warn_of_encoded(&object["data"]);
+        }
+        let is_crd = object["kind"].as_str() == Some("CustomResourceDefinition");
+        self.node(
+            object,
+            if is_crd { Field::Definition } else { Field::Root { holds_data: kind.has_text_data } },
+            enabled,
+        )
+    }
+
+    /// A `secretGenerator` or Helm's `b64enc` encodes a placeholder, which would then be the password.
+    fn warn_of_encoded(&mut self, data: &Node) {
+        for (key, node) in data.entries().iter().filter(|_| !self.parameters.slots.is_empty()) {
+            let bytes = node.spelling().and_then(decode_base64).unwrap_or_default();
+            let text = String::from_utf8_lossy(&bytes);
+            if let Some((_, name)) = placeholders(&text).find(|(_, name)| self.parameters.has(name)) {
+                let cause = format!("the placeholder for `{name}` is left as it is, in the base64 of the key `{key}`");
+                let help = "write it under `stringData`, where it can be substituted";
+                self.warnings.push(Problem::parameter(cause).at(self.file.on(node.line)).help(help));
+            }
+        }
     }
 
     fn node(&mut self, node: &mut Node, field: Field, enabled: bool) -> Result<(), Problem> {
         match &mut node.data {
+            Data::Scalar(..) if field == Field::Description => {}
             Data::Scalar(text, style) if enabled && text.contains('$') => self.scalar(text, style, field, node.line)?,
             Data::Scalar(..) if field == Field::String && self.is_builtin => self.warn_unless_string(node),
             Data::Scalar(..) => {}
@@ -175,7 +214,18 @@ impl Substitution<'_> {
             {
                 self.redactor.add(derived.as_bytes());
             }
-            self.usage.used.insert((*name).to_owned());
+            if self.usage.used.insert((*name).to_owned())
+                && let Some(given) = self.parameters.given_instead(name)
+            {
+                let cause = format!("`${{{name}}}` takes its default, although `{given}` is given");
+                let help = format!("names must match exactly: give the value as `{name}`");
+                self.warnings.push(Problem::parameter(cause).at(file.on(line)).help(help));
+            }
+        }
+        if !self.parameters.is_strict() {
+            for (offset, name) in placeholders(text).filter(|(_, name)| !self.parameters.has(name)) {
+                self.left.note(name, || place(offset));
+            }
         }
         for (offset, _) in text.match_indices("${").take(1000) {
             let (name, next) = split_name(&text[offset + 2..]);

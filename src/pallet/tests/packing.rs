@@ -92,7 +92,7 @@ fn a_provider_s_folder_must_be_one_that_can_be_chosen() {
 }
 
 #[test]
-fn helm_s_tests_are_dropped_and_its_other_hooks_warned_of() {
+fn helm_s_tests_are_not_packed_and_its_other_hooks_are() {
     let hook =
         |when| format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: p, annotations: {{helm.sh/hook: '{when}'}}}}\n");
     let dir = folder(&[(
@@ -104,7 +104,8 @@ fn helm_s_tests_are_dropped_and_its_other_hooks_warned_of() {
         contents(&packed)["chart.yaml"],
         format!("\n\n\n---\n{}\n\n\n\n\n# Helm tests were left out.\n", hook("pre-install,test"))
     );
-    assert!(warnings(&packed).contains("chart.yaml:7: the Helm hook `pre-install,test`"));
+    let not_packed = |line| format!("chart.yaml:{line}: not packed: this is a Helm test\n");
+    assert_eq!(warnings(&packed), not_packed(1) + &not_packed(9));
     assert_eq!(contents(&preview(dir.path(), &Limits::default()).unwrap()), contents(&packed));
 }
 

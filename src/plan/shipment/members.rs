@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Dependency, Digest, Entry, PalletSpec, Settings, Shipment, ShipmentSpec, UnpackedPallet, names},
+    api::{Dependency, Digest, Entry, PalletSpec, Settings, Shipment, ShipmentSpec, Substitute, UnpackedPallet, names},
     graph,
     pallet::{self, Definition},
 };
@@ -157,9 +157,11 @@ impl Member {
     /// values win over all, so a shared one has to be left out for the entry's to count.
     pub fn child(&self, shipment: &Shipment, sourced: impl Fn(&str) -> bool) -> PalletSpec {
         let mut spec = inherit(&shipment.spec, &self.entry);
-        if let Some(declared) = self.found.definition.as_ref().map(|it| &it.parameters).filter(|it| !it.is_empty()) {
-            let shared = shipment.spec.parameters.iter();
-            for (name, value) in shared.filter(|(name, _)| declared.contains_key(*name) && !sourced(name)) {
+        let takes_all = spec.render.substitute == Some(Substitute::All);
+        let declared = self.found.definition.as_ref().map(|it| &it.parameters).filter(|it| !it.is_empty());
+        if takes_all || declared.is_some() {
+            let takes = |name: &str| takes_all || declared.is_some_and(|declared| declared.contains_key(name));
+            for (name, value) in shipment.spec.parameters.iter().filter(|(name, _)| takes(name) && !sourced(name)) {
                 spec.parameters.entry(name.clone()).or_insert_with(|| value.clone());
             }
             spec.parameters_from.splice(0..0, shipment.spec.parameters_from.iter().cloned());

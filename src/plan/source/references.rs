@@ -1,7 +1,7 @@
 //! What a spec takes from the Secrets and ConfigMaps that it names.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -14,7 +14,7 @@ use crate::{
         pass::{Flow, caught, need, stop},
     },
     registry::{Keys, Login},
-    render::{Origin, Supplied},
+    render::{Mode, Origin, Supplied, is_respelling},
     server::{ApiError, mark},
 };
 
@@ -51,6 +51,10 @@ pub struct Access {
 pub struct Values {
     pub parameters: BTreeMap<String, Supplied>,
     pub salts: Vec<String>,
+    /// The keys that were passed over.
+    pub undeclared_keys: BTreeSet<String>,
+    /// The error for a declared parameter that was given no value, though a source has a key that was meant for it.
+    pub near_miss: Option<Outcome>,
 }
 
 /// What a pass has read. `home` is where a reference that names no namespace is looked up.
@@ -123,15 +127,17 @@ impl References {
     }
 
     /// Later sources win, and inline values win over all. A source may serve many pallets, so of its keys a pallet
-    /// takes only those that it declares.
+    /// takes only those that it declares, unless it substitutes all.
     pub fn values(
         &self,
         home: &str,
         sources: &[ParameterSource],
         inline: &BTreeMap<String, String>,
         definition: Option<&Definition>,
+        mode: Mode,
     ) -> Flow<Values> {
-        let mut values = Values::default();
+        let (mut values, mut near_misses) = (Values::default(), Vec::new());
+        let declared = || definition.iter().flat_map(|definition| definition.parameters.keys());
         for ParameterSource { kind, namespace, name, optional } in sources {
             let about = |why: &str| format!("spec.parametersFrom: {kind:?} {}/{name} {why}", or_home(namespace, home));
             let data = match self.read(Referent::new(*kind, namespace, name, home))? {
@@ -146,8 +152,18 @@ impl References {
             };
             let origin = if *kind == SourceKind::Secret { Origin::Secret } else { Origin::ConfigMap };
             values.salts.extend((origin == Origin::Secret).then(|| data.uid.clone()));
-            let declared = |key: &String| definition.is_none_or(|definition| definition.parameters.contains_key(key));
-            for (key, value) in data.entries.iter().filter(|(key, _)| declared(key)) {
+            for (key, value) in &data.entries {
+                if !declared().any(|name| name == key) {
+                    for meant in declared().filter(|name| is_respelling(name, key)) {
+                        let help = format!("rename the key, or give `{meant}` a value of its own");
+                        let why = format!("has the key `{key}`, but the pallet's parameter is `{meant}`: {help}");
+                        near_misses.push((meant, about(&why)));
+                    }
+                    if mode == Mode::Declared {
+                        values.undeclared_keys.insert(key.clone());
+                        continue;
+                    }
+                }
                 let Ok(value) = String::from_utf8(value.clone()) else {
                     return stop(
                         Reason::InvalidParameters,
@@ -158,6 +174,10 @@ impl References {
             }
         }
         values.parameters.extend(inline.iter().map(|(name, value)| (name.clone(), Supplied::inline(value))));
-        Ok(values)
+        let near_miss = near_misses.into_iter().find(|(meant, _)| !values.parameters.contains_key(*meant));
+        Ok(Values {
+            near_miss: near_miss.map(|(_, message)| Outcome::new(Reason::InvalidParameters, message)),
+            ..values
+        })
     }
 }

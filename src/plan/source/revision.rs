@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::{Pulled, References, spec};
+use super::{Pulled, References, references::Values, spec};
 use crate::{
     api::{Digest, PalletSpec, Recipe},
     plan::{Outcome, Settings, pass::Flow, shorten},
     registry::Repository,
-    render::{self, Redactor},
+    render::{self, Mode, Redactor},
 };
 
 pub enum RenderFailure {
@@ -62,22 +62,30 @@ impl Revision {
         settings: &Settings,
     ) -> Flow<Self> {
         let Settings { home, provider, .. } = settings;
-        let values =
-            references.values(home, &recipe.parameters_from, &recipe.parameters, pulled.definition.as_deref())?;
-        let options = render::Options { parameters: values.parameters, ..spec::options(&recipe.render, provider)? };
+        let definition = pulled.definition.as_deref();
+        let mode = Mode::of(&recipe.render, definition);
+        let Values { parameters, salts, undeclared_keys, near_miss } =
+            references.values(home, &recipe.parameters_from, &recipe.parameters, definition, mode)?;
+        let options = render::Options { parameters, undeclared_keys, ..spec::options(&recipe.render, provider)? };
         let (selection, parameters) =
             (&options.selection, options.parameters.iter().map(|(name, it)| [name, &it.value]));
         // Stored in statuses: a change to this list makes every pallet roll out again.
-        let inputs = json!([
+        let mut inputs = json!([
             pulled.digest,
             [selection.runtime, selection.infra],
             selection.capabilities,
             selection.provider,
             [options.infra_namespace(), options.default_namespace(), options.path()],
             parameters.collect::<Vec<_>>(),
-            values.salts,
+            salts,
         ]);
-        recipe.revision = format!("{:016x}", Digest::of(inputs.to_string().as_bytes()).fingerprint());
+        if let (Some(substitute), Some(inputs)) = (recipe.render.substitute, inputs.as_array_mut()) {
+            inputs.push(json!({"substitute": substitute}));
+        }
+        let id = format!("{:016x}", Digest::of(inputs.to_string().as_bytes()).fingerprint());
+        // A revision that is recalled from the status as it was applied is still repaired, and still rolled back to.
+        near_miss.filter(|_| recipe.revision != id).map_or(Ok(()), Err)?;
+        recipe.revision = id;
         recipe.edition.version = pulled.definition.as_ref().and_then(|it| Some(shorten(it.version.as_ref()?, 128)));
         Ok(Self { recipe, pulled, options })
     }

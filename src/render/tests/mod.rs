@@ -1,4 +1,8 @@
+mod ciphertext;
+mod hooks;
 mod linting;
+mod modes;
+mod nulls;
 mod objects;
 mod parameters;
 mod placing;

@@ -124,3 +124,23 @@ fn the_infra_namespace_moves_infra_objects_and_the_subjects_that_point_at_them()
     let binding = rendered.objects[2].value();
     assert_eq!([0, 1, 2].map(|at| binding["subjects"][at]["namespace"].as_str()), [Some("new"), Some("old"), None]);
 }
+
+#[test]
+fn a_cluster_binding_s_subject_with_no_namespace_is_the_pallet_s_account_or_else_in_the_default() {
+    let subject_among = |binding: &str, namespaces: &[&str]| {
+        let accounts = namespaces.iter().map(|it| object("v1 ServiceAccount", "web", &format!("  namespace: '{it}'")));
+        let subjects = "subjects: [{kind: ServiceAccount, name: web}, {kind: Group, name: web}]";
+        let manifests = object(&format!("rbac.authorization.k8s.io/v1 {binding}"), "b", subjects);
+        let spec = RenderSpec { default_namespace: Some("media".into()), ..RenderSpec::default() };
+        let packed = plain(&[("a.yaml", &(manifests + &accounts.collect::<String>()))]);
+        let binding = render(&packed, &Options { spec, ..set(&[]) })?.objects[0].value();
+        assert_eq!(binding["subjects"][1].get("namespace"), None);
+        Ok::<_, String>(binding["subjects"][0]["namespace"].as_str().map(String::from))
+    };
+    for (namespaces, wanted) in [(&[][..], "media"), (&[""], "media"), (&["own"], "own"), (&["own", ""], "media")] {
+        assert_eq!(subject_among("ClusterRoleBinding", namespaces), Ok(Some(wanted.into())));
+    }
+    let problem = subject_among("ClusterRoleBinding", &["east", "west"]).unwrap_err();
+    assert!(problem.starts_with("a.yaml:1: the subject `web` has no namespace, and may be in east or west"));
+    assert_eq!(subject_among("RoleBinding", &["own"]), Ok(None));
+}

@@ -1,10 +1,14 @@
-//! Writing, publishing and reading pallets from the command line, beside the real tools that people use with them.
+//! Writing, publishing and reading pallets beside the real tools that people use with them, and what their manifests
+//! become in a cluster.
 
+mod as_applied;
 mod as_saved;
 mod authoring;
+mod helm;
 mod limits;
 mod plain;
 mod publishing;
+mod substitution;
 mod yardsticks;
 
 use std::{
