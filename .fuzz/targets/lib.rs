@@ -24,6 +24,8 @@ pub mod manifest;
 pub mod pallet;
 #[path = "../../src/render/mod.rs"]
 pub mod render;
+#[path = "../../src/schema/mod.rs"]
+pub mod schema;
 
 use std::collections::BTreeMap;
 

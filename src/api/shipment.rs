@@ -38,10 +38,10 @@ pub struct ShipmentSpec {
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub pallets: Vec<Entry>,
-    /// Values for every pallet that declares them. An entry's own parameters and parametersFrom win.
+    /// Values for every pallet that declares them, or has substitute: All. An entry's own parameters and parametersFrom win.
     #[serde(default, skip_serializing_if = "unset")]
     pub parameters: BTreeMap<String, String>,
-    /// ConfigMaps and Secrets with values for every pallet that declares them.
+    /// ConfigMaps and Secrets with values for every pallet that declares them, or has substitute: All.
     #[serde(default, skip_serializing_if = "unset")]
     pub parameters_from: Vec<ParameterSource>,
     /// Suspend this Shipment and all of its pallets.

@@ -19,7 +19,7 @@ pub struct Amendments {
     /// Give the pallet's parameter a value
     #[arg(long, value_name = "NAME=VALUE", help_heading = "Spec")]
     set: Vec<String>,
-    /// Give a parameter a value for every pallet of the Shipment that declares it
+    /// Give a parameter a value for every pallet of the Shipment that declares it, or has `substitute: All`
     #[arg(long, value_name = "NAME=VALUE", help_heading = "Spec")]
     set_all: Vec<String>,
     /// Remove a value that --set or --set-all gave
@@ -117,8 +117,9 @@ impl Amendments {
         }
         for (key, value) in settings {
             remove(entry, &key);
-            // A folder is one artifact's own, and a pallet that inherited it would be refused.
-            (if sole && key != "path" { &mut *spec } else { &mut *entry })[key] = value;
+            // A folder and a mode of substitution are one artifact's own, and a pallet that inherited them would be refused.
+            (if sole && !["path", "substitute"].contains(&key.as_str()) { &mut *spec } else { &mut *entry })[key] =
+                value;
         }
         self.parameters(entry, &self.set)?;
         self.parameters(spec, &self.set_all)?;

@@ -8,7 +8,7 @@ use super::{Object, Options, Origin, Rendered, Scopes, Supplied, read, scopes::B
 use crate::{
     api::{ObjectId, names},
     manifest::{Node, Place, Problem, nearest},
-    pallet::{Artifact, Blobs, DEFINITION_FILE, Definition, Limits, Role, Selection},
+    pallet::{Artifact, Blobs, DEFINITION_FILE, Definition, Limits, Placeholders, Role, Selection},
     schema::{Checked, Fault, FaultKind, Schemas, Sources, StandIns, Step, builtin},
 };
 
@@ -148,7 +148,8 @@ impl Lint {
             return;
         }
         // A folder with no pallet.yaml has nothing to make stand-ins from.
-        let awaits_value = definition.name == "unnamed" && problem.cause.ends_with("with a placeholder left in");
+        let awaits_value =
+            definition.placeholders == Placeholders::Plain && problem.cause.ends_with("with a placeholder left in");
         if awaits_value || restored != problem && problem.cause.starts_with("annotation") {
             self.warn(restored.help("the check stopped here; give the parameter a value with --set"));
         } else if is_combined {

@@ -238,12 +238,16 @@ impl World {
             owner: None,
             managers: BTreeSet::new(),
             label_managers: BTreeSet::new(),
+            applied: (0, 0),
             is_drifted: false,
             is_healthy: !is_workload(slot),
             is_terminating: false,
             may_stay: false,
         });
         new.is_healthy &= !is_workload(slot) || new.content == content;
+        if old.as_ref().is_none_or(|old| old.content != content) {
+            new.applied = (self.time.as_secs(), self.counts.get("a restore").copied().unwrap_or_default());
+        }
         (new.content, new.is_drifted) = (content, false);
         if let Some(before) = new.owner.replace(apply.owner.clone()).filter(|before| *before != apply.owner) {
             note!(self, "    takes it from {before}");

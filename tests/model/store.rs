@@ -43,6 +43,8 @@ pub struct Object {
     /// The field managers that have applied it, and those that own its owner label.
     pub managers: BTreeSet<String>,
     pub label_managers: BTreeSet<String>,
+    /// When an apply last changed its content: the second, and the count of restores, each of which takes longer than one.
+    pub applied: (u64, u64),
     pub is_drifted: bool,
     pub is_healthy: bool,
     pub is_terminating: bool,
@@ -70,9 +72,10 @@ impl Object {
         }
     }
 
-    /// Like a real signature, these tell which fields a manager owns, and nothing of their values.
+    /// Like a real signature, these tell which fields a manager owns and since when, and nothing of their values.
     pub fn live(&self) -> Live {
-        let signature = |it: &String| (mark(it.as_str()), mark(&(self.is_drifted, self.label_managers.contains(it))));
+        let signature =
+            |it: &String| (mark(it.as_str()), mark(&(self.is_drifted, self.applied, self.label_managers.contains(it))));
         Live {
             uid: mark(self.uid.to_string().as_str()),
             owner: mark(self.owner.as_deref().unwrap_or_default()),

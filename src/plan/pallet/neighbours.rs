@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{Planner, notes::Drive, prune::Scope};
+use super::{Planner, notes::Drive, prune::Scope, target::Target};
 use crate::{
     api::{ConditionType, ObjectId, Reason, Shipment, UnpackedPallet},
     graph,
@@ -10,7 +10,7 @@ use crate::{
         Class, Key, Occasion, Outcome, Sight,
         facts::{Parent, Topic},
         outcome::list,
-        pass::{Flow, need_all, stop},
+        pass::{Flow, caught, need_all, stop},
         shipment::{lets_prune, suspends},
     },
 };
@@ -140,6 +140,19 @@ impl Planner<'_> {
     fn parent(&mut self) -> Parent {
         self.pallet.shipment().into_iter().for_each(|name| self.facts.listen(&self.name, Topic::Family(name.into())));
         self.facts.parent(self.pallet)
+    }
+
+    /// A warning for each placeholder that is left although the Shipment has a value for it. These are not the
+    /// render's, since a shared value that the child does not take is no part of its revision.
+    pub(super) fn unshared_values(&mut self, target: &Target) -> Flow<Vec<String>> {
+        if target.left.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (Parent::Updating(shipment) | Parent::Settled(shipment)) = self.parent() else { return Ok(Vec::new()) };
+        let keys = self.pass.references.keys(&self.facts.settings.home, &shipment.spec.parameters_from);
+        let keys = caught(keys)?.unwrap_or_default();
+        let is_shared = |name: &str| shipment.spec.parameters.contains_key(name) || keys.iter().any(|key| key == name);
+        Ok(target.left.warnings(is_shared).iter().map(ToString::to_string).collect())
     }
 
     /// A child that is deleted while its Shipment wants it is about to be made again, and to want the same objects.

@@ -74,8 +74,9 @@ impl Planner<'_> {
     fn admit(&mut self) -> Flow<Release> {
         let revision = self.revision()?;
         let release = self.release(revision)?;
-        self.state.progress.render_warnings =
-            release.target.warnings.iter().take(LISTED).map(|it| shorten(it, 500)).collect();
+        let unshared = self.unshared_values(&release.target)?;
+        let warnings = unshared.iter().chain(&release.target.warnings);
+        self.state.progress.render_warnings = warnings.take(LISTED).map(|it| shorten(it, 500)).collect();
         if self.rollout().has_failed(release.id()) {
             return Ok(release);
         }

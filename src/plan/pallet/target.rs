@@ -13,7 +13,7 @@ use crate::{
         Action, Class, Lane, Outcome, RenderFailure, Revision, Wanted,
         pass::{Flow, need},
     },
-    render::{Compressed, Object, Redactor, Rendered},
+    render::{Compressed, LeftPlaceholders, Object, Redactor, Rendered},
 };
 
 /// A revision with its render.
@@ -41,6 +41,7 @@ pub struct Target {
     pub default_namespace: Option<String>,
     pub redactor: Arc<Redactor>,
     pub warnings: Vec<String>,
+    pub left: LeftPlaceholders,
     compressed: Option<Compressed>,
 }
 
@@ -144,7 +145,7 @@ impl Planner<'_> {
         let is_known = self.state.targets.memos.iter().any(|memo| memo.revision == id);
         let result = match rendered.map(|rendered| *rendered) {
             Ok(Rendered { objects, .. }) if is_known => return self.notes.bodies = Some(Bodies(id, by_id(objects))),
-            Ok(Rendered { objects, redactor, warnings, default_namespace, unknown_kinds, .. }) => {
+            Ok(Rendered { objects, redactor, warnings, left, default_namespace, unknown_kinds }) => {
                 let target = Target {
                     revision: id.clone(),
                     wanted: Wanted::list(&objects),
@@ -152,6 +153,7 @@ impl Planner<'_> {
                     default_namespace,
                     redactor: Arc::new(redactor),
                     warnings: warnings.iter().map(ToString::to_string).collect(),
+                    left,
                     compressed: Compressed::of(&objects),
                 };
                 self.notes.bodies = Some(Bodies(id.clone(), by_id(objects)));

@@ -172,7 +172,8 @@ pub fn signatures(kind: &Row, managers: &[Manager], ignored: &[String], merge: b
         paths.retain(|path| !related(path, &cleared));
         mark(&(paths, added))
     };
-    ours.map(|own| (mark(own.manager.as_str()), signature(own))).collect()
+    // The time shows a write under our name that we do not know of, as one from before a restore of etcd.
+    ours.map(|own| (mark(own.manager.as_str()), mark(&(signature(own), &own.time)))).collect()
 }
 
 /// The signature of [`OTHERS`], if there are any. A field that is no longer ours can change without a trace in any field

@@ -60,6 +60,25 @@ async fn a_flux_artifact_takes_shared_values_only_when_it_substitutes_all() {
 }
 
 #[tokio::test]
+async fn a_shared_value_that_a_flux_artifact_does_not_take_is_warned_of_and_rolls_nothing() {
+    let shop = shop().await;
+    shop.apply(&object("v1 Secret", "site", json!({"stringData": {"zone": "north"}}))).await;
+    let repo = flux_repo(&config_map("settings", "${store_id} ${zone} ${HOME}"));
+    let store = shop.shipment("store", json!({"repo": repo, "pallets": [{"name": "flux", "tag": "v1"}]})).await;
+    store.ready().await;
+    let child = shop.pallet("store-flux");
+    let before = child.ready().await;
+
+    store.set(json!({"parameters": {"store_id": "1"}, "parametersFrom": [{"kind": "Secret", "name": "site"}]})).await;
+    let after = child.until("warned", |it| it.status.warnings.len() == 2).await;
+    assert_has(&after.status.warnings.concat(), &["a.yaml:2: `${store_id}`", "`${zone}`", "`substitute: All`"]);
+    assert_eq!((after.generation(), after.status.last_good), (before.generation(), before.status.last_good));
+
+    store.set(json!({"parameters": null, "parametersFrom": null})).await;
+    child.until("rid of its warnings", |it| it.status.warnings.is_empty()).await;
+}
+
+#[tokio::test]
 async fn a_value_that_a_pallet_does_not_declare_is_warned_of_until_it_substitutes_all() {
     let shop = shop().await;
     shop.apply(&object("v1 ConfigMap", "site", json!({"data": {"zone": "north"}}))).await;
