@@ -81,14 +81,16 @@ pub async fn set_finalizers(
     client: &Client,
     key: &Key,
     uid: &str,
+    generation: Option<i64>,
     before: Option<Vec<String>>,
     after: Vec<String>,
 ) -> Reply {
-    let patch = json!([
+    let mut patch = vec![
         has_uid(uid),
-        {"op": "test", "path": "/metadata/finalizers", "value": before},
-        {"op": "add", "path": "/metadata/finalizers", "value": after},
-    ]);
+        json!({"op": "test", "path": "/metadata/finalizers", "value": before}),
+        json!({"op": "add", "path": "/metadata/finalizers", "value": after}),
+    ];
+    patch.extend(generation.map(|value| json!({"op": "test", "path": "/metadata/generation", "value": value})));
     let path = match key {
         Key::Pallet(name) => path::<PalletSpec>(name),
         Key::Shipment(name) => path::<ShipmentSpec>(name),

@@ -146,8 +146,8 @@ impl Executor<'_> {
             Action::Refresh(Key::Shipment(name)) => {
                 Reply::ShipmentRefreshed(name.clone(), own::read(&own.client, &name).await)
             }
-            Action::SetFinalizers { uid, before, after } => {
-                own::set_finalizers(&own.client, key, &uid, before, after).await
+            Action::SetFinalizers { uid, generation, before, after } => {
+                own::set_finalizers(&own.client, key, &uid, generation, before, after).await
             }
             Action::WritePalletStatus(write) => own::write_status(&own.client, key, *write).await,
             Action::WriteShipmentStatus(write) => own::write_status(&own.client, key, *write).await,

@@ -89,6 +89,8 @@ pub enum Action {
     /// Replaces the planned object's finalizers, if they are still `before`. Its reply is `Stored`.
     SetFinalizers {
         uid: String,
+        /// The generation that it must still have.
+        generation: Option<i64>,
         before: Option<Vec<String>>,
         after: Vec<String>,
     },

@@ -147,7 +147,7 @@ impl<S: Own> Report<S> {
             Class::Ready | Class::Stalled => false,
         };
         let until = *self.held.get_or_insert(now) + QUIET;
-        if routine && !same && !urgent && now < until {
+        if routine && !same && !urgent && !self.in_doubt && now < until {
             pass.alarm.at(until);
             return Telling::Nothing;
         }
@@ -186,8 +186,15 @@ impl<S: Own> Report<S> {
 
     fn set_finalizers<T>(&mut self, object: &Custom<S>, after: Vec<String>, write: Write<S>) -> Flow<T> {
         self.check()?;
+        // A restore can take a deletion back, and the object would then be taken for gone.
+        let generation = matches!(write, Write::RemovingFinalizer).then(|| object.generation());
         self.write = write;
-        need(Action::SetFinalizers { uid: self.uid.clone(), before: object.metadata.finalizers.clone(), after })
+        need(Action::SetFinalizers {
+            uid: self.uid.clone(),
+            generation,
+            before: object.metadata.finalizers.clone(),
+            after,
+        })
     }
 
     pub fn record(&mut self, facts: &mut Facts, object: &Custom<S>, result: Result<u64, ApiError>) {

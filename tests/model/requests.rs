@@ -120,14 +120,14 @@ impl World {
                 name.clone(),
                 self.call(call, "reads", &name, |it| Ok(it.get(&name).map(Box::new))),
             ),
-            Action::SetFinalizers { uid, before, after } => {
+            Action::SetFinalizers { uid, generation, before, after } => {
                 let verb = if after.is_empty() { "removes" } else { "adds" };
                 if after.is_empty() {
                     self.note_inventory(by, &<_>::default());
                 }
                 Reply::Stored(self.call(call, verb, "its finalizer", |it| match by {
-                    Key::Pallet(name) => it.set_finalizers::<PalletSpec>(name, &uid, before, after),
-                    Key::Shipment(name) => it.set_finalizers::<ShipmentSpec>(name, &uid, before, after),
+                    Key::Pallet(name) => it.set_finalizers::<PalletSpec>(name, &uid, generation, before, after),
+                    Key::Shipment(name) => it.set_finalizers::<ShipmentSpec>(name, &uid, generation, before, after),
                 }))
             }
             Action::WritePalletStatus(write) => {
@@ -317,11 +317,14 @@ impl World {
         &mut self,
         name: &str,
         uid: &str,
+        generation: Option<i64>,
         before: Option<Vec<String>>,
         after: Vec<String>,
     ) -> Answer<u64> {
         let mut object = self.own::<S>(name, uid)?;
-        if object.metadata.finalizers != before || (object.is_terminating() && after.len() > object.finalizers().len())
+        if object.metadata.finalizers != before
+            || generation.is_some_and(|it| it != object.generation())
+            || (object.is_terminating() && after.len() > object.finalizers().len())
         {
             return Err(invalid());
         }
