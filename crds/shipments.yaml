@@ -100,12 +100,11 @@ spec:
                       description: A CEL expression that is true while the object is on its way. It is asked first.
                       type: string
                     kind:
-                      description: Their kind.
+                      description: Their kind; every kind of the group if left out.
                       type: string
                   required:
                   - apiVersion
                   - current
-                  - kind
                   type: object
                 type: array
               interval:
@@ -174,12 +173,11 @@ spec:
                             description: A CEL expression that is true while the object is on its way. It is asked first.
                             type: string
                           kind:
-                            description: Their kind.
+                            description: Their kind; every kind of the group if left out.
                             type: string
                         required:
                         - apiVersion
                         - current
-                        - kind
                         type: object
                       type: array
                     interval:
@@ -256,6 +254,14 @@ spec:
                           description: The object's namespace; the controller's own if left out.
                           type: string
                       type: object
+                    substitute:
+                      description: |-
+                        Which placeholders to replace: those that the pallet has Declared, or All, by Flux's strict rule and with a
+                        Shipment's shared values. Left out, it is Declared for a pallet, and strict for a plain artifact that is given a value.
+                      enum:
+                      - Declared
+                      - All
+                      type: string
                     suspend:
                       description: Suspend this pallet.
                       type: boolean
@@ -314,10 +320,10 @@ spec:
               parameters:
                 additionalProperties:
                   type: string
-                description: Values for every pallet that declares them. An entry's own parameters and parametersFrom win.
+                description: "Values for every pallet that declares them, or has substitute: All. An entry's own parameters and parametersFrom win."
                 type: object
               parametersFrom:
-                description: ConfigMaps and Secrets with values for every pallet that declares them.
+                description: "ConfigMaps and Secrets with values for every pallet that declares them, or has substitute: All."
                 items:
                   properties:
                     kind:
@@ -374,6 +380,14 @@ spec:
                     description: The object's namespace; the controller's own if left out.
                     type: string
                 type: object
+              substitute:
+                description: |-
+                  Which placeholders to replace: those that the pallet has Declared, or All, by Flux's strict rule and with a
+                  Shipment's shared values. Left out, it is Declared for a pallet, and strict for a plain artifact that is given a value.
+                enum:
+                - Declared
+                - All
+                type: string
               suspend:
                 description: Suspend this Shipment and all of its pallets.
                 type: boolean

@@ -122,12 +122,11 @@ spec:
                       description: A CEL expression that is true while the object is on its way. It is asked first.
                       type: string
                     kind:
-                      description: Their kind.
+                      description: Their kind; every kind of the group if left out.
                       type: string
                   required:
                   - apiVersion
                   - current
-                  - kind
                   type: object
                 type: array
               interval:
@@ -204,6 +203,14 @@ spec:
                     description: The object's namespace; the controller's own if left out.
                     type: string
                 type: object
+              substitute:
+                description: |-
+                  Which placeholders to replace: those that the pallet has Declared, or All, by Flux's strict rule and with a
+                  Shipment's shared values. Left out, it is Declared for a pallet, and strict for a plain artifact that is given a value.
+                enum:
+                - Declared
+                - All
+                type: string
               suspend:
                 description: Start no further pass. One that has begun runs to its end.
                 type: boolean
@@ -350,12 +357,11 @@ spec:
                       description: A CEL expression that is true while the object is on its way. It is asked first.
                       type: string
                     kind:
-                      description: Their kind.
+                      description: Their kind; every kind of the group if left out.
                       type: string
                   required:
                   - apiVersion
                   - current
-                  - kind
                   type: object
                 type: array
               history:
@@ -464,6 +470,14 @@ spec:
                   since:
                     description: When the timeout began to run.
                     format: date-time
+                    type: string
+                  substitute:
+                    description: |-
+                      Which placeholders to replace: those that the pallet has Declared, or All, by Flux's strict rule and with a
+                      Shipment's shared values. Left out, it is Declared for a pallet, and strict for a plain artifact that is given a value.
+                    enum:
+                    - Declared
+                    - All
                     type: string
                   tag:
                     description: The tag by which the revision was found.
@@ -614,6 +628,14 @@ spec:
                   revision:
                     description: A hash of the digest, the parameters and the render options.
                     type: string
+                  substitute:
+                    description: |-
+                      Which placeholders to replace: those that the pallet has Declared, or All, by Flux's strict rule and with a
+                      Shipment's shared values. Left out, it is Declared for a pallet, and strict for a plain artifact that is given a value.
+                    enum:
+                    - Declared
+                    - All
+                    type: string
                   tag:
                     description: The tag by which the revision was found.
                     type: string
@@ -736,6 +758,14 @@ spec:
                   since:
                     description: When the timeout began to run.
                     format: date-time
+                    type: string
+                  substitute:
+                    description: |-
+                      Which placeholders to replace: those that the pallet has Declared, or All, by Flux's strict rule and with a
+                      Shipment's shared values. Left out, it is Declared for a pallet, and strict for a plain artifact that is given a value.
+                    enum:
+                    - Declared
+                    - All
                     type: string
                   tag:
                     description: The tag by which the revision was found.

@@ -86,6 +86,30 @@ spec:
               force:
                 description: Delete and re-create an object when a new revision changes an immutable field and the replacement is valid.
                 type: boolean
+              healthRules:
+                description: When objects of these kinds are ready. They win over a pallet's own rules, and over the built-in ones.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The group and version of the objects that it judges, such as cert-manager.io/v1.
+                      type: string
+                    current:
+                      description: A CEL expression that is true when the object is ready.
+                      type: string
+                    failed:
+                      description: A CEL expression that is true when the object has failed. It is asked before current.
+                      type: string
+                    inProgress:
+                      description: A CEL expression that is true while the object is on its way. It is asked first.
+                      type: string
+                    kind:
+                      description: Their kind; every kind of the group if left out.
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  type: object
+                type: array
               interval:
                 description: How often to ask the registry whether a tag has moved; 60s if left out.
                 type: string
@@ -135,6 +159,30 @@ spec:
                     force:
                       description: Delete and re-create an object when a new revision changes an immutable field and the replacement is valid.
                       type: boolean
+                    healthRules:
+                      description: When objects of these kinds are ready. They win over a pallet's own rules, and over the built-in ones.
+                      items:
+                        properties:
+                          apiVersion:
+                            description: The group and version of the objects that it judges, such as cert-manager.io/v1.
+                            type: string
+                          current:
+                            description: A CEL expression that is true when the object is ready.
+                            type: string
+                          failed:
+                            description: A CEL expression that is true when the object has failed. It is asked before current.
+                            type: string
+                          inProgress:
+                            description: A CEL expression that is true while the object is on its way. It is asked first.
+                            type: string
+                          kind:
+                            description: Their kind; every kind of the group if left out.
+                            type: string
+                        required:
+                        - apiVersion
+                        - current
+                        type: object
+                      type: array
                     interval:
                       description: How often to ask the registry whether a tag has moved; 60s if left out.
                       type: string
@@ -209,6 +257,14 @@ spec:
                           description: The object's namespace; the controller's own if left out.
                           type: string
                       type: object
+                    substitute:
+                      description: |-
+                        Which placeholders to replace: those that the pallet has Declared, or All, by Flux's strict rule and with a
+                        Shipment's shared values. Left out, it is Declared for a pallet, and strict for a plain artifact that is given a value.
+                      enum:
+                      - Declared
+                      - All
+                      type: string
                     suspend:
                       description: Suspend this pallet.
                       type: boolean
@@ -267,10 +323,10 @@ spec:
               parameters:
                 additionalProperties:
                   type: string
-                description: Values for every pallet that declares them. An entry's own parameters and parametersFrom win.
+                description: "Values for every pallet that declares them, or has substitute: All. An entry's own parameters and parametersFrom win."
                 type: object
               parametersFrom:
-                description: ConfigMaps and Secrets with values for every pallet that declares them.
+                description: "ConfigMaps and Secrets with values for every pallet that declares them, or has substitute: All."
                 items:
                   properties:
                     kind:
@@ -327,6 +383,14 @@ spec:
                     description: The object's namespace; the controller's own if left out.
                     type: string
                 type: object
+              substitute:
+                description: |-
+                  Which placeholders to replace: those that the pallet has Declared, or All, by Flux's strict rule and with a
+                  Shipment's shared values. Left out, it is Declared for a pallet, and strict for a plain artifact that is given a value.
+                enum:
+                - Declared
+                - All
+                type: string
               suspend:
                 description: Suspend this Shipment and all of its pallets.
                 type: boolean
@@ -603,6 +667,30 @@ spec:
                 default: false
                 description: Delete and re-create an object when a new revision changes an immutable field and the replacement is valid.
                 type: boolean
+              healthRules:
+                description: When objects of these kinds are ready. They win over the pallet's own rules, and over the built-in ones.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The group and version of the objects that it judges, such as cert-manager.io/v1.
+                      type: string
+                    current:
+                      description: A CEL expression that is true when the object is ready.
+                      type: string
+                    failed:
+                      description: A CEL expression that is true when the object has failed. It is asked before current.
+                      type: string
+                    inProgress:
+                      description: A CEL expression that is true while the object is on its way. It is asked first.
+                      type: string
+                    kind:
+                      description: Their kind; every kind of the group if left out.
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  type: object
+                type: array
               interval:
                 default: 60s
                 description: How often to ask the registry whether the tag has moved.
@@ -677,6 +765,14 @@ spec:
                     description: The object's namespace; the controller's own if left out.
                     type: string
                 type: object
+              substitute:
+                description: |-
+                  Which placeholders to replace: those that the pallet has Declared, or All, by Flux's strict rule and with a
+                  Shipment's shared values. Left out, it is Declared for a pallet, and strict for a plain artifact that is given a value.
+                enum:
+                - Declared
+                - All
+                type: string
               suspend:
                 description: Start no further pass. One that has begun runs to its end.
                 type: boolean
@@ -806,6 +902,30 @@ spec:
                 - message
                 - revision
                 type: object
+              healthRules:
+                description: The health rules in the pallet.yaml of the revision last written to the cluster.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The group and version of the objects that it judges, such as cert-manager.io/v1.
+                      type: string
+                    current:
+                      description: A CEL expression that is true when the object is ready.
+                      type: string
+                    failed:
+                      description: A CEL expression that is true when the object has failed. It is asked before current.
+                      type: string
+                    inProgress:
+                      description: A CEL expression that is true while the object is on its way. It is asked first.
+                      type: string
+                    kind:
+                      description: Their kind; every kind of the group if left out.
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  type: object
+                type: array
               history:
                 description: The last five revisions that came to an end, newest first.
                 items:
@@ -912,6 +1032,14 @@ spec:
                   since:
                     description: When the timeout began to run.
                     format: date-time
+                    type: string
+                  substitute:
+                    description: |-
+                      Which placeholders to replace: those that the pallet has Declared, or All, by Flux's strict rule and with a
+                      Shipment's shared values. Left out, it is Declared for a pallet, and strict for a plain artifact that is given a value.
+                    enum:
+                    - Declared
+                    - All
                     type: string
                   tag:
                     description: The tag by which the revision was found.
@@ -1062,6 +1190,14 @@ spec:
                   revision:
                     description: A hash of the digest, the parameters and the render options.
                     type: string
+                  substitute:
+                    description: |-
+                      Which placeholders to replace: those that the pallet has Declared, or All, by Flux's strict rule and with a
+                      Shipment's shared values. Left out, it is Declared for a pallet, and strict for a plain artifact that is given a value.
+                    enum:
+                    - Declared
+                    - All
+                    type: string
                   tag:
                     description: The tag by which the revision was found.
                     type: string
@@ -1185,6 +1321,14 @@ spec:
                     description: When the timeout began to run.
                     format: date-time
                     type: string
+                  substitute:
+                    description: |-
+                      Which placeholders to replace: those that the pallet has Declared, or All, by Flux's strict rule and with a
+                      Shipment's shared values. Left out, it is Declared for a pallet, and strict for a plain artifact that is given a value.
+                    enum:
+                    - Declared
+                    - All
+                    type: string
                   tag:
                     description: The tag by which the revision was found.
                     type: string
@@ -1232,6 +1376,9 @@ spec:
                 - since
                 - until
                 type: object
+              receipts:
+                description: Hashes of what has been sent to each object, so that a restart sends nothing again.
+                type: string
               reliesOn:
                 description: The pallets that it has depended on since it was last Ready. Their Shipment does not remove them yet.
                 items:
@@ -1269,6 +1416,11 @@ spec:
               version:
                 description: The version in the revision's pallet.yaml.
                 type: string
+              warnings:
+                description: What the render of the newest revision warns of, and what Lumper has left as it found it.
+                items:
+                  type: string
+                type: array
             type: object
         type: object
     served: true
