@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Object, Options, Origin, Rendered, Scopes, Supplied, read, scopes::BUILTIN, substitute::Usage};
 use crate::{
     api::{ObjectId, names},
+    health::Rules,
     manifest::{Node, Place, Problem, nearest},
     pallet::{Artifact, Blobs, DEFINITION_FILE, Definition, Limits, Placeholders, Role, Selection},
     schema::{Checked, Fault, FaultKind, Schemas, Sources, StandIns, Step, builtin},
@@ -65,6 +66,10 @@ impl Findings {
             lint.check_usage(&definition);
         }
         lint.check_secret_defaults(&definition);
+        if let Err(invalid) = Rules::compile(&definition.health_rules) {
+            let problem = Problem::manifest(format!("healthRules[{}]: {invalid}", invalid.index));
+            lint.findings.errors.push(problem.at(Place::file(DEFINITION_FILE)));
+        }
         Ok(lint.findings)
     }
 }

@@ -29,6 +29,13 @@ fn a_fault_in_any_layer_is_found_once() {
 }
 
 #[test]
+fn a_health_rule_that_does_not_compile_is_an_error() {
+    let definition = "name: a\nhealthRules: [{apiVersion: v1, kind: Pod, current: 'status.phase =='}]";
+    let (errors, _) = findings(&[("pallet.yaml", definition), ("runtime/a.yaml", &object("v1 ConfigMap", "a", ""))]);
+    assert!(errors[0].starts_with("pallet.yaml: healthRules[0]") && errors[0].contains("1:16"), "{errors:?}");
+}
+
+#[test]
 fn capabilities_that_exclude_each_other_only_warn() {
     let (errors, warnings) = findings(&[
         ("pallet.yaml", "name: a"),
