@@ -44,6 +44,7 @@ pub const SUBSTITUTE: &str = warehouse!("substitute");
 pub const HEALTH: &str = warehouse!("health");
 pub const APPLY: &str = warehouse!("apply");
 pub const IGNORE: &str = warehouse!("ignore");
+pub const CIPHERTEXT: &str = warehouse!("ciphertext");
 pub const WAVE: &str = warehouse!("wave");
 
 // On the layers of an artifact.

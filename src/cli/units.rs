@@ -9,7 +9,7 @@ use std::{
 
 use super::source::{self, is_definition, is_manifest, unreadable};
 use crate::{
-    manifest::{Problem, to_plain_text},
+    manifest::{Problem, read_values, to_plain_text},
     pallet::{self, Definition},
     render::Supplied,
 };
@@ -35,7 +35,12 @@ pub fn within(path: &Path) -> Result<Option<Units>, Problem> {
 }
 
 pub fn is_pallet(dir: &Path) -> bool {
-    let is_own = |file: &PathBuf| is_definition(&name(file)) && !holds_objects(file);
+    // A definition has `apiVersion` too, in its health rules.
+    let is_object = |file: &PathBuf| {
+        let documents = fs::read(file).ok().and_then(|bytes| read_values(&name(file), &bytes).ok());
+        documents.is_some_and(|all| all.iter().any(|document| document.get("apiVersion").is_some()))
+    };
+    let is_own = |file: &PathBuf| is_definition(&name(file)) && !(holds_objects(file) && is_object(file));
     children(dir).is_ok_and(|children| children.iter().any(is_own))
 }
 

@@ -10,7 +10,7 @@ use crate::{
     render::{Object, Redactor},
     server::{
         ApiError, Metadata, Refusal,
-        fields::{self, Ignoring, Manager, Path, Takeover},
+        fields::{self, Ignoring, Manager, Novelty, Path, Takeover},
     },
 };
 
@@ -29,6 +29,7 @@ pub struct ApplyRequest<'a> {
     pub manager: String,
     /// The object is not known to have been ours.
     pub adopting: bool,
+    pub novelty: Novelty,
     pub force: ForcePolicy,
 }
 

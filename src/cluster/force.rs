@@ -80,8 +80,10 @@ impl ApplyRequest<'_> {
         namesake["metadata"]["name"] = self.free_name().into();
         let collection = self.kind.resource.collection(self.object.id.namespace());
         let created: &Value = &try_out(Request::create(collection, &namesake)).await?.unwrap_or_default();
-        let (managers, was_applied) = (&Metadata::of(live).managed_fields, !self.force.changing);
-        let foreign = Refused { body, refusal, live, managers, ours: &self.manager, created, was_applied }.foreign();
+        let (managers, novelty, runs_once) =
+            (&Metadata::of(live).managed_fields, self.novelty, self.kind.row.runs_once);
+        let foreign =
+            Refused { body, refusal, live, managers, ours: &self.manager, created, novelty, runs_once }.foreign();
         if foreign.pointers.is_empty() {
             return Ok(None);
         }

@@ -272,6 +272,7 @@ pub fn request<'a>(cluster: &'a Cluster, kind: Kind, apply: &'a Apply) -> ApplyR
         owner,
         manager,
         adopting: apply.is_adopting(),
+        novelty: apply.novelty,
         force: apply.force,
     }
 }

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use super::{ForcePolicy, Seen, Withheld};
 use crate::{
     render::{Object, Redactor},
-    server::{ApiError, Refusal, fields::Manager},
+    server::{
+        ApiError, Refusal,
+        fields::{Manager, Novelty},
+    },
 };
 
 pub struct Apply {
@@ -15,6 +18,7 @@ pub struct Apply {
     /// The value of the owner label.
     pub owner: String,
     pub manager: String,
+    pub novelty: Novelty,
     pub force: ForcePolicy,
     /// The secrets of its revision, which a refusal may quote.
     pub secrets: Arc<Redactor>,

@@ -3,11 +3,17 @@
 //! Every SOPS file, be it YAML, JSON, dotenv, INI or binary, holds at least its MAC as an `ENC[…]` value. So one search
 //! finds a whole file in a key, and a value that a generator has taken out of one.
 
-use crate::manifest::{Data, Node, Place, Problem, decode_base64};
+use crate::{
+    api::names,
+    manifest::{Data, Node, Place, Problem, decode_base64},
+};
 
 pub(super) fn refuse(object: &Node, file: &Place) -> Result<(), Problem> {
     // A CRD's descriptions may give an example.
-    if object["kind"].as_str() == Some("CustomResourceDefinition") {
+    let is_allowed = object["metadata"]["annotations"][names::CIPHERTEXT].as_str();
+    if object["kind"].as_str() == Some("CustomResourceDefinition")
+        || is_allowed.is_some_and(|it| it.eq_ignore_ascii_case("allowed"))
+    {
         return Ok(());
     }
     match find(object, "", false) {
@@ -15,7 +21,11 @@ pub(super) fn refuse(object: &Node, file: &Place) -> Result<(), Problem> {
         Some((key, line)) => {
             Err(Problem::manifest(format!("the value of `{key}` is encrypted with SOPS, and Lumper holds no keys"))
                 .at(file.on(line))
-                .help("put a secret parameter in its place, and supply it from the cluster with `parametersFrom`"))
+                .help(format!(
+                    "put a secret parameter in its place, and supply it from the cluster with `parametersFrom`; or, if \
+                     something in the cluster decrypts it, annotate the object with {}: allowed",
+                    names::CIPHERTEXT
+                )))
         }
     }
 }

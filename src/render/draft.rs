@@ -142,6 +142,7 @@ impl Draft {
             })
         })?;
         reader.warnings.into_vec().into_iter().for_each(|warning| self.warnings.push(warning));
+        parameters.misspelt(&self.usage.used).for_each(|warning| self.warnings.push(warning));
         let is_supplied = |name: &str| options.parameters.contains_key(name) || options.undeclared_keys.contains(name);
         self.left.take_warnings(is_supplied).into_iter().for_each(|warning| self.warnings.push(warning));
         missing.map_or(Ok(()), |missing| Err(missing.at(Place::file(DEFINITION_FILE))))

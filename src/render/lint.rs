@@ -1,15 +1,17 @@
 //! Renders a pallet in each way that a cluster could ask for, to find what would fail there.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, io};
 
 use serde_json::Value;
 
-use super::{Object, Options, Origin, Rendered, Scopes, Supplied, read, scopes::BUILTIN, substitute::Usage};
+use super::{
+    Object, Options, Origin, Rendered, Scopes, Supplied, left::placeholders, read, scopes::BUILTIN, substitute::Usage,
+};
 use crate::{
-    api::{ObjectId, names},
+    api::{HealthRule, ObjectId, names},
     health::Rules,
     manifest::{Node, Place, Problem, nearest},
-    pallet::{Artifact, Blobs, DEFINITION_FILE, Definition, Limits, Placeholders, Role, Selection},
+    pallet::{self, Artifact, Blobs, DEFINITION_FILE, Definition, Limits, Parameter, Placeholders, Role, Selection},
     schema::{Checked, Fault, FaultKind, Schemas, Sources, StandIns, Step, builtin},
 };
 
@@ -44,6 +46,9 @@ impl Findings {
         let definition = artifact.definition(blobs)?.unwrap_or_default();
         let mut lint = Lint { options: options.clone(), schemas: schemas.clone(), ..Lint::default() };
         lint.add_stand_ins(&definition);
+        if definition.placeholders == Placeholders::Plain && awaits_values(artifact, blobs, options, limits) {
+            lint.add_stand_ins(&as_if_declared(artifact, blobs, limits)?);
+        }
         for selection in selections(artifact, &definition) {
             let is_combined = selection.capabilities.len() > 1;
             lint.options.selection = selection;
@@ -54,7 +59,7 @@ impl Findings {
             });
             match outcome {
                 Ok(rendered) => lint.rendered(rendered),
-                Err(problem) => lint.failed(problem, is_combined, &definition),
+                Err(problem) => lint.failed(problem, is_combined),
             }
         }
         let faults = std::mem::take(&mut lint.faults);
@@ -72,6 +77,24 @@ impl Findings {
         }
         Ok(lint.findings)
     }
+}
+
+/// Whether a folder that declares nothing has a placeholder where none can stay, as in a name.
+fn awaits_values(artifact: &Artifact, blobs: &dyn Blobs, options: &Options, limits: &Limits) -> bool {
+    let rendered = read(artifact, blobs, options, limits).and_then(|draft| draft.place(&Scopes::builtin()));
+    rendered.is_err_and(|problem| problem.cause.ends_with("with a placeholder left in"))
+}
+
+/// A definition with a parameter for each placeholder.
+fn as_if_declared(artifact: &Artifact, blobs: &dyn Blobs, limits: &Limits) -> Result<Definition, Problem> {
+    let mut definition = Definition::default();
+    pallet::manifests(artifact, blobs, (&Selection::default(), None), limits, |_, path, content| {
+        let text =
+            io::read_to_string(content).map_err(|error| Problem::manifest(error.to_string()).at(Place::file(path)))?;
+        definition.parameters.extend(placeholders(&text).map(|(_, name)| (name.into(), Parameter::default())));
+        Ok(())
+    })?;
+    Ok(definition)
 }
 
 /// For each provider: no capability, each alone, and all together.
@@ -146,16 +169,13 @@ impl Lint {
         add(&mut self.findings.warnings, warning);
     }
 
-    fn failed(&mut self, problem: Problem, is_combined: bool, definition: &Definition) {
+    fn failed(&mut self, problem: Problem, is_combined: bool) {
         self.findings.is_incomplete = true;
         let restored = Problem { cause: self.restore(&problem.cause), ..problem.clone() };
         if self.findings.errors.contains(&restored) {
             return;
         }
-        // A folder with no pallet.yaml has nothing to make stand-ins from.
-        let awaits_value =
-            definition.placeholders == Placeholders::Plain && problem.cause.ends_with("with a placeholder left in");
-        if awaits_value || restored != problem && problem.cause.starts_with("annotation") {
+        if restored != problem && problem.cause.starts_with("annotation") {
             self.warn(restored.help("the check stopped here; give the parameter a value with --set"));
         } else if is_combined {
             // Capabilities may be meant as alternatives.
@@ -196,6 +216,7 @@ impl Lint {
             }
             let (value, kind) = (object.value(), object.id.group_kind().to_string());
             let (mut faults, checked) = (misplaced_directives(&value), self.schemas.check(&value));
+            faults.extend(invalid_health_rules(&object.id, &value));
             if checked != Checked::NoSchema {
                 self.findings.unchecked.remove(&kind);
                 self.checked.insert(key(object));
@@ -225,7 +246,7 @@ impl Lint {
             FaultKind::MissingField | FaultKind::NoEffect => self.warn(problem),
             FaultKind::WrongStructure => add(&mut self.findings.errors, problem),
             // A folder that declares nothing takes whatever values its cluster has.
-            _ if *is_unfilled && definition.parameters.is_empty() => {}
+            _ if (*is_unfilled || self.stand_ins.fill_any_of(written)) && definition.parameters.is_empty() => {}
             _ if *is_unfilled => self.warn(problem.help("its placeholder stays as it is: declare it in pallet.yaml")),
             FaultKind::UnknownValue | FaultKind::BadValue if self.stand_ins.fill_any_of(written) => {}
             FaultKind::UnknownValue => add(&mut self.findings.unknown, problem),
@@ -288,6 +309,26 @@ fn unserved(object: &Object, versions: &[String]) -> Problem {
     let who = if is_builtin { format!("Kubernetes {}", builtin::release()) } else { "its CRD".into() };
     let cause = format!("{who} does not serve {} at {}, so it is not checked", object.id.kind(), object.version);
     Problem::manifest(cause).at(object.place.clone()).help(format!("write `apiVersion: {}`", versions.join("` or `")))
+}
+
+/// Those of an UnpackedPallet, a Shipment and its entries.
+fn invalid_health_rules(id: &ObjectId, object: &Value) -> Vec<Fault> {
+    let key = |key: &str| Step::Key(key.into());
+    let entries = object["spec"]["pallets"].as_array().into_iter().flatten().enumerate();
+    let entries = entries.map(|(index, entry)| (vec![key("spec"), key("pallets"), Step::Index(index)], entry));
+    let holders = [(vec![key("spec")], &object["spec"])].into_iter().chain(entries);
+    let fault = |(mut path, holder): (Vec<Step>, &Value)| {
+        let rules: Vec<HealthRule> = serde_json::from_value(holder["healthRules"].clone()).ok()?;
+        let invalid = Rules::compile(&rules).err()?;
+        path.extend([key("healthRules"), Step::Index(invalid.index), key(invalid.field())]);
+        Some(Fault {
+            kind: FaultKind::WrongStructure,
+            path,
+            cause: invalid.to_string(),
+            help: "correct the rule".into(),
+        })
+    };
+    holders.filter(|_| id.pair().0 == names::GROUP).filter_map(fault).collect()
 }
 
 /// A directive that is misspelt, or among the labels, protects nothing and is refused by nobody.

@@ -1,6 +1,6 @@
 //! The values of one render: what was supplied, checked against what the pallet declares.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Options, expand::Variables};
 use crate::{
@@ -120,6 +120,16 @@ impl Parameters {
         }
         let mut undeclared = self.slots.iter().filter(|(_, slot)| slot.r#type.is_none());
         undeclared.find(|(given, _)| is_respelling(given, name)).map(|(given, _)| given.as_str())
+    }
+
+    /// A warning for each value that no placeholder has used, while one of a similar name has taken its default.
+    pub fn misspelt(&self, used: &BTreeSet<String>) -> impl Iterator<Item = Problem> {
+        let unused = self.slots.iter().filter(|(name, slot)| slot.r#type.is_none() && !used.contains(*name));
+        unused.filter_map(|(name, _)| {
+            let near = nearest(name, used.iter().map(String::as_str).filter(|used| !self.has(used)))?;
+            let problem = Problem::parameter(format!("no placeholder uses the value of `{name}`"));
+            (!is_respelling(name, near)).then(|| problem.help(format!("did you mean `{near}`?")))
+        })
     }
 
     /// The error that lists every required parameter with no value, if there is one.

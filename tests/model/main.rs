@@ -70,7 +70,7 @@ const EXPECTED: &[&str] = &[
 ];
 
 /// Histories that have found a fault, and that are too rare for a short run to meet.
-const KEPT_SEEDS: [u64; 5] = [5484, 7842, 16835, 21106, 21403];
+const KEPT_SEEDS: [u64; 9] = [766, 5484, 7842, 16835, 21106, 21403, 24864, 37655, 43034];
 
 type Counts = BTreeMap<&'static str, u64>;
 

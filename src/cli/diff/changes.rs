@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::report::{Action, Item, item};
 use crate::{
-    api::{ObjectId, Sending, Switch, names},
+    api::{ObjectId, Sending, ShipmentSpec, Spec, Switch, names},
     manifest::Problem,
     pallet::{DEFINITION_FILE, Definition, Dependency},
     plan::{Keep, dry_run::Effect, is_essential, may_hold_data},
@@ -70,6 +70,7 @@ pub fn items(changes: Vec<Change>, secrets: &Redactor, stand_ins: &StandIns) -> 
                     continue;
                 }
                 let (mut before, mut after) = (before.map(Object::value), new.value());
+                items.extend(before.iter().flat_map(|before| dropped_entries(pallet, id, before, &after)));
                 secrets.mask_change(before.as_mut(), &mut after);
                 let after = stand_ins.restore_value(after);
                 match before {
@@ -87,6 +88,19 @@ pub fn items(changes: Vec<Change>, secrets: &Redactor, stand_ins: &StandIns) -> 
         items.push(item);
     }
     items
+}
+
+/// Each takes a whole pallet with it.
+fn dropped_entries(pallet: &str, id: &ObjectId, before: &Value, after: &Value) -> Vec<Item> {
+    let [before, after] = [before, after].map(|object| {
+        let entries = object["spec"]["pallets"].as_array().filter(|_| id.pair() == (names::GROUP, ShipmentSpec::KIND));
+        BTreeSet::from_iter(entries.into_iter().flatten().filter_map(|entry| entry["name"].as_str()))
+    });
+    let dropped = |name| Item {
+        detail: format!("{id} no longer lists it"),
+        ..item(pallet, format!("pallet/{name}"), Effect::Prune)
+    };
+    before.difference(&after).map(dropped).collect()
 }
 
 fn removal(old: &Object) -> Effect {

@@ -32,6 +32,7 @@ const STACK: usize = 32 << 20;
 
 #[derive(Debug)]
 pub struct Expression {
+    source: Box<str>,
     metered: IdedExpr,
     /// The names that it mentions, so that only those fields of an object are converted.
     names: BTreeSet<String>,
@@ -97,7 +98,7 @@ impl Expression {
                 let (offset, _) = positions.offset_for(refusal.node).unwrap_or_default();
                 SyntaxError::at_offset(source, offset as usize, refusal.cause)
             })?;
-            Ok(Self { metered, names })
+            Ok(Self { source: source.into(), metered, names })
         });
         compiled.unwrap_or_else(|| Err(SyntaxError::at_start("it cannot be parsed")))
     }
@@ -110,7 +111,8 @@ impl Expression {
             for (name, field) in self.names.iter().filter_map(|name| Some((name, object.get(name)?))) {
                 context.add_variable_as_val(name, convert(field, MAX_OBJECT_DEPTH));
             }
-            let value = cel::Value::resolve_val(&self.metered, &context).map_err(describe)?;
+            let value =
+                cel::Value::resolve_val(&self.metered, &context).map_err(|error| describe(error, &self.source))?;
             let answer = value.downcast_ref::<CelBool>().map(|answer| *answer.inner());
             answer.ok_or_else(|| EvaluationError::NotBoolean(value.get_type().name().into()))
         });
@@ -146,9 +148,10 @@ fn convert<'v>(value: &'v Value, depth: usize) -> Box<dyn Val + 'v> {
     }
 }
 
-fn describe(error: ExecutionError) -> EvaluationError {
+fn describe(error: ExecutionError, source: &str) -> EvaluationError {
     use ExecutionError as E;
     EvaluationError::Other(match error {
+        E::NoSuchKey(name) if !source.contains(name.as_str()) => "the object lacks a key that it works out".into(),
         E::NoSuchKey(name) | E::UndeclaredReference(name) => return EvaluationError::Missing(name.to_string()),
         E::NoSuchOverload(_) | E::UnexpectedType { .. } | E::InvalidArgumentCount { .. } => error.to_string(),
         E::FunctionError { function, .. } => format!("`{function}` cannot use what it was given"),

@@ -86,6 +86,7 @@ fn a_rule_with_no_answer_says_why_and_quotes_no_value() {
     let object = json!({"data": {"password": "hunter2", "list": []}});
     for (expression, cause) in [
         ("status.ready", "the object has no `status`"),
+        ("data[data.password] == 1", "the object lacks a key that it works out"),
         ("data.password", "it gives a value of type string, and must give true or false"),
         ("int(data.password) > 0", "`int` cannot use what it was given"),
         ("data.password.matches(data.password + '(')", "`matches` cannot use what it was given"),

@@ -7,7 +7,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{Planner, target::Release};
 use crate::{
-    api::{HealthRule, ObjectId, Reason},
+    api::{GroupKind, HealthRule, ObjectId, Reason, split_api_version},
     health::{CelRule, Health, Rules},
     plan::{
         Action, Outcome, Subject, Wanted,
@@ -51,6 +51,21 @@ impl Planner<'_> {
         };
         let of_spec = compile("spec.healthRules", &self.pallet.spec.health_rules)?;
         Ok([of_spec, compile("pallet.yaml: healthRules", release.health_rules())?])
+    }
+
+    /// A warning for each rule that judges nothing, and only just misses a kind of the revision.
+    pub(super) fn misspelt_rules(&self, release: &Release) -> Vec<String> {
+        let kinds = || release.target.wanted.iter().map(|wanted| wanted.id.pair());
+        let warning = |rule: &HealthRule| {
+            let meant = GroupKind::new(split_api_version(&rule.api_version).0, &rule.kind);
+            let singular = |kind: &str| kind.to_lowercase().trim_end_matches('s').to_owned();
+            let (group, kind) = kinds().find(|(_, kind)| singular(kind) == singular(&meant.kind))?;
+            let near = GroupKind::new(group, kind);
+            kinds()
+                .all(|kind| kind != meant.pair())
+                .then(|| format!("the health rule for {meant} judges nothing: did you mean {near}?"))
+        };
+        self.pallet.spec.health_rules.iter().chain(release.health_rules()).filter_map(warning).collect()
     }
 
     pub(super) fn choose_rules(&mut self, release: &Release) {

@@ -74,8 +74,8 @@ impl Planner<'_> {
     fn admit(&mut self) -> Flow<Release> {
         let revision = self.revision()?;
         let release = self.release(revision)?;
-        let unshared = self.unshared_values(&release.target)?;
-        let warnings = unshared.iter().chain(&release.target.warnings);
+        let of_spec = [self.unshared_values(&release.target)?, self.misspelt_rules(&release)].concat();
+        let warnings = of_spec.iter().chain(&release.target.warnings);
         self.state.progress.render_warnings = warnings.take(LISTED).map(|it| shorten(it, 500)).collect();
         if self.rollout().has_failed(release.id()) {
             return Ok(release);

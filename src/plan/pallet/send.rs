@@ -18,7 +18,10 @@ use crate::{
         outcome::list,
         pass::{Flow, need_all, stop},
     },
-    server::{ApiError, fields},
+    server::{
+        ApiError,
+        fields::{self, Novelty},
+    },
 };
 
 /// An object that is to be sent.
@@ -146,11 +149,13 @@ impl Planner<'_> {
         }
         let defined = release.target.defined_groups();
         let force = self.pallet.spec.force && (self.state.force || self.rollout().failed().is_some());
+        let change = if self.rollout().failed().is_some() { Novelty::Earlier } else { Novelty::New };
         need_all(due.into_iter().map(|Due { wanted: Wanted { id, .. }, purpose, manner }| {
             let object = bodies[id].clone();
             let changing = purpose == Purpose::Change && manner != Manner::Inspect;
             Action::Apply(Box::new(Apply {
                 force: ForcePolicy { force, annotation: object.directives.force, changing },
+                novelty: if changing { change } else { Novelty::Same },
                 object,
                 manner,
                 purpose,

@@ -214,8 +214,10 @@ impl Planner<'_> {
 
     /// Its children may change while the status is written, so it is written once, and they wake it for the next.
     fn report(&mut self, outcome: &Outcome) -> Flow {
+        // The children may be pruning for this set already, and a restart with no registry would go by the stored one.
+        let is_urgent = self.state.progress.resolved != self.state.report.stored.resolved;
         if std::mem::replace(&mut self.notes.has_reported, true)
-            || self.state.report.telling(self.pass, outcome, false, self.now.instant) != Telling::All
+            || self.state.report.telling(self.pass, outcome, is_urgent, self.now.instant) != Telling::All
         {
             return Ok(());
         }

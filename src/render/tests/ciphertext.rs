@@ -52,3 +52,10 @@ fn what_only_speaks_of_sops_is_rendered() {
     let crd = format!("spec: {}", json!({"description": VALUE}));
     assert_eq!(outcome("apiextensions.k8s.io/v1 CustomResourceDefinition", &crd), Ok(1));
 }
+
+#[test]
+fn an_object_may_allow_ciphertext_that_its_pod_decrypts() {
+    let rest =
+        format!("  annotations: {{warehouse.edge.ncr.com/ciphertext: allowed}}\ndata: {}", json!({"pin": VALUE}));
+    assert_eq!(outcome("v1 ConfigMap", &rest), Ok(1));
+}

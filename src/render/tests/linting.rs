@@ -78,3 +78,17 @@ fn an_undeclared_placeholder_in_a_typed_field_only_warns() {
     assert_eq!(errors, [""; 0]);
     assert_eq!(warnings, ["runtime/a.yaml:6: Deployment/${a}: `spec.replicas` must be a whole number, not a string"]);
 }
+
+#[test]
+fn a_health_rule_of_a_shipments_entry_is_compiled_too() {
+    let spec = "spec:\n  pallets:\n  - name: a\n    healthRules: [{apiVersion: v1, kind: Pod, current: '('}]";
+    let (errors, _) = findings(&[("a.yaml", &object("warehouse.edge.ncr.com/v1alpha1 Shipment", "a", spec))]);
+    assert!(errors[0].starts_with("a.yaml:8: ") && errors[0].contains("the health rule for Pod"), "{errors:?}");
+}
+
+#[test]
+fn a_misspelt_value_for_a_placeholder_with_a_default_is_warned_of() {
+    let packed = pallet(&[("a.yaml", &object("v1 ConfigMap", "a", "data:\n  size: ${node_memory:=1Gi}"))]);
+    let findings = lint(&packed.artifact().unwrap(), &packed, &set(&[("node_memroy", "4Gi")]), &Limits::default());
+    assert_eq!(findings.unwrap().warnings[0].help.as_deref(), Some("did you mean `node_memory`?"));
+}

@@ -20,8 +20,18 @@ pub struct Refused<'a> {
     pub ours: &'a str,
     /// What the server would make of the manifest as a new object; null if that is not known.
     pub created: &'a Value,
-    /// This very manifest has been applied to the object before.
-    pub was_applied: bool,
+    pub novelty: Novelty,
+    /// Whether making the object anew would do its work again.
+    pub runs_once: bool,
+}
+
+/// How a manifest stands to what was last applied to its object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Novelty {
+    Same,
+    New,
+    /// It is that of the revision which a rollback goes back to.
+    Earlier,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -59,21 +69,22 @@ impl Refused<'_> {
             }
             _ if live.is_null() => {}
             _ => {
-                let is_ours = |it: &Manager| [self.ours, IGNORED_MANAGER].contains(&&*it.manager);
-                let owned_by = |ours: bool| {
-                    let managers: Vec<_> = self.managers.iter().filter(|it| is_ours(it) == ours).cloned().collect();
+                let owned_by = |is_meant: &dyn Fn(&str) -> bool| {
+                    let managers: Vec<_> = self.managers.iter().filter(|it| is_meant(&it.manager)).cloned().collect();
                     is_owned(&managers, self.body, self.live, at.as_str())
                 };
-                let is_expanded = at == STORAGE && self.would_shrink_a_claim() && owned_by(false);
+                let is_expanded = at == STORAGE
+                    && self.would_shrink_a_claim()
+                    && (self.novelty != Novelty::New || owned_by(&|manager| manager != self.ours));
                 if is_expanded {
                     found.expanded_to = live.as_str().map(String::from);
                 }
-                // Whoever changes a field takes it, so one that is still ours was changed on its way in.
-                if is_expanded
-                    || live == created
-                    || (body == "" && FILLED_IN.contains(&at.as_str()))
-                    || (self.was_applied && owned_by(true))
-                {
+                // Whoever changes a field takes it, so one that is still ours was changed on its way in. But so it would
+                // seem in a restored copy, which is the likelier if a new object keeps the manifest's value.
+                let was_rewritten = self.novelty == Novelty::Same
+                    && (created != body || self.runs_once)
+                    && owned_by(&|manager| [self.ours, IGNORED_MANAGER].contains(&manager));
+                if is_expanded || was_rewritten || live == created || (body == "" && FILLED_IN.contains(&at.as_str())) {
                     found.pointers.push(at.to_string());
                 }
             }

@@ -11,7 +11,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-pub use foreign::{Foreign, Refused};
+pub use foreign::{Foreign, Novelty, Refused};
 pub use ignore::{Ignoring, ignoring};
 pub use intact::is_intact;
 use serde::{Deserialize, Serialize};
@@ -74,7 +74,8 @@ impl Manager {
         self.subresource.is_empty()
             && match self.manager.as_str() {
                 "helm" | "helm-controller" | "kustomize-controller" | UPDATE_MANAGER => true,
-                "argocd-controller" | "argocd-application-controller" => true,
+                // It also works on the Applications that a pallet ships.
+                "argocd-controller" | "argocd-application-controller" => terms.adopting,
                 // Of a shared Namespace, it may hold what another pallet ignores.
                 IGNORED_MANAGER => terms.ours == names::FIELD_MANAGER,
                 "kubectl" | "kubectl-client-side-apply" | "kubectl-last-applied" | "kubectl-create" => {

@@ -85,7 +85,9 @@ fn a_takeover_dooms_what_only_a_predecessor_or_a_person_set() {
     ] {
         let managers = [ours("spec/image"), manager(name, all), manager("injector", "spec/shared")];
         assert_eq!(doomed(&managers, terms), paths(expected), "{name} {terms:?}");
-        if let Some(after) = take_over(&managers, terms) {
+        if let Some(mut after) = take_over(&managers, terms) {
+            // As the apply that follows leaves it.
+            after[0] = ours("spec/image");
             assert_eq!(take_over(&after, terms), None, "{name} {terms:?}");
         }
     }

@@ -103,6 +103,37 @@ async fn a_claim_that_was_bound_and_expanded_by_hand_is_a_warning_until_the_mani
 }
 
 #[tokio::test]
+async fn a_rollback_leaves_a_claim_that_the_failed_revision_has_enlarged() {
+    let shop = shop().await;
+    provide_storage(&shop).await;
+    let revision = |size, image| claim(size, "1") + &web(json!({}), json!({"image": image}));
+    let pallet = shop.ship("db", &revision("1Gi", "app:1"), json!({"rollback": true, "probation": "0s"})).await;
+    pallet.ready().await;
+    pallet.update(&revision("5Gi", "crash:2")).await;
+    shop.until(CLAIM, |it| it["spec"]["resources"]["requests"]["storage"] == "5Gi").await;
+
+    pallet.set(json!({"timeout": "1s"})).await.says("Rolled back").await;
+    assert_eq!(containers(&shop.get("Deployment/web").await)[0]["image"], "app:1");
+    assert_has(&pallet.get().await.status.warnings.concat(), &["expanded to 5Gi"]);
+}
+
+#[tokio::test]
+async fn a_restored_copy_with_other_values_is_not_taken_for_a_webhooks_doing() {
+    let shop = shop().await;
+    let frozen = with(&settings("web", json!({"a": "new"})), json!({"immutable": true}));
+    let pallet = shop.ship("web", &frozen, json!({})).await;
+    pallet.ready().await;
+    let managers = shop.get("ConfigMap/web").await["metadata"]["managedFields"].take();
+    shop.stop_controller();
+    shop.delete("ConfigMap/web").await;
+    let labels = json!({names::OWNER_LABEL: pallet.name});
+    shop.apply(&with(&frozen, json!({"metadata": {"labels": labels}, "data": {"a": "old"}}))).await;
+    shop.patch("ConfigMap/web", json!({"metadata": {"managedFields": managers}})).await;
+    shop.start_controller();
+    pallet.fails_with(Reason::ApplyFailed).await;
+}
+
+#[tokio::test]
 async fn string_data_that_another_manager_applies_is_repaired_each_time() {
     let shop = shop().await;
     let secret = |data| object("v1 Secret", "keys", json!({"stringData": data}));

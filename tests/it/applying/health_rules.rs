@@ -79,3 +79,11 @@ async fn a_rule_that_fails_or_never_ends_names_itself_and_holds_up_no_other_pall
     }
     shop.ship("other", &config_map("other", "1"), json!({})).await.ready().await;
 }
+
+#[tokio::test]
+async fn a_rule_that_just_misses_its_kind_is_warned_of() {
+    let shop = shop().await;
+    let rules = json!([{"apiVersion": "v1", "kind": "configmaps", "current": "false"}]);
+    let pallet = shop.ship("web", &config_map("a", "1"), json!({"healthRules": rules})).await.ready().await;
+    assert_eq!(pallet.status.warnings, ["the health rule for configmaps judges nothing: did you mean ConfigMap?"]);
+}

@@ -35,6 +35,7 @@ async fn agreed(shop: &Shop<'_>, manifest: &str, force: bool) -> &'static str {
         owner: "web".into(),
         manager: names::FIELD_MANAGER.into(),
         adopting: before["metadata"]["labels"][names::OWNER_LABEL].is_null(),
+        novelty: lumper::server::fields::Novelty::New,
         force: ForcePolicy { force, annotation: object.directives.force, changing: true },
     };
 

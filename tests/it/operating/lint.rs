@@ -135,7 +135,8 @@ fn a_parameter_with_no_value_yet_is_judged_only_by_its_type() {
     let web = WEB.replace("replicas: 2", "replicas: ${n}").replace("Always", "${pull}").replace("1Gi", "${memory}B");
     assert_eq!(places(&[("a.yaml", &web)], "--strict", 0), [""; 0]);
     let named = web.replace("name: web}", "name: '${site}'}");
-    assert_eq!(places(&[("a.yaml", &named)], "", 0), ["warning a.yaml:3"]);
+    assert_eq!(places(&[("a.yaml", &named)], "--strict", 0), [""; 0]);
+    assert_eq!(places(&[("a.yaml", &named.replace("replicas:", "replica:"))], "", 1), ["error a.yaml:13"]);
     let typed = "name: web\nparameters: {n: {type: integer}, pull: {}, memory: {}}";
     let files = [("pallet.yaml", typed), ("runtime/a.yaml", &web)];
     assert_eq!(places(&files, "--strict", 0), [""; 0]);

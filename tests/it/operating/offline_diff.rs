@@ -151,3 +151,26 @@ fn the_manuals_pull_request_check_passes_a_change_and_stops_a_removal_or_a_mista
         shell(script, allowed).exits(code).says(words);
     }
 }
+
+#[test]
+fn a_pallet_with_health_rules_is_compared_like_any_other() {
+    let definition = "name: db\nhealthRules: [{apiVersion: v1, kind: ConfigMap, current: 'true'}]";
+    let dir = folder(&[
+        ("old/db/pallet.yaml", definition),
+        ("old/db/runtime/a.yaml", &(config_map("a", "1") + &volume_claim("data"))),
+        ("new/db/pallet.yaml", definition),
+        ("new/db/runtime/a.yaml", &config_map("a", "1")),
+    ]);
+    assert_eq!(lines(&dir, "old new", 1), ["prune PersistentVolumeClaim/data: it may hold data"]);
+}
+
+#[test]
+fn an_entry_that_a_shipment_drops_is_a_removal() {
+    let shipment = |pallets: &str| {
+        let head = "apiVersion: warehouse.edge.ncr.com/v1alpha1\nkind: Shipment\nmetadata: {name: store}";
+        format!("{head}\nspec: {{repo: registry.example.com/shop, pallets: [{pallets}]}}")
+    };
+    let dir = folder(&[("old.yaml", &shipment("{name: web}, {name: db}")), ("new.yaml", &shipment("{name: web}"))]);
+    let dropped = "prune pallet/db: Shipment/store no longer lists it";
+    assert_eq!(lines(&dir, "old.yaml new.yaml", 1), [dropped, "change Shipment/store"]);
+}
