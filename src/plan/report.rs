@@ -87,6 +87,8 @@ impl<S: Own> Report<S> {
         let seen = S::store(facts).as_of(object.name()).filter(|seen| *seen > self.as_of)?;
         let surprise = if seen.1 < self.as_of.1 { Surprise::Older } else { Surprise::Newer };
         (self.as_of, self.has_finalizer) = (seen, false);
+        // A write of ours may lie on top of it.
+        self.in_doubt |= surprise == Surprise::Older;
         (object.status != self.stored).then(|| {
             self.stored = object.status.clone();
             surprise
@@ -202,7 +204,8 @@ impl<S: Own> Report<S> {
         match (write, result) {
             (Write::Status(status), Ok(version)) => {
                 let before = std::mem::replace(&mut self.stored, *status);
-                let as_of = (S::store(facts).listings(), version);
+                // The store has been put back. Its status has an inventory that the next listing must still bring.
+                let as_of = if version < self.as_of.1 { self.as_of } else { (S::store(facts).listings(), version) };
                 (self.in_doubt, self.held) = (!self.in_doubt && as_of.0 != self.as_of.0, None);
                 (self.as_of, self.doubted) = (as_of, None);
                 self.tell_news(&before);
