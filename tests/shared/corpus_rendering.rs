@@ -17,6 +17,7 @@ pub const APPLICATIONS: [(&str, usize); 5] =
 fn comparable(objects: impl IntoIterator<Item = Value>) -> BTreeMap<String, Value> {
     let entry = |mut object: Value| {
         let map = object.as_object_mut().unwrap();
+        map.retain(|_, value| !value.is_null());
         for (key, text) in map.remove("stringData").iter().flat_map(|data| data.as_object().unwrap()) {
             map.entry("data").or_insert(Value::Null)[key] = BASE64_STANDARD.encode(text.as_str().unwrap()).into();
         }
