@@ -26,6 +26,8 @@ pub struct Apply {
     pub is_being_defined: bool,
     /// Taken before the request: a change that comes during it must not pass as seen.
     pub(super) before: Option<Footprint>,
+    /// The resourceVersion that was known then.
+    pub(super) known_version: u64,
 }
 
 impl Apply {

@@ -43,6 +43,8 @@ pub struct Stale<'a> {
     pub predates_failure: bool,
     /// A custom resource that is kept until the probation ends has finalizers, for which this may be needed.
     pub may_be_needed: bool,
+    /// This pallet has sent it the label of another, which no longer lists it.
+    pub has_orphaned_label: bool,
     pub successor: Option<Successor>,
     pub contents: Option<Contents>,
     /// A pod that could not start its containers again without it.
@@ -61,6 +63,8 @@ pub enum Contents {
 pub enum Disposal {
     /// It is not ours: it leaves the inventory untouched.
     Forget,
+    /// It takes our label, and is judged again.
+    Reclaim,
     /// It loses our label, and leaves the inventory.
     Release(Keep),
     /// It stays, in the inventory too, and is judged again with the next revision.
@@ -121,7 +125,7 @@ pub fn is_essential(id: &ObjectId, markers: &Value, home: &str) -> bool {
 
 pub fn disposal(stale: &Stale, terms: Terms) -> Disposal {
     if stale.markers["labels"][names::OWNER_LABEL] != names::label_value(terms.pallet) {
-        return Disposal::Forget;
+        return if stale.has_orphaned_label { Disposal::Reclaim } else { Disposal::Forget };
     }
     let leaving = terms.occasion == Occasion::Removal;
     // A pallet that goes and deletes nothing need not wait, and its successor may be waiting for it.

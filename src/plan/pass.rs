@@ -93,6 +93,8 @@ pub struct Pass<S: Own> {
     pub stage: Stage,
     /// For each object that has been read afresh: whether the facts agree with the server.
     refreshed: HashMap<Key, Result<(), ApiError>>,
+    /// The UID that the facts had for each when it was asked for.
+    asked: HashMap<Key, Option<String>>,
 }
 
 #[derive(Clone)]
@@ -105,8 +107,8 @@ pub enum Stage {
 
 impl<S: Own> Pass<S> {
     pub fn new(object: Arc<Custom<S>>, timing: Timing, now: Now) -> Self {
-        let (alarm, references, refreshed) = Default::default();
-        Self { object, began: now.instant, timing, alarm, references, stage: Stage::Deciding, refreshed }
+        let (alarm, references, refreshed, asked) = Default::default();
+        Self { object, began: now.instant, timing, alarm, references, stage: Stage::Deciding, refreshed, asked }
     }
 
     /// Whether a time is still to come. If so, sets the alarm for it.
@@ -123,8 +125,10 @@ impl<S: Own> Pass<S> {
     }
 
     /// Reads these objects afresh, and goes on only if the facts then have each as the server does.
-    pub fn refresh(&self, keys: &[Key]) -> Flow {
-        need_all(keys.iter().filter(|key| !self.refreshed.contains_key(key)).cloned().map(Action::Refresh))?;
+    pub fn refresh(&mut self, facts: &Facts, keys: &[Key]) -> Flow {
+        let unread = keys.iter().filter(|key| !self.refreshed.contains_key(key));
+        self.asked.extend(unread.clone().map(|key| (key.clone(), facts.uid(key))));
+        need_all(unread.cloned().map(Action::Refresh))?;
         Ok(keys.iter().try_for_each(|key| self.refreshed[key].clone())?)
     }
 
@@ -158,15 +162,21 @@ impl<S: Own> Pass<S> {
             Reply::ReferenceRead(referent, data) => self.references.insert(referent, data),
             Reply::Stored(result) => report.record(facts, &self.object, result),
             Reply::PalletRefreshed(name, fresh) => {
+                let key = Key::Pallet(name);
                 let agrees = fresh.and_then(|fresh| match fresh {
-                    Some(it) if is_older(&it, &self.object) => Err(ApiError::Behind(format!("{} {name}", S::KIND))),
-                    fresh => facts.refresh_pallet(&name, fresh.map(|it| *it)),
+                    Some(it) if is_older(&it, &self.object) => Err(key.behind()),
+                    Some(it) => facts.refresh(facts.pallets.get(key.name()), *it, Facts::put_pallet),
+                    None => facts.refresh_absent(&key, self.asked.remove(&key).flatten()),
                 });
-                self.refreshed.insert(Key::Pallet(name), agrees);
+                self.refreshed.insert(key, agrees);
             }
             Reply::ShipmentRefreshed(name, fresh) => {
-                let agrees = fresh.and_then(|fresh| facts.refresh_shipment(&name, fresh.map(|it| *it)));
-                self.refreshed.insert(Key::Shipment(name), agrees);
+                let key = Key::Shipment(name);
+                let agrees = fresh.and_then(|fresh| match fresh {
+                    Some(it) => facts.refresh(facts.shipments.get(key.name()), *it, Facts::put_shipment),
+                    None => facts.refresh_absent(&key, self.asked.remove(&key).flatten()),
+                });
+                self.refreshed.insert(key, agrees);
             }
             other => return Some(other),
         }

@@ -22,9 +22,11 @@ use std::{
     thread,
 };
 
+use parking_lot::Mutex;
 use world::World;
 
 const HISTORIES: u64 = 200;
+const MOST_FAILURES: usize = 10;
 
 /// What a run of the default length must have seen, or its checks would pass for want of anything to judge.
 const EXPECTED: &[&str] = &[
@@ -70,7 +72,8 @@ const EXPECTED: &[&str] = &[
 ];
 
 /// Histories that have found a fault, and that are too rare for a short run to meet.
-const KEPT_SEEDS: [u64; 9] = [766, 5484, 7842, 16835, 21106, 21403, 24864, 37655, 43034];
+const KEPT_SEEDS: [u64; 14] =
+    [766, 5484, 7842, 16835, 21106, 21403, 24864, 37655, 43034, 61806, 71992, 72039, 74043, 85980];
 
 type Counts = BTreeMap<&'static str, u64>;
 
@@ -90,14 +93,14 @@ fn play(seed: u64, log: Option<Vec<String>>) -> (World, Result<(), String>) {
 #[test]
 fn every_history_keeps_the_promises() {
     let (first, histories) = (setting("LUMPER_MODEL_SEED", 0), setting("LUMPER_MODEL_HISTORIES", HISTORIES));
-    let (next, failed) = (AtomicU64::new(0), AtomicU64::new(u64::MAX));
+    let (next, failed) = (AtomicU64::new(0), Mutex::new(BTreeMap::new()));
     let work = || {
         let mut counts = Vec::new();
         let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        for index in indices.take_while(|index| *index < histories.min(failed.load(Ordering::Relaxed))) {
+        for index in indices.take_while(|index| *index < histories && failed.lock().len() < MOST_FAILURES) {
             match play(first.wrapping_add(index), None) {
                 (world, Ok(())) => counts = sum([counts, world.counts.into_iter().collect()]).into_iter().collect(),
-                (_, Err(_)) => drop(failed.fetch_min(index, Ordering::Relaxed)),
+                (_, Err(cause)) => drop(failed.lock().insert(first.wrapping_add(index), cause)),
             }
         }
         counts
@@ -107,14 +110,12 @@ fn every_history_keeps_the_promises() {
             (0..thread::available_parallelism().map_or(1, usize::from)).map(|_| scope.spawn(work)).collect();
         sum(workers.into_iter().map(|worker| worker.join().unwrap()))
     });
-    let index = failed.into_inner();
-    if index < histories {
+    let failed = failed.into_inner();
+    if let Some(seed) = failed.keys().next() {
         // Writing a history down costs more than playing it, so only this one is.
-        let seed = first.wrapping_add(index);
-        let (world, result) = play(seed, Some(Vec::new()));
-        println!("{}", world.log.unwrap_or_default().join("\n"));
+        println!("{}", play(*seed, Some(Vec::new())).0.log.unwrap_or_default().join("\n"));
         let again = format!("LUMPER_MODEL_SEED={seed} LUMPER_MODEL_HISTORIES=1 cargo test --test model");
-        panic!("history {} failed: {}\n  to play it again: {again}", index + 1, result.unwrap_err());
+        panic!("these seeds failed: {failed:#?}\n  to play the first again: {again}");
     }
     println!("{histories} histories from seed {first}: {counts:#?}");
     let unseen: Vec<_> = EXPECTED.iter().filter(|what| !counts.contains_key(*what)).collect();

@@ -21,6 +21,7 @@ fn empty<'a>(id: &'a ObjectId, markers: &'a Value) -> Stale<'a> {
         terminating: false,
         predates_failure: false,
         may_be_needed: false,
+        has_orphaned_label: false,
         successor: None,
         contents: Some(Contents::Nothing),
         naming_pod: None,

@@ -59,7 +59,7 @@ pub struct Relations {
     /// The pallets whose status says that another has objects which they want.
     pub refused: Names,
     /// For each Namespace, the pallet that is letting go of it. Two at once would each leave it to the other.
-    namespace_turns: HashMap<ObjectId, PalletName>,
+    turns: HashMap<ObjectId, PalletName>,
 }
 
 fn include(set: &mut Names, name: &PalletName, included: bool) -> bool {
@@ -150,24 +150,19 @@ impl Facts {
         self.notify(&Topic::Family(shipment.clone()));
     }
 
-    /// Gives the pallet the turn to let go of all of these Namespaces, or names another that has it for one of them.
-    pub(in crate::plan) fn take_namespace_turn(
-        &mut self,
-        pallet: &PalletName,
-        ids: &[&ObjectId],
-    ) -> Result<(), PalletName> {
-        let turns = &mut self.relations.namespace_turns;
-        if let Some(other) = ids.iter().filter_map(|id| turns.get(*id)).find(|other| *other != pallet).cloned() {
-            self.listen(pallet, Topic::NamespaceTurn);
-            return Err(other);
-        }
-        turns.extend(ids.iter().map(|id| ((*id).clone(), pallet.clone())));
-        Ok(())
+    /// Another pallet that is letting go of one of these objects just now. This one is woken when it has.
+    pub(in crate::plan) fn turn_of_another(&mut self, pallet: &PalletName, ids: &[&ObjectId]) -> Option<PalletName> {
+        let other = ids.iter().filter_map(|id| self.relations.turns.get(*id)).find(|other| *other != pallet).cloned();
+        other.inspect(|_| self.listen(pallet, Topic::Turn))
     }
 
-    pub(in crate::plan) fn end_namespace_turn(&mut self, pallet: &PalletName) {
-        if self.relations.namespace_turns.extract_if(|_, holder| holder == pallet).count() > 0 {
-            self.notify(&Topic::NamespaceTurn);
+    pub(in crate::plan) fn take_turn(&mut self, pallet: &PalletName, ids: &[&ObjectId]) {
+        self.relations.turns.extend(ids.iter().map(|id| ((*id).clone(), pallet.clone())));
+    }
+
+    pub(in crate::plan) fn end_turn(&mut self, pallet: &PalletName) {
+        if self.relations.turns.extract_if(|_, holder| holder == pallet).count() > 0 {
+            self.notify(&Topic::Turn);
         }
     }
 

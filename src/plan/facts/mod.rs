@@ -15,7 +15,7 @@ pub use ledger::{Conflict, Ledger, PalletName, Successor, Tracked};
 pub use store::Store;
 pub(super) use store::is_older;
 
-use super::{Outcome, Presence, Seen};
+use super::{Outcome, Own, Presence, Seen};
 use crate::{
     api::{Custom, Digest, GroupKind, ObjectId, PalletSpec, Reason, Shipment, ShipmentSpec, Spec, UnpackedPallet},
     server::{ApiError, Metadata, mark},
@@ -38,6 +38,10 @@ impl Key {
     pub fn name(&self) -> &str {
         let (Self::Pallet(name) | Self::Shipment(name)) = self;
         name
+    }
+
+    pub(super) fn behind(&self) -> ApiError {
+        ApiError::Behind(format!("{} {}", self.kind(), self.name()))
     }
 }
 
@@ -74,8 +78,8 @@ pub(super) enum Topic {
     Pallet(PalletName),
     /// The Shipment's spec or roster changes, or hardly a child is left to claim its objects.
     Family(PalletName),
-    /// A pallet has finished letting go of Namespaces.
-    NamespaceTurn,
+    /// A pallet has finished letting go of Namespaces, or handing objects over.
+    Turn,
 }
 
 /// What the last look at the cache's folder found.
@@ -218,33 +222,31 @@ impl Facts {
         }
     }
 
-    pub(super) fn refresh_pallet(&mut self, name: &PalletName, fresh: Option<UnpackedPallet>) -> Result<(), ApiError> {
-        let known = self.pallets.get(name);
-        self.refresh(Key::Pallet(name.clone()), known, fresh, Self::put_pallet)
-    }
-
-    pub(super) fn refresh_shipment(&mut self, name: &PalletName, fresh: Option<Shipment>) -> Result<(), ApiError> {
-        let known = self.shipments.get(name);
-        self.refresh(Key::Shipment(name.clone()), known, fresh, Self::put_shipment)
+    pub(super) fn uid(&self, key: &Key) -> Option<String> {
+        match key {
+            Key::Pallet(name) => self.pallets.get(name).map(|it| it.uid().into()),
+            Key::Shipment(name) => self.shipments.get(name).map(|it| it.uid().into()),
+        }
     }
 
     /// Takes in a fresh read. Only a listing can put the store back, or add to it what may be another controller's.
-    fn refresh<S: Spec>(
+    pub(super) fn refresh<S: Own>(
         &mut self,
-        key: Key,
         known: Option<Arc<Custom<S>>>,
-        fresh: Option<Custom<S>>,
+        fresh: Custom<S>,
         put: fn(&mut Self, Custom<S>),
     ) -> Result<(), ApiError> {
-        match (known, fresh) {
-            (None, None) => {}
-            (Some(known), None) => self.remove(&key, known.uid()),
-            (Some(known), Some(fresh)) if known.uid() == fresh.uid() && known.generation() <= fresh.generation() => {
-                put(self, fresh);
-            }
-            (_, Some(fresh)) => return Err(ApiError::Behind(format!("{} {}", S::KIND, fresh.name()))),
+        if known.is_none_or(|known| known.uid() != fresh.uid() || known.generation() > fresh.generation()) {
+            return Err(S::key(fresh.name().into()).behind());
         }
+        put(self, fresh);
         Ok(())
+    }
+
+    /// Takes in a fresh read that found nothing, which says nothing of an object that has been made since it was asked for.
+    pub(super) fn refresh_absent(&mut self, key: &Key, known_then: Option<String>) -> Result<(), ApiError> {
+        known_then.into_iter().for_each(|uid| self.remove(key, &uid));
+        self.uid(key).map_or(Ok(()), |_| Err(key.behind()))
     }
 
     /// Makes a pallet's claims those of its stored inventory, or none if it is gone.
@@ -256,7 +258,7 @@ impl Facts {
         let listed = pallet.iter().flat_map(|pallet| pallet.status.objects()).map(|(id, _)| id);
         self.revise(|ledger| ledger.reset(name, listed));
         self.set_unplaced(name, Vec::new());
-        self.end_namespace_turn(name);
+        self.end_turn(name);
         self.announce(name, |standing| *standing = Standing::default());
     }
 

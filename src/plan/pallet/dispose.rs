@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Planner;
 use crate::{
-    api::{Directives, Switch, names},
+    api::{Directives, ObjectId, Switch, names},
     kinds,
     plan::{self, Action, Contents, Disposal, Evidence, Keep, Label, Occasion, Stale, Subject, Terms, source},
     server::{ApiError, Metadata, mark},
@@ -49,7 +49,8 @@ pub enum Ending {
 
 impl Ending {
     pub fn leaves_inventory(&self) -> bool {
-        matches!(self, Self::Gone | Self::Decided(Disposal::Forget | Disposal::Release(_) | Disposal::HandOver(_)))
+        use Disposal::{Forget, HandOver, Reclaim, Release};
+        matches!(self, Self::Gone | Self::Decided(Forget | Reclaim | Release(_) | HandOver(_)))
     }
 }
 
@@ -73,6 +74,7 @@ impl Planner<'_> {
             terminating: live.is_terminating(),
             predates_failure: self.rollout().failed().is_some_and(|failed| live.predates(failed.began, self.now.wall)),
             may_be_needed: self.state.pruning.awaits_finalizers,
+            has_orphaned_label: self.has_orphaned_label(id, &live),
             successor: self.facts.successor(&self.name, id),
             contents: None,
             naming_pod: None,
@@ -105,8 +107,12 @@ impl Planner<'_> {
         let first = match &disposal {
             Disposal::Release(why) => relabel(Label::Remove(why.clone())),
             Disposal::HandOver(heir) => {
+                self.facts.take_turn(&self.name, &[id]);
                 let writer = self.facts.pallets.get(heir).and_then(|heir| source::writer(&heir.spec, &home));
                 relabel(Label::Give { heir: heir.clone(), writer })
+            }
+            Disposal::Reclaim => {
+                relabel(Label::Give { heir: self.name.clone(), writer: source::writer(&self.pallet.spec, &home) })
             }
             _ => plan::delete(subject.clone(), &live, Evidence::Stale(&stale, terms))
                 .ok()
@@ -123,6 +129,14 @@ impl Planner<'_> {
             None if disposal == Disposal::AwaitDeletion => Judgement::Ended(subject, Ok(Ending::Leaving(uid))),
             None => Judgement::Ended(subject, Ok(Ending::Decided(disposal))),
         }
+    }
+
+    /// Sharers of a Namespace send the label that it has, and its pallet may leave while such a write is on its way.
+    fn has_orphaned_label(&self, id: &ObjectId, live: &Metadata) -> bool {
+        let manager = plan::manager(&self.name, id);
+        id.is_namespace()
+            && live.managed_fields.iter().any(|it| it.manager == manager && it.has_owner_label())
+            && live.owner_label().is_some_and(|label| !self.facts.ledger.is_listed_by(label, id))
     }
 
     /// The write that takes this pallet's fields off a Namespace, unless what protects it may be among them.
@@ -146,6 +160,9 @@ impl Planner<'_> {
             Some(Err(error)) if error.is_conflict() && candidate.tries < TRIES => return self.try_again(candidate),
             Some(Err(error)) if is_delete || error.is_transient() => Err(error),
             Some(Err(_)) if candidate.tries == 1 => return self.try_again(candidate),
+            Some(Ok(_)) if disposal == Disposal::Reclaim && candidate.tries < TRIES => {
+                return self.try_again(candidate);
+            }
             Some(Ok(true)) if is_delete => Ok(Ending::Gone),
             Some(Ok(false)) => Ok(Ending::Leaving(uid)),
             // A label that cannot be taken off does no harm: only an inventory makes an object ours.

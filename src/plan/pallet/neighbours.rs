@@ -27,7 +27,7 @@ impl Planner<'_> {
                 standing.as_of = standing.as_of.max(self.notes.as_of);
             }
         });
-        self.facts.end_namespace_turn(&self.name);
+        self.facts.end_turn(&self.name);
     }
 
     /// Stops until something changes about another pallet.
@@ -105,7 +105,7 @@ impl Planner<'_> {
     /// Goes on only if the server, asked afresh, has this spec still, and these other objects as the facts do.
     pub(super) fn confirm_spec(&mut self, others: &[Key]) -> Flow {
         // Also while it is being deleted, since a restore takes a deletion back.
-        self.pass.refresh(&[&[self.key()], others].concat())?;
+        self.pass.refresh(self.facts, &[&[self.key()], others].concat())?;
         self.check_spec()
     }
 

@@ -93,7 +93,7 @@ impl Planner<'_> {
         };
         self.take_stock(&mut round);
         self.await_pods();
-        self.facts.end_namespace_turn(&self.name);
+        self.facts.end_turn(&self.name);
         if !round.deleted.is_empty() {
             let objects = count(round.deleted.len(), "object");
             self.event(Reason::Pruned, &format!("deleted {objects}: {}", list(round.deleted.into_iter())));
@@ -224,6 +224,11 @@ impl Planner<'_> {
             (!self.pass.waits_until(until)).then_some(()).ok_or(failure)?;
         }
         self.await_deletions(waiting)?;
+        // A look that passed the hand-over on its way would find the object another's.
+        let ids: Vec<_> = round.unranked.iter().map(|it| &it.id).filter(|id| !id.is_namespace()).collect();
+        if let Some(other) = self.facts.turn_of_another(&self.name, &ids) {
+            return stop(waiting, format!("waiting until pallet {other} has handed its objects over"));
+        }
         let found = &mut self.notes.found;
         let unseen = round.unranked.iter().filter(|it| !it.id.is_namespace() && !found.contains_key(&it.id));
         need_all(unseen.cloned().map(Action::LookUp))?;
@@ -247,9 +252,10 @@ impl Planner<'_> {
                 self.await_tenants(&outers)?;
             }
             outers.retain(|id| id.is_namespace());
-            if let Err(other) = self.facts.take_namespace_turn(&self.name, &outers) {
+            if let Some(other) = self.facts.turn_of_another(&self.name, &outers) {
                 return stop(waiting, format!("waiting until pallet {other} has left a Namespace that they share"));
             }
+            self.facts.take_turn(&self.name, &outers);
         }
         if ids.any(|id| !matches!(self.notes.found.get(id), Some(Ok(None)))) {
             self.confirm_spec(&self.parent_key())?;

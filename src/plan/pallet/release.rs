@@ -186,8 +186,9 @@ impl Planner<'_> {
         let result = caught(self.bring_in(release, occasion))?;
         let unavailable = result.as_ref().is_err_and(|failure| failure.reason == Reason::ClusterUnavailable);
         // An API that fails while the rest of the server answers may well be the revision's own.
-        let is_away =
-            unavailable && self.rollout().attempt().is_some() && caught(self.pass.refresh(&[self.key()]))?.is_err();
+        let is_away = unavailable
+            && self.rollout().attempt().is_some()
+            && caught(self.pass.refresh(self.facts, &[self.key()]))?.is_err();
         if let Some((_, how)) = &mut self.notes.steps.driven {
             match result {
                 Ok(()) => *how = Drive::Healthy,

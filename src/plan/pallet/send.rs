@@ -164,6 +164,7 @@ impl Planner<'_> {
                 secrets: release.target.redactor.clone(),
                 is_being_defined: defined.contains(id.pair().0),
                 before: self.footprint(id),
+                known_version: self.facts.ledger.version(id),
             }))
         }))
     }
@@ -251,6 +252,7 @@ impl Planner<'_> {
         let id = &apply.object.id;
         self.state.setbacks.clear(id);
         self.notes.judged.remove(id);
+        self.facts.ledger.rewind(id, apply.known_version, seen.metadata.version());
         self.facts.observe_for(&self.name, id, seen);
         if self.facts.ledger.tracked(&self.name, id).presence.live().is_none() {
             // A listing has overtaken the reply, and no event will follow.

@@ -230,7 +230,10 @@ impl Planner<'_> {
             None => {
                 let mut staying = self.facts.children(&self.state.name);
                 staying.retain(|child| !child.is_terminating());
-                self.pass.refresh(&staying.iter().map(|child| Key::Pallet(child.name().into())).collect::<Vec<_>>())?;
+                self.pass.refresh(
+                    self.facts,
+                    &staying.iter().map(|child| Key::Pallet(child.name().into())).collect::<Vec<_>>(),
+                )?;
                 self.deletes(&staying)
             }
         };

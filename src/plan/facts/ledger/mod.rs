@@ -303,6 +303,11 @@ impl Ledger {
         kept.or_else(|| staying().min()).unwrap_or_else(|| names::label_value(pallet))
     }
 
+    /// Whether the pallet of this owner label has the object in its inventory, and has not let go of it.
+    pub fn is_listed_by(&self, label: &str, id: &ObjectId) -> bool {
+        self.objects.get(id).is_some_and(|entry| entry.labels(&[Claim::Left]).any(|it| it == label))
+    }
+
     /// An object that some pallet wants inside this Namespace, whether or not it exists yet.
     pub fn wanted_in(&self, namespace: &str) -> Option<&ObjectId> {
         let wanted = |entry: &Entry| entry.holders.iter().any(|it| matches!(it.claim, Claim::Held | Claim::Reserved));

@@ -43,6 +43,16 @@ impl Ledger {
         concerned
     }
 
+    pub fn version(&self, id: &ObjectId) -> u64 {
+        self.objects.get(id).map_or(0, |entry| entry.version)
+    }
+
+    /// A reply that is older than what was known before its request comes from a restored store, and is the later news.
+    pub fn rewind(&mut self, id: &ObjectId, known: u64, replied: u64) {
+        let misled = self.objects.get_mut(id).filter(|entry| entry.version == known && replied < known);
+        misled.into_iter().for_each(|entry| entry.version = 0);
+    }
+
     /// Takes in a fresh read that did not find the object, or found it without an owner label.
     pub fn observe_absence(&mut self, id: &ObjectId) -> Vec<PalletName> {
         let known = self.objects.get(id).filter(|entry| entry.presence.live().is_some()).map(|entry| entry.version);
