@@ -201,7 +201,7 @@ impl World {
         }
         self.count("a restore");
         note!(self, "THE STORE IS PUT BACK to the last backup");
-        (self.store, self.outage) = (backup, None);
+        (self.undone, self.outage) = (std::mem::replace(&mut self.store, backup), None);
         self.process.watches.values_mut().for_each(|watch| watch.is_misled = true);
         self.process.watches.keys().cloned().collect::<Vec<_>>().iter().for_each(|it| self.break_watch(it));
         self.note_change();

@@ -84,6 +84,8 @@ pub struct World {
 
     pub store: Store,
     pub backup: Option<Store>,
+    /// What the last restore replaced.
+    pub undone: Store,
     pub registry: Registry,
     pub process: Process,
     pub habits: Habits,
@@ -116,6 +118,7 @@ impl World {
             outage: None,
             store: Store::default(),
             backup: None,
+            undone: Store::default(),
             registry: Registry::default(),
             process: Process::new(),
             last_change: Duration::ZERO,

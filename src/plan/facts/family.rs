@@ -58,7 +58,8 @@ pub struct Relations {
     pub leaving: Names,
     /// The pallets whose status says that another has objects which they want.
     pub refused: Names,
-    /// For each Namespace, the pallet that is letting go of it. Two at once would each leave it to the other.
+    /// The pallet that is letting go of a Namespace, or handing an object over. Two at once would each leave it to the
+    /// other.
     turns: HashMap<ObjectId, PalletName>,
 }
 

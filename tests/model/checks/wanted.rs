@@ -7,7 +7,9 @@ use lumper::{
 
 use super::inventory;
 use crate::{
+    executor::OWN_KINDS,
     objects::{self, IDS, NAMESPACE, Set, Slot, has, is_custom, is_in_namespace},
+    store::Store,
     user::{OWNERS, Owner},
     world::World,
 };
@@ -50,14 +52,19 @@ impl World {
         if self.habits.keeper == Some(owner.name) || self.is_suspended(owner.name) || self.is_suspended(name) {
             return Set::MAX;
         }
-        // A tag that has moved counts only once the owner has seen it.
+        // A tag that has moved counts only once the owner has seen it. A restore takes that from the status at once, and
+        // from the owner only when it notices.
+        let is_misled = OWN_KINDS.iter().any(|kind| self.process.watches.get(kind).is_some_and(|it| it.is_misled));
+        let known = if is_misled { &self.undone } else { &self.store };
         let [mut latest, mut seen, mut others] = [0; 3];
         for other in &OWNERS {
             for (pallet, unpacked) in other.pallets {
                 let Some(digest) = self.declared(other, pallet) else { continue };
-                let digests = [digest, self.resolved(other, pallet).unwrap_or(digest)];
+                let digests = [Some(digest), resolved(&self.store, other, pallet), resolved(known, other, pallet)];
                 let stored = self.store.pallets.get(*unpacked).map(|it| &**it).filter(|it| !it.is_terminating());
-                let [now, then] = digests.map(|digest| self.wanted_at(digest, stored, *unpacked == name));
+                let [now, recorded, remembered] =
+                    digests.map(|it| self.wanted_at(it.unwrap_or(digest), stored, *unpacked == name));
+                let then = recorded & remembered;
                 if other == owner {
                     (latest, seen) = (latest | now, seen | then);
                 } else {
@@ -66,17 +73,6 @@ impl World {
             }
         }
         latest & seen | others
-    }
-
-    fn resolved(&self, owner: &Owner, pallet: &str) -> Option<&str> {
-        let all = match self.store.shipments.get(owner.name) {
-            Some(shipment) => &shipment.status.resolved,
-            None => self.store.pallets[owner.name].status.resolved.as_slice(),
-        };
-        let is_of_tag = |it: &&Resolution| {
-            it.reference.strip_suffix(":latest").is_some_and(|it| it.rsplit('/').next() == Some(pallet))
-        };
-        all.iter().find(is_of_tag).map(|it| it.digest.as_str())
     }
 
     fn wanted_at(&self, digest: &str, stored: Option<&UnpackedPallet>, is_own: bool) -> Set {
@@ -100,6 +96,16 @@ impl World {
         }
         wanted
     }
+}
+
+fn resolved<'a>(store: &'a Store, owner: &Owner, pallet: &str) -> Option<&'a str> {
+    let all = match store.shipments.get(owner.name) {
+        Some(shipment) => &shipment.status.resolved,
+        None => store.pallets.get(owner.name)?.status.resolved.as_slice(),
+    };
+    let is_of_tag =
+        |it: &&Resolution| it.reference.strip_suffix(":latest").is_some_and(|it| it.rsplit('/').next() == Some(pallet));
+    all.iter().find(is_of_tag).map(|it| it.digest.as_str())
 }
 
 /// What a pallet has made known to other owners that it wants.
