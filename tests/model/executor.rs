@@ -16,7 +16,7 @@ use crate::{
     world::{Due, Event, Outage, World, note},
 };
 
-pub const OWN_KINDS: [Watched; 2] = [Watched::Own(PalletSpec::KIND), Watched::Own(ShipmentSpec::KIND)];
+const OWN_KINDS: [Watched; 2] = [Watched::Own(PalletSpec::KIND), Watched::Own(ShipmentSpec::KIND)];
 
 /// All that a restart loses.
 pub struct Process {
@@ -51,6 +51,11 @@ impl Process {
     /// No pass is made until every inventory is in the ledger.
     pub fn has_started(&self) -> bool {
         OWN_KINDS.iter().all(|kind| self.watches.get(kind).is_some_and(|watch| watch.has_listed))
+    }
+
+    /// Whether it has yet to list the pallets and Shipments of a store that has been put back.
+    pub fn has_missed_restore(&self) -> bool {
+        OWN_KINDS.iter().any(|kind| self.watches[kind].is_misled)
     }
 
     fn task(&mut self, key: &Key) -> (&mut Facts, &mut Task) {

@@ -5,7 +5,6 @@ use std::time::Duration;
 use lumper::api::{ConditionType, Reason};
 
 use crate::{
-    executor::OWN_KINDS,
     objects::{self, IDS, NAMESPACE},
     user::{self, Owner},
     world::{Event, JUMP, Outage, Weather, World, note},
@@ -210,7 +209,7 @@ impl World {
             note!(self, "THE CONTROLLER RESTARTS");
             self.restart();
         }
-        while OWN_KINDS.iter().any(|kind| self.process.watches[kind].is_misled) {
+        while self.process.has_missed_restore() {
             self.run_for(Duration::from_secs(1));
         }
     }

@@ -72,8 +72,8 @@ const EXPECTED: &[&str] = &[
 ];
 
 /// Histories that have found a fault, and that are too rare for a short run to meet.
-const KEPT_SEEDS: [u64; 16] =
-    [766, 901, 5484, 7842, 16835, 21106, 21403, 24864, 37655, 43034, 61806, 71992, 72039, 74043, 85980, 99987];
+const KEPT_SEEDS: [u64; 17] =
+    [766, 901, 5484, 7842, 16835, 21106, 21403, 24864, 37655, 43034, 61806, 71992, 72039, 74043, 85980, 91576, 99987];
 
 type Counts = BTreeMap<&'static str, u64>;
 

@@ -7,7 +7,6 @@ use lumper::{
 
 use super::inventory;
 use crate::{
-    executor::OWN_KINDS,
     objects::{self, IDS, NAMESPACE, Set, Slot, has, is_custom, is_in_namespace},
     store::Store,
     user::{OWNERS, Owner},
@@ -54,8 +53,7 @@ impl World {
         }
         // A tag that has moved counts only once the owner has seen it. A restore takes that from the status at once, and
         // from the owner only when it notices.
-        let is_misled = OWN_KINDS.iter().any(|kind| self.process.watches.get(kind).is_some_and(|it| it.is_misled));
-        let known = if is_misled { &self.undone } else { &self.store };
+        let known = if self.process.has_missed_restore() { &self.undone } else { &self.store };
         let [mut latest, mut seen, mut others] = [0; 3];
         for other in &OWNERS {
             for (pallet, unpacked) in other.pallets {
