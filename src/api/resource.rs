@@ -99,6 +99,11 @@ impl<S: Spec> Custom<S> {
         &self.status.summary().conditions
     }
 
+    /// Whether its status speaks of its present spec.
+    pub fn is_observed(&self) -> bool {
+        self.status.summary().observed_generation == Some(self.generation())
+    }
+
     /// Ready at the current generation, with no request for a pass outstanding.
     pub fn is_ready(&self) -> bool {
         self.conditions().holds(ConditionType::Ready, self.generation()) && self.open_request(&self.status).is_none()

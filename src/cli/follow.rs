@@ -29,7 +29,7 @@ use crate::{
 };
 
 /// A controller writes some status well within this.
-const SILENCE: Duration = Duration::from_secs(15);
+pub const SILENCE: Duration = Duration::from_secs(15);
 /// A Lease that runs out changes nothing that could be watched.
 pub const LEASE_POLL: Duration = Duration::from_secs(3);
 

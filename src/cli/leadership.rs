@@ -18,6 +18,15 @@ enum Term {
     Ended(String),
 }
 
+/// Whether a controller serves an object.
+pub enum Presence {
+    Leads,
+    /// With what shows it.
+    Absent(String),
+    /// There is no Lease, as with a controller that runs with no election.
+    Unknown,
+}
+
 /// One look at the Leases of all controllers.
 #[derive(Clone, Default, PartialEq)]
 pub struct Leadership {
@@ -75,16 +84,20 @@ impl Leadership {
         Ok(Self { terms })
     }
 
-    /// Why no controller serves this object. One that runs with no election has no Lease, and is taken to be there.
-    pub fn absence<S: Spec>(&self, object: &Custom<S>) -> Option<String> {
+    pub fn presence<S: Spec>(&self, object: &Custom<S>) -> Presence {
         let labels = object.metadata.labels.iter().flatten().map(|(key, value)| Some((key.as_str(), value.as_str())));
         let names: Vec<_> = labels.chain([None]).map(lease_name).collect();
         let mut absence = None;
         for (_, term) in self.terms.iter().filter(|(name, _)| names.contains(name)) {
-            let Term::Ended(why) = term else { return None };
+            let Term::Ended(why) = term else { return Presence::Leads };
             absence.get_or_insert_with(|| format!("no controller leads: {}", shorten(why, usize::MAX)));
         }
-        absence
+        absence.map_or(Presence::Unknown, Presence::Absent)
+    }
+
+    /// Why no controller serves this object. One that runs with no election is taken to be there.
+    pub fn absence<S: Spec>(&self, object: &Custom<S>) -> Option<String> {
+        if let Presence::Absent(why) = self.presence(object) { Some(why) } else { None }
     }
 }
 

@@ -33,6 +33,7 @@ mod source;
 mod status;
 mod steer;
 mod steps;
+mod suspension;
 mod table;
 mod tree;
 mod uninstall;
@@ -84,7 +85,7 @@ enum Command {
     /// Ask for a full pass now, and wait for its outcome
     Reconcile(steer::Followed),
     /// Stop updating, repairing and pruning
-    Suspend(steer::Args),
+    Suspend(steer::Followed),
     /// Undo `suspend`, and wait for the outcome
     Resume(steer::Followed),
     /// Show what deleting a Shipment or pallet would take with it, ask, and delete it

@@ -8,17 +8,17 @@ use super::{
     Failure, Outcome,
     connect::Connection,
     follow::Patience,
-    named::{self, MANAGER, Named},
+    named::{self, Named},
     output, owner,
+    suspension::Wait,
 };
 use crate::{
     api::{PalletSpec, Shipment, ShipmentSpec, UnpackedPallet, names},
-    cluster::{Client, Cluster, Request},
-    server::{ApiError, Head},
+    cluster::Cluster,
 };
 
 #[derive(clap::Args)]
-pub struct Args {
+struct Args {
     /// A Shipment or an UnpackedPallet
     name: String,
     #[command(flatten)]
@@ -61,8 +61,8 @@ pub async fn reconcile(args: Followed) -> Outcome {
     args.follow(&cluster, &named).await
 }
 
-pub async fn suspend(args: Args) -> Outcome {
-    let (cluster, named) = args.find().await?;
+pub async fn suspend(args: Followed) -> Outcome {
+    let (cluster, named) = args.target.find().await?;
     if !named.is_suspended() {
         owner::refuse_if_suspension_is_shipped(&cluster.client, &named).await?;
     }
@@ -72,25 +72,14 @@ pub async fn suspend(args: Args) -> Outcome {
         patch["metadata"] = json!({"annotations": {names::SUSPENDED_BY_SHIPMENT: null}});
     }
     named.patch(&cluster.client, &patch).await?;
-    if let Named::Shipment(shipment) = &named {
-        let pallets = named::all::<PalletSpec>(&cluster.client).await?;
-        for child in pallets.iter().filter(|pallet| pallet.shipment() == Some(shipment.name())) {
-            hand_down_suspension(&cluster.client, child).await?;
-        }
+    let wait = Wait::new(&cluster, &args.patience);
+    match &named {
+        Named::Shipment(_) => wait.shipment(named.name(), |_| true).await?,
+        Named::Pallet(_) => wait.pallet(named.name()).await?,
     }
     output::print(format_args!("{named} is suspended"))?;
     named.warn_if_unserved(&cluster).await?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// Does what a suspended Shipment's next pass would. With no controller up, the next one could repair the child first.
-pub async fn hand_down_suspension(client: &Client, child: &UnpackedPallet) -> Result<(), ApiError> {
-    if child.spec.suspend || child.is_terminating() {
-        return Ok(());
-    }
-    let patch = json!({"metadata": {"annotations": {names::SUSPENDED_BY_SHIPMENT: "true"}}, "spec": {"suspend": true}});
-    let request = Request::merge(named::path::<PalletSpec>(child.name()), &patch).by(MANAGER);
-    client.find::<Head>(request, child.name()).await.map(drop)
 }
 
 /// Whether the Shipment, or its entry for this child, is suspended.

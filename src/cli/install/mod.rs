@@ -14,7 +14,9 @@ use super::{
     follow::Patience,
     named, output,
     parts::{self, Fitting},
-    source, steer, unused,
+    source, steer,
+    suspension::Wait,
+    unused,
 };
 use crate::{
     api::{DriftPolicy, ShipmentSpec, names},
@@ -71,7 +73,7 @@ pub async fn run(mut args: Args) -> Outcome {
             None => {}
         }
     }
-    keep_from_being_undone(&cluster, args.fitting.image.as_deref().unwrap_or_default()).await?;
+    keep_from_being_undone(&cluster, args.fitting.image.as_deref().unwrap_or_default(), &args.patience).await?;
     cluster.define(&ours(&cluster, definitions).await?).await?;
     for object in &objects {
         let (id, version) = parts::identify(object);
@@ -105,7 +107,7 @@ async fn ours(cluster: &Cluster, definitions: Vec<Value>) -> Result<Vec<Value>, 
 }
 
 /// A pallet that manages Lumper takes another image for drift, as soon as the new controller starts.
-async fn keep_from_being_undone(cluster: &Cluster, image: &str) -> Result<(), Failure> {
+async fn keep_from_being_undone(cluster: &Cluster, image: &str, patience: &Patience) -> Result<(), Failure> {
     let (client, id) = (&cluster.client, parts::deployment(&cluster.home));
     let Some(pallet) = named::pallet_that_applies(client, &id).await? else { return Ok(()) };
     let shipment = match pallet.shipment() {
@@ -118,7 +120,11 @@ async fn keep_from_being_undone(cluster: &Cluster, image: &str) -> Result<(), Fa
     };
     let running = cluster.fetch(&id, "v1").await?;
     if suspended || pallet.spec.suspend {
-        steer::hand_down_suspension(client, &pallet).await?;
+        let wait = Wait::new(cluster, patience);
+        match shipment.filter(|_| suspended) {
+            Some(shipment) => wait.shipment(shipment.name(), |child| child.name() == pallet.name()).await?,
+            None => wait.pallet(pallet.name()).await?,
+        }
         output::note(format_args!("note: {name} manages Lumper, and puts its own release back when it is resumed"));
     } else if pallet.spec.drift == DriftPolicy::Report
         || running.is_none_or(|it| parts::container(&it)["image"] == image)

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{folder, offline};
-use crate::support::{Shop, manifests::config_map, shop};
+use crate::support::{Shop, api_proxy::Fault, manifests::config_map, shop, shop_behind_proxy};
 
 const DEFINITION: &str = "name: web\nparameters: {node_memory: {default: 2Gi}}";
 const MEANT: &str = "did you mean `node_memory`?";
@@ -50,6 +50,24 @@ async fn what_no_pallet_takes_and_a_pallet_that_stays_suspended_are_named() {
 
     shop.run("suspend @shop@-store-web").exits(0);
     shop.run("resume @shop@-store").exits(0).says("-store-web is suspended");
+}
+
+#[tokio::test]
+async fn suspend_waits_for_the_repair_under_way_which_would_undo_the_next_edit() {
+    let shop = shop_behind_proxy().await;
+    shop.push("web:v1", &config_map("web", "shipped")).await;
+    shop.shipment("store", json!({"pallets": [{"name": "web", "tag": "v1"}]})).await.ready().await;
+    shop.proxy().fail(Fault::Hold, |call| call.writes("/configmaps/web"));
+    shop.delete("ConfigMap/web").await;
+    shop.proxy().until_seen(1, "the repair", |call| call.fault == Some(Fault::Hold)).await;
+
+    shop.run("suspend @shop@-store --timeout 1s").exits(0).says("is suspended, but no controller has said so yet");
+    shop.proxy().heal();
+    let ran = shop.run("suspend @shop@-store").exits(0);
+    assert!(ran.err.is_empty(), "{}", ran.err);
+    let pallet = shop.pallet("store-web").get().await;
+    assert!(pallet.spec.suspend && pallet.is_observed());
+    assert!(shop.has("ConfigMap/web").await);
 }
 
 #[test]
