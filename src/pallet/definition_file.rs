@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Definition, Dependency, Limits, Parameter, ParameterType, Placeholders, is_dns_label};
+use super::{Definition, Dependency, Limits, Parameter, ParameterType, Placeholders, chart::Chart, is_dns_label};
 use crate::{
     api::{HealthRule, split_api_version},
     manifest::{Data, Node, Place, Problem, Reader, Scalar, nearest},
@@ -11,23 +11,28 @@ use crate::{
 
 pub(super) const LABEL: &str = "lower-case letters, digits and dashes";
 
-pub(super) fn read(file: &Place, bytes: &[u8], limits: &Limits) -> Result<Definition, Problem> {
+/// The charts are no part of the definition, since a pallet holds their objects instead.
+pub(super) fn read(file: &Place, bytes: &[u8], limits: &Limits) -> Result<(Definition, Vec<Chart>), Problem> {
     let mut reader = Reader::new(limits.bounds()).with_verbatim_keys();
     let roots = reader.read_all(file, bytes)?;
     if let Some(repeated) = reader.warnings.into_vec().pop().filter(|_| !roots.is_empty()) {
         return Err(repeated.help("remove one"));
     }
     match &roots[..] {
-        [root] => File(file).definition(root),
+        [root] => {
+            let definition = File(file).definition(root)?;
+            let charts = File(file).charts(root, &definition)?;
+            Ok((definition, charts))
+        }
         [] => Err(Problem::manifest("the file is empty").at(file.clone()).help("write `name:` and the pallet's name")),
         [_, second, ..] => Err(File(file).error(second, "there is a second document").help("remove the `---`")),
     }
 }
 
-struct File<'a>(&'a Place);
+pub(super) struct File<'a>(pub &'a Place);
 
 impl File<'_> {
-    fn error(&self, node: &Node, cause: impl Into<String>) -> Problem {
+    pub fn error(&self, node: &Node, cause: impl Into<String>) -> Problem {
         Problem::manifest(cause).at(self.0.on(node.line))
     }
 
@@ -42,6 +47,7 @@ impl File<'_> {
             "parameters",
             "placeholders",
             "healthRules",
+            "charts",
         ];
         self.check_keys(root, "the definition", &keys)?;
         let providers =
@@ -172,7 +178,7 @@ impl File<'_> {
         })
     }
 
-    fn check_keys(&self, node: &Node, what: &str, known: &[&str]) -> Result<(), Problem> {
+    pub fn check_keys(&self, node: &Node, what: &str, known: &[&str]) -> Result<(), Problem> {
         let all = || format!("the keys are {}", known.join(", "));
         let entries = self.map(node, what).map_err(|problem| problem.help(all()))?;
         let Some((key, value)) = entries.iter().find(|(key, _)| !known.contains(&key.as_str())) else { return Ok(()) };
@@ -180,21 +186,21 @@ impl File<'_> {
         Err(self.error(value, format!("unknown key `{key}` in {what}")).help(help))
     }
 
-    fn map<'n>(&self, node: &'n Node, what: &str) -> Result<&'n [(String, Node)], Problem> {
+    pub fn map<'n>(&self, node: &'n Node, what: &str) -> Result<&'n [(String, Node)], Problem> {
         if node.is_map() || node.is_null() {
             return Ok(node.entries());
         }
         Err(self.error(node, format!("{what} must be a map of `key: value`")))
     }
 
-    fn list<'n>(&self, parent: &'n Node, key: &str) -> Result<&'n [Node], Problem> {
+    pub fn list<'n>(&self, parent: &'n Node, key: &str) -> Result<&'n [Node], Problem> {
         match &parent[key] {
             node if node.is_null() || matches!(node.data, Data::List(_)) => Ok(node.items()),
             node => Err(self.error(node, format!("`{key}` must be a list")).help("put `[` and `]` around it")),
         }
     }
 
-    fn optional(
+    pub fn optional(
         &self,
         parent: &Node,
         key: &str,
@@ -205,7 +211,7 @@ impl File<'_> {
         node.map(|node| self.valid(node, &format!("`{key}`"), test, form)).transpose()
     }
 
-    fn valid(&self, node: &Node, what: &str, test: fn(&str) -> bool, form: &str) -> Result<String, Problem> {
+    pub fn valid(&self, node: &Node, what: &str, test: fn(&str) -> bool, form: &str) -> Result<String, Problem> {
         match node.spelling() {
             Some(text) if test(text) => Ok(text.to_owned()),
             Some(text) => Err(self.error(node, format!("{what} cannot be {text:?}")).help(format!("use {form}"))),
@@ -221,7 +227,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> Result<Definition, Problem> {
-        read(&Place::file("pallet.yaml"), text.as_bytes(), &Limits::default())
+        read(&Place::file("pallet.yaml"), text.as_bytes(), &Limits::default()).map(|(definition, _)| definition)
     }
 
     #[test]

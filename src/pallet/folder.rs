@@ -33,6 +33,7 @@ pub(super) fn read(dir: &Path, limits: &Limits, warnings: &mut Warnings) -> Resu
         layers: Layers::new(),
         above: Vec::new(),
         strays: Vec::new(),
+        chart_inputs: Vec::new(),
         built: false,
         bytes: 0,
         files: 0,
@@ -48,9 +49,14 @@ pub(super) fn read(dir: &Path, limits: &Limits, warnings: &mut Warnings) -> Resu
             Definition { name: UNNAMED.into(), placeholders: undeclared(&walk.layers), ..Definition::default() }
         }
         [file] => {
-            let definition = definition_file::read(&file.place(), &walk.text(file)?, limits)?;
+            let (definition, charts) = definition_file::read(&file.place(), &walk.text(file)?, limits)?;
+            walk.chart_inputs = charts.iter().flat_map(|chart| chart.inputs(dir)).collect();
             walk.roles(children, None)?;
             walk.report_strays()?;
+            for chart in &charts {
+                let text = chart.render(dir, &definition, limits, walk.warnings)?;
+                walk.add_made(&chart.layer, chart.file(), text)?;
+            }
             definition
         }
         [first, second, ..] => {
@@ -131,6 +137,8 @@ struct Walk<'a> {
     above: Vec<PathBuf>,
     /// What lies outside every layer.
     strays: Vec<Found>,
+    /// The real paths of the charts' folders and values files.
+    chart_inputs: Vec<PathBuf>,
     built: bool,
     bytes: u64,
     files: usize,
@@ -197,6 +205,9 @@ impl Walk<'_> {
     fn member(&mut self, child: &Found, layer: &Layer) -> Result<(), Problem> {
         let skipped =
             |why: &str, help: &str| Problem::manifest(format!("not packed: {why}")).at(child.place()).help(help);
+        if self.is_chart_input(child) {
+            return Ok(());
+        }
         if child.is_hidden() {
             if is_manifest(&child.name) && child.looks_like_manifest() {
                 self.warnings.push(skipped("the file is hidden", "to pack it, remove the dot from its name"));
@@ -207,7 +218,8 @@ impl Walk<'_> {
                 self.layer(child, layer)?;
             }
         } else if child.name == "Chart.yaml" {
-            return Err(helm_chart().at(child.place()));
+            let help = "list it under `charts` in pallet.yaml, or pack the output of `helm template`";
+            return Err(helm_chart().at(child.place()).help(help));
         } else if is_definition(&child.name) && !child.looks_like_manifest() {
             return Err(Problem::manifest("this defines a pallet, inside the folder being packed")
                 .at(child.place())
@@ -219,6 +231,21 @@ impl Walk<'_> {
             self.warnings.push(skipped("its name is not a manifest's", "to pack it, end its name with .yaml"));
         }
         Ok(())
+    }
+
+    fn is_chart_input(&self, found: &Found) -> bool {
+        !self.chart_inputs.is_empty() && found.path.canonicalize().is_ok_and(|real| self.chart_inputs.contains(&real))
+    }
+
+    /// Adds a file that the folder does not have.
+    fn add_made(&mut self, layer: &Layer, path: String, text: Vec<u8>) -> Result<(), Problem> {
+        self.count(text.len() as u64)?;
+        match self.layers.entry(layer.clone()).or_default().insert(path.clone(), text) {
+            Some(_) => Err(Problem::manifest("packing makes a file of this name")
+                .at(Place::file(path))
+                .help("rename or remove it")),
+            None => Ok(()),
+        }
     }
 
     fn text(&mut self, file: &Found) -> Result<Vec<u8>, Problem> {
@@ -258,7 +285,9 @@ impl Walk<'_> {
     }
 
     fn first_manifest(&self, found: &Found, depth: usize) -> Option<Place> {
-        if found.is_hidden() || depth > 4 {
+        let is_in_chart =
+            || found.path.canonicalize().is_ok_and(|real| self.chart_inputs.iter().any(|it| real.starts_with(it)));
+        if found.is_hidden() || depth > 4 || is_in_chart() {
             return None;
         }
         if !found.is_folder {

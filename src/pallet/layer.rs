@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use super::is_dns_label;
 use crate::api::names;
 
 /// The layers to unpack. The default is the base runtime layer, for the `generic` provider.
@@ -61,6 +62,22 @@ impl Layer {
             .into_iter()
             .filter_map(|(key, value)| Some((key.to_owned(), value?.to_owned())))
             .collect()
+    }
+
+    /// The layer that has this folder.
+    pub(super) fn from_folder(folder: &str) -> Option<Self> {
+        let parts = Vec::from_iter(folder.trim_end_matches('/').split('/'));
+        let (provider, rest) = match &parts[..] {
+            ["providers", provider, rest @ ..] => (Some((*provider).to_owned()), rest),
+            rest => (None, rest),
+        };
+        let role = match rest {
+            ["runtime"] => Role::Runtime,
+            ["infra"] => Role::Infra,
+            ["capabilities", name] => Role::Capability((*name).to_owned()),
+            _ => return None,
+        };
+        parts.iter().all(|part| is_dns_label(part)).then_some(Self { provider, role })
     }
 
     pub(super) fn from_annotations(annotations: &BTreeMap<String, String>) -> Option<Self> {

@@ -6,6 +6,7 @@
 
 mod archive;
 mod artifact;
+mod chart;
 mod choose;
 mod definition;
 mod definition_file;

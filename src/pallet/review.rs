@@ -120,7 +120,7 @@ impl<'a> Review<'a> {
     }
 }
 
-fn is_test(object: &Node) -> bool {
+pub(super) fn is_test(object: &Node) -> bool {
     let is_test = |hook: &str| matches!(hook.trim(), "test" | "test-success" | "test-failure");
     object["metadata"]["annotations"][HELM_HOOK].as_str().is_some_and(|hooks| hooks.split(',').all(is_test))
 }

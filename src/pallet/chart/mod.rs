@@ -1,0 +1,63 @@
+//! Renders the `charts` of `pallet.yaml` into manifests, with the real Helm.
+//!
+//! An `entry` names a chart, which `helm` fetches and renders with its `values`. `probe` renders it several times and
+//! compares the `output`s, with hints from the `templates`. That gives a `pattern`: the objects, and the spots in them
+//! where a `placeholder` belongs. `hooks` warns of what will not run as it does under Helm.
+
+mod entry;
+mod helm;
+mod hooks;
+mod output;
+mod pattern;
+mod placeholder;
+mod probe;
+mod templates;
+mod values;
+
+use std::path::{Path, PathBuf};
+
+pub(super) use entry::Chart;
+use entry::Source;
+
+use super::{Definition, Limits};
+use crate::manifest::{Problem, Warnings};
+
+impl Chart {
+    /// The path of its objects in the pallet.
+    pub fn file(&self) -> String {
+        format!("{}/{}.{}.chart.yaml", self.layer, self.name, self.namespace)
+    }
+
+    /// The real paths of its folder and its values files, which hold no manifests.
+    pub fn inputs(&self, dir: &Path) -> Vec<PathBuf> {
+        let own = if let Source::Path(path) = &self.source { Some(path) } else { None };
+        self.values_files.iter().chain(own).filter_map(|path| dir.join(path).canonicalize().ok()).collect()
+    }
+
+    /// `dir` is the pallet's folder.
+    pub fn render(
+        &self,
+        dir: &Path,
+        definition: &Definition,
+        limits: &Limits,
+        warnings: &mut Warnings,
+    ) -> Result<Vec<u8>, Problem> {
+        let placed = |problem: Problem| Problem { place: problem.place.or(Some(self.place.clone())), ..problem };
+        let values = values::Values::read(self, dir, &definition.parameters, limits).map_err(placed)?;
+        let helm = helm::Helm::open(self, dir, limits, warnings).map_err(placed)?;
+        let (pattern, dropped) =
+            probe::Prober { chart: self, helm: &helm, values: &values, limits }.run().map_err(placed)?;
+        if pattern.objects.is_empty() {
+            let cause = format!("the chart of `{}` makes no objects, so those that it made would be pruned", self.name);
+            return Err(placed(Problem::manifest(cause).help("check its values, or remove the entry")));
+        }
+        hooks::doubts(&pattern.objects, &dropped).for_each(|warning| warnings.push(placed(warning)));
+        let text = pattern.write(&values.slots, &definition.parameters).map_err(|index| {
+            let slot = &values.slots[index];
+            let cause = format!("the chart of `{}` puts `{}` where nothing is substituted", self.name, slot.name);
+            let help = "it is in a CRD's description, or in an object with `substitute: disabled`; give a fixed value";
+            Problem::parameter(cause).at(slot.place.clone()).help(help)
+        })?;
+        Ok(text.into_bytes())
+    }
+}
