@@ -4,6 +4,7 @@
 mod as_applied;
 mod as_saved;
 mod authoring;
+mod charts;
 mod helm;
 mod limits;
 mod plain;

@@ -296,6 +296,10 @@ impl Reply {
         self
     }
 
+    pub fn holding(self, body: Vec<u8>) -> Self {
+        Self { body, ..self }
+    }
+
     pub fn saying(self, body: impl ToString) -> Self {
         Self { body: body.to_string().into_bytes(), ..self }
     }
