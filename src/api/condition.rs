@@ -82,7 +82,7 @@ words! {
         InvalidSpec, InvalidReference, DependencyCycle, DependencyMissing, VersionConflict,
         // The artifact.
         ArtifactNotFound, AccessDenied, RegistryUnavailable, InvalidArtifact, ArtifactTooLarge, VerificationFailed,
-        CacheFailed, InvalidManifest, InvalidParameters, EmptyRender,
+        CacheFailed, DecryptionFailed, InvalidManifest, InvalidParameters, EmptyRender,
         // The cluster.
         OwnershipConflict, ApplyFailed, Unhealthy, HealthTimeout, PruneFailed, PrePullFailed, RolledBack,
         ClusterUnavailable, DriftDetected, LeftOver,

@@ -34,6 +34,8 @@ pub enum ProblemKind {
     TooLarge,
     Manifest,
     Parameter,
+    /// The key of an encrypted file is lacking.
+    Key,
 }
 
 /// An error or a warning about an input.

@@ -23,7 +23,7 @@ pub struct Bounds {
 impl Bounds {
     pub const DEFAULT: Self = Self { document_size: 16 << 20, depth: 200, alias_size: 16 << 20 };
 
-    pub(super) fn too_deep(&self) -> Problem {
+    pub fn too_deep(&self) -> Problem {
         Problem::too_large(format!("a document is nested more than {} deep", self.depth), "--max-depth")
     }
 }

@@ -26,7 +26,7 @@ pub enum Class {
     Waiting,
     /// It is tried again after `retryInterval`.
     Failed,
-    /// Only a new spec, artifact or parameter can help.
+    /// Only a new spec, artifact, parameter or key can help.
     Stalled,
 }
 
@@ -38,7 +38,9 @@ impl Class {
             Progressing | Pulling | PrePulling | DependencyNotReady | Pruning | Deleting | PalletNotReady
             | Suspended => Self::Waiting,
             InvalidSpec | DependencyCycle | DependencyMissing | VersionConflict | InvalidArtifact
-            | ArtifactTooLarge | InvalidManifest | InvalidParameters | EmptyRender | RolledBack => Self::Stalled,
+            | ArtifactTooLarge | DecryptionFailed | InvalidManifest | InvalidParameters | EmptyRender | RolledBack => {
+                Self::Stalled
+            }
             _ => Self::Failed,
         }
     }
@@ -109,6 +111,7 @@ impl From<Problem> for Outcome {
             ProblemKind::TooLarge => Reason::ArtifactTooLarge,
             ProblemKind::Manifest => Reason::InvalidManifest,
             ProblemKind::Parameter => Reason::InvalidParameters,
+            ProblemKind::Key => Reason::DecryptionFailed,
         };
         Self::new(reason, problem.to_string())
     }

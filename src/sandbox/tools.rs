@@ -40,6 +40,7 @@ const BUNDLES: &[Bundle] = &[
     Bundle { folder: "flux-2", packages: &["flux=2"], programs: &["flux"] },
     Bundle { folder: "kustomize-5", packages: &["kustomize=5"], programs: &["kustomize"] },
     Bundle { folder: "helm-4", packages: &["kubernetes-helm=4"], programs: &["helm"] },
+    Bundle { folder: "sops-3", packages: &["go-sops=3", "age=1"], programs: &["sops", "age-keygen"] },
     Bundle { folder: "cosign-3.0", packages: &["cosign=3.0"], programs: &["cosign"] },
     Bundle { folder: "cargo-deny", packages: &["cargo-deny"], programs: &["cargo-deny"] },
 ];

@@ -11,4 +11,5 @@ mod pruning;
 mod recovery;
 mod registry;
 mod shipments;
+mod site;
 mod upgrade;

@@ -15,6 +15,7 @@ pub mod proxy;
 pub mod running;
 mod shop;
 pub mod soak;
+pub mod sops;
 mod waiting;
 
 pub use cluster::{Cluster, own_sandbox, requests, sandbox, unique};

@@ -6,7 +6,7 @@ use lumper::sandbox::tools;
 
 use super::sandbox;
 
-/// The path of `kubectl`, `crane`, `oras`, `flux`, `kustomize`, `helm` or `cosign`, installed on first use.
+/// The path of `kubectl`, `crane`, `oras`, `flux`, `kustomize`, `helm`, `sops` or `cosign`, installed on first use.
 pub fn tool(name: &str) -> PathBuf {
     tools::find(name).unwrap_or_else(|error| panic!("{error}"))
 }
