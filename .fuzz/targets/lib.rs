@@ -10,9 +10,11 @@ pub mod api {
     mod health_rule;
     mod id;
     pub mod names;
+    mod namespaced_name;
+    mod overrides;
     mod render;
 
-    pub use self::{digest::*, directives::*, health_rule::*, id::*, render::*};
+    pub use self::{digest::*, directives::*, health_rule::*, id::*, namespaced_name::*, overrides::*, render::*};
 }
 #[path = "../../src/health/mod.rs"]
 pub mod health;
@@ -26,6 +28,8 @@ pub mod pallet;
 pub mod render;
 #[path = "../../src/schema/mod.rs"]
 pub mod schema;
+#[path = "../../src/secrets/mod.rs"]
+pub mod secrets;
 
 use std::collections::BTreeMap;
 

@@ -10,6 +10,8 @@ mod duration;
 mod health_rule;
 mod id;
 pub mod names;
+mod namespaced_name;
+mod overrides;
 mod pallet;
 mod pallet_status;
 mod render;
@@ -25,12 +27,14 @@ pub use directives::{Directives, Hook, InvalidDirective, Sending, Switch, hands_
 pub use duration::{InvalidDuration, parse_duration, parse_duration_or_zero};
 pub use health_rule::HealthRule;
 pub use id::{GroupKind, InvalidId, ObjectId, split_api_version};
-pub use pallet::{Dependency, DriftPolicy, NamespacedName, PalletSpec, ParameterSource, SourceKind, UnpackedPallet};
+pub use namespaced_name::NamespacedName;
+pub use overrides::{Image, Patch, PatchTarget};
+pub use pallet::{Dependency, DriftPolicy, PalletSpec, ParameterSource, SourceKind, UnpackedPallet};
 pub use pallet_status::{
     Attempt, Edition, Ending, FailedRevision, Inventory, InventoryEntry, JobRecord, JobState, PalletStatus,
     PastRevision, Probation, Recipe, Resolution,
 };
-pub use render::{RenderSpec, Substitute, Unpack};
+pub use render::{Decryption, DecryptionProvider, RenderSpec, Substitute, Unpack};
 pub use resource::{Custom, Spec, Status, Summary, collection};
 pub(crate) use selector::Labels;
 pub use shipment::{Child, Entry, Settings, Shipment, ShipmentSpec, ShipmentStatus};

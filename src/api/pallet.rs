@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AccessSpec, Custom, HealthRule, PalletStatus, RenderSpec, ShipmentSpec, Spec, resource::unset};
+use super::{
+    AccessSpec, Custom, HealthRule, NamespacedName, PalletStatus, RenderSpec, ShipmentSpec, Spec, resource::unset,
+};
 
 pub type UnpackedPallet = Custom<PalletSpec>;
 
@@ -118,24 +120,6 @@ impl Default for PalletSpec {
     fn default() -> Self {
         serde_json::from_value(serde_json::json!({"repo": "", "name": "", "prune": false}))
             .expect("every other field has a default")
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct NamespacedName {
-    /// The object's name.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub name: String,
-    /// The object's namespace; the controller's own if left out.
-    #[serde(default, skip_serializing_if = "unset")]
-    pub namespace: String,
-}
-
-/// From `NAMESPACE/NAME`, or a name alone.
-impl From<&str> for NamespacedName {
-    fn from(text: &str) -> Self {
-        let (namespace, name) = text.split_once('/').unwrap_or(("", text));
-        Self { name: name.into(), namespace: namespace.into() }
     }
 }
 

@@ -4,6 +4,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Image, NamespacedName, Patch};
+
 /// Flattened into an UnpackedPallet, a Shipment, its entries, the recipes in a status, and the flags of `render`, `ship`
 /// and `diff`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::Args)]
@@ -31,6 +33,64 @@ pub struct RenderSpec {
     #[arg(long, value_name = "MODE", ignore_case = true, help_heading = "Unpacking")]
     #[arg(help = "Replace only the placeholders that the pallet declares, or all of them as Flux does")]
     pub substitute: Option<Substitute>,
+    /// Patches to the artifact's objects, applied after its kustomization and before substitution.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[arg(skip)]
+    pub patches: Option<Vec<Patch>>,
+    /// Other names, tags or digests for the artifact's images.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[arg(skip)]
+    pub images: Option<Vec<Image>>,
+    /// Kustomize components in the artifact to apply, by their folders from path, or from the pallet's folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[arg(long = "component", value_name = "FOLDER", value_delimiter = ',', help_heading = "Overrides")]
+    #[arg(help = "Apply this kustomize component of the artifact")]
+    pub components: Option<Vec<String>>,
+    /// The namespace to move all namespaced objects to, as a kustomization's namespace does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[arg(long, value_name = "NAMESPACE", help_heading = "Overrides")]
+    #[arg(help = "Move all namespaced objects to this namespace")]
+    pub target_namespace: Option<String>,
+    /// Decrypt the artifact's SOPS files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    // `render` has no cluster to read a Secret from.
+    #[arg(skip)]
+    pub decryption: Option<Decryption>,
+}
+
+impl RenderSpec {
+    /// The Secret with the age keys. An empty name is how an entry clears a Shipment's.
+    pub fn key_secret(&self) -> Option<&NamespacedName> {
+        self.decryption.as_ref().map(|it| &it.secret_ref).filter(|secret| !secret.name.is_empty())
+    }
+
+    /// Those of the four fields that change something.
+    pub fn overrides(&self) -> Option<Self> {
+        let overrides = Self {
+            patches: self.patches.clone().filter(|it| !it.is_empty()),
+            images: self.images.clone().filter(|it| !it.is_empty()),
+            components: self.components.clone().filter(|it| !it.is_empty()),
+            target_namespace: self.target_namespace.clone().filter(|it| !it.is_empty()),
+            ..Self::default()
+        };
+        (overrides != Self::default()).then_some(overrides)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Decryption {
+    /// Only sops. It may be left out, and is taken so that a Flux Kustomization's block can be copied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider: Option<DecryptionProvider>,
+    /// A Secret with age keys, under names that end in .agekey. It is watched.
+    pub secret_ref: NamespacedName,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DecryptionProvider {
+    Sops,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::Failure;
+use super::{Failure, overrides::Overrides};
 use crate::{
-    api::{AccessSpec, InvalidDuration, NamespacedName, RenderSpec, Settings, Unpack, parse_duration_or_zero},
+    api::{
+        AccessSpec, Decryption, InvalidDuration, NamespacedName, RenderSpec, Settings, Unpack, parse_duration_or_zero,
+    },
     manifest::{Problem, nearest},
     registry::{Reference, Version},
 };
@@ -39,7 +41,12 @@ pub struct Amendments {
     #[command(flatten)]
     render: RenderSpec,
     #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
     access: AccessSpec,
+    /// The Secret with the age keys that decrypt the pallet's SOPS files
+    #[arg(long, value_name = "[NAMESPACE/]NAME", help_heading = "Spec")]
+    decryption_secret: Option<NamespacedName>,
     /// The ServiceAccount that writes the objects
     #[arg(long, value_name = "[NAMESPACE/]NAME", help_heading = "Spec")]
     service_account: Option<NamespacedName>,
@@ -66,6 +73,9 @@ pub struct Amendments {
     health_timeout: Option<String>,
 }
 
+/// The fields that speak of one artifact. A pallet that inherited them would be refused, or changed by mistake.
+const OWN: [&str; 6] = ["path", "substitute", "patches", "images", "components", "targetNamespace"];
+
 fn duration(text: &str) -> Result<String, InvalidDuration> {
     parse_duration_or_zero(text).map(|_| text.into())
 }
@@ -90,7 +100,7 @@ impl Amendments {
     /// Amends an UnpackedPallet's spec.
     pub fn pallet(&self, spec: &mut Value) -> Result<(), Failure> {
         self.parameters(spec, &[&self.set_all[..], &self.set].concat())?;
-        for (key, value) in self.settings(&spec["unpack"].clone()) {
+        for (key, value) in self.settings(&[spec]) {
             spec[key] = value;
         }
         Ok(())
@@ -108,7 +118,7 @@ impl Amendments {
             entries.len() - 1
         });
         let (sole, entry) = (entries.len() == 1, &mut entries[index]);
-        let mut settings = self.settings(entry.get("unpack").unwrap_or(&spec["unpack"]));
+        let mut settings = self.settings(&[entry, spec]);
         if let Some(reference) = reference {
             point_at(entry, reference);
             let repo = entry["repo"].take();
@@ -117,9 +127,7 @@ impl Amendments {
         }
         for (key, value) in settings {
             remove(entry, &key);
-            // A folder and a mode of substitution are one artifact's own, and a pallet that inherited them would be refused.
-            (if sole && !["path", "substitute"].contains(&key.as_str()) { &mut *spec } else { &mut *entry })[key] =
-                value;
+            (if sole && !OWN.contains(&key.as_str()) { &mut *spec } else { &mut *entry })[key] = value;
         }
         self.parameters(entry, &self.set)?;
         self.parameters(spec, &self.set_all)?;
@@ -152,7 +160,7 @@ impl Amendments {
         let mut spec = json!({"parameters": {}});
         self.pallet(&mut spec)?;
         let render = RenderSpec::deserialize(&spec)?;
-        let used = json!(render);
+        let used = json!(RenderSpec { decryption: None, ..render.clone() });
         let mut fields = spec.as_object().into_iter().flat_map(Map::keys).map(String::as_str);
         let idle = fields.find(|key| *key != "parameters" && used.get(key).is_none());
         if let Some(field) = idle.or(self.unset.first().map(|_| "--unset")) {
@@ -166,21 +174,25 @@ impl Amendments {
     /// Whether no flag is given.
     pub fn is_empty(&self) -> bool {
         let lists = [&self.set, &self.set_all, &self.unset];
-        lists.iter().all(|list| list.is_empty()) && self.settings(&Value::Null).is_empty()
+        lists.iter().all(|list| list.is_empty()) && self.settings(&[]).is_empty()
     }
 
-    fn settings(&self, unpack_before: &Value) -> Map<String, Value> {
+    /// A field's present value is that of the first of `holders` to have it.
+    fn settings(&self, holders: &[&Value]) -> Map<String, Value> {
+        let before = |key: &str| holders.iter().find_map(|holder| holder.get(key)).unwrap_or(&Value::Null);
         // A layer that is turned off is pruned, so only its own flag does that.
         let unpack = (self.runtime.is_some() || self.infra.is_some() || !self.capability.is_empty()).then(|| {
-            let mut unpack = Unpack::deserialize(unpack_before).unwrap_or_else(|_| Unpack::base());
+            let mut unpack = Unpack::deserialize(before("unpack")).unwrap_or_else(|_| Unpack::base());
             unpack.runtime = self.runtime.unwrap_or(unpack.runtime);
             unpack.infra = self.infra.unwrap_or(unpack.infra);
             let added = self.capability.iter().filter(|name| !unpack.capabilities.contains(name));
             unpack.capabilities.extend(added.cloned().collect::<Vec<_>>());
             unpack
         });
+        let decryption = self.decryption_secret.clone().map(|secret_ref| Decryption { provider: None, secret_ref });
+        let render = RenderSpec { unpack, decryption, ..self.render.clone() };
         let settings = Settings {
-            render: RenderSpec { unpack, ..self.render.clone() },
+            render: self.overrides.amend(render, &Vec::deserialize(before("images")).unwrap_or_default()),
             access: self.access.clone(),
             service_account: self.service_account.clone(),
             prune: self.prune,
@@ -234,6 +246,18 @@ mod tests {
             Flags::parse_from(["ship", flag]).amendments.pallet(&mut spec).unwrap();
             assert_eq!(spec["unpack"], unpack, "{flag}");
         }
+    }
+
+    #[test]
+    fn an_image_is_added_to_those_that_an_entry_inherits_and_is_removed_by_its_own_name() {
+        let mut spec = json!({"images": [{"name": "db", "newTag": "1"}]});
+        let mut ship = |flag: &str| {
+            Flags::parse_from(["ship", flag]).amendments.shipment(&mut spec, "web", None).unwrap();
+            spec["pallets"][0]["images"].clone()
+        };
+        assert_eq!(ship("--image=web=:2"), json!([{"name": "db", "newTag": "1"}, {"name": "web", "newTag": "2"}]));
+        assert_eq!(ship("--image=db=db"), json!([{"name": "web", "newTag": "2"}]));
+        assert_eq!(ship("--image=web=:3"), json!([{"name": "web", "newTag": "3"}]));
     }
 
     #[test]

@@ -8,6 +8,7 @@ use std::{
 
 use super::{
     output,
+    overrides::KeyFile,
     source::{is_manifest, place, unreadable, warn},
     units,
 };
@@ -32,6 +33,8 @@ pub struct Checks {
     /// Accept a manifest file with neither objects nor comments
     #[arg(long, help_heading = "Checks")]
     allow_empty_files: bool,
+    #[command(flatten)]
+    keys: KeyFile,
 }
 
 impl Checks {
@@ -64,7 +67,8 @@ impl Checks {
         schemas: &Schemas,
         limits: &Limits,
     ) -> Result<Findings, Problem> {
-        let mut findings = Findings::of(&packed.artifact()?, packed, options, schemas, limits)?;
+        let options = Options { keyring: self.keys.keyring(), ..options.clone() };
+        let mut findings = Findings::of(&packed.artifact()?, packed, &options, schemas, limits)?;
         // Both packing and rendering notice a repeated key.
         findings.warnings.retain(|warning| !packed.warnings.contains(warning));
         findings.warnings.splice(..0, packed.warnings.iter().cloned());

@@ -123,7 +123,7 @@ async fn preview(cluster: &Cluster, named: &Named) -> Result<Preview, Failure> {
     let (mut forecasts, mut seen) = (Vec::new(), HashSet::from([named.id()]));
     let mut queue = VecDeque::from([named.deletion()]);
     while let Some(proposal) = queue.pop_front() {
-        for forecast in forecast(&config, proposal, Vec::new()).await?.forecasts {
+        for forecast in forecast(&config, proposal, Vec::new(), None).await?.forecasts {
             for id in pruned(&forecast).filter(|id| id.pair().0 == names::GROUP && seen.insert((*id).clone())) {
                 let inner = Named::find(&cluster.client, &format!("{}/{}", id.kind(), id.name())).await?;
                 queue.extend(inner.map(|inner| inner.deletion()));

@@ -20,6 +20,7 @@ mod leadership;
 mod lint;
 mod named;
 mod output;
+mod overrides;
 mod owner;
 mod pack;
 mod parts;

@@ -7,7 +7,11 @@ use std::{
     path::Path,
 };
 
-use super::{output, units::Part};
+use super::{
+    output,
+    overrides::{KeyFile, Overrides},
+    units::Part,
+};
 use crate::{
     api::{RenderSpec, Unpack},
     manifest::{Place, Problem},
@@ -199,6 +203,10 @@ pub struct Rendering {
     infra_namespace: Option<String>,
     #[command(flatten)]
     spec: RenderSpec,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    keys: KeyFile,
 }
 
 impl Rendering {
@@ -211,7 +219,8 @@ impl Rendering {
             provider: None,
         };
         let provider = self.provider.clone().unwrap_or_else(|| Selection::default().provider);
-        let mut options = render::Options::new(&RenderSpec { unpack: Some(unpack), ..self.spec.clone() }, &provider)?;
+        let spec = self.overrides.amend(RenderSpec { unpack: Some(unpack), ..self.spec.clone() }, &[]);
+        let mut options = render::Options { keyring: self.keys.keyring(), ..render::Options::new(&spec, &provider)? };
         self.values.apply_to(&mut options)?;
         Ok(options)
     }

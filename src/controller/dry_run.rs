@@ -10,18 +10,21 @@ use parking_lot::Mutex;
 
 use super::{Config, execute, sources, task::now};
 use crate::{
-    api::{GroupKind, ObjectId, PalletSpec, Reason, ShipmentSpec, SourceKind, UnpackedPallet, collection},
+    api::{
+        GroupKind, NamespacedName, ObjectId, PalletSpec, Reason, Recipe, ShipmentSpec, SourceKind, UnpackedPallet,
+        collection,
+    },
     cluster::{Cluster, Inspector, Kind, Preview, Request, SLOTS_PER_PALLET, list, references},
     health::Health,
     manifest::Problem,
     pallet::Packed,
     plan::{
-        Action, Answer, Apply, ApplyError, Batch, Data, Outcome, Presence, Pulled, Query, Question, Referent, Reply,
-        Revision, Seen, Subject,
+        Access, Action, Answer, Apply, ApplyError, Batch, Data, Outcome, Presence, Pulled, Query, Question, Referent,
+        Reply, Revision, Seen, Subject,
         dry_run::{DryRun, Effect, Forecast, Proposal},
     },
     registry::{Login, Resolved},
-    render::{Redactor, Scopes},
+    render::{Options, Redactor, Scopes, mask_former},
     server::ApiError,
 };
 
@@ -39,20 +42,22 @@ pub struct Render {
     pub warnings: Vec<Problem>,
 }
 
-/// Each of `stand_ins` is a pallet's name, and what to take for it instead of asking a registry.
+/// Each of `stand_ins` is a pallet's name, and what to take for it instead of asking a registry. `own_keys` is
+/// the user's file of age keys.
 pub async fn forecast(
     config: &Config,
     proposal: Proposal,
     stand_ins: Vec<(String, Packed)>,
+    own_keys: Option<Vec<u8>>,
 ) -> Result<Foreseen, Outcome> {
     let client = &config.cluster.client;
     let pallets = list::all(client, Request::get(collection::<PalletSpec>())).await?;
     let shipments = list::all(client, Request::get(collection::<ShipmentSpec>())).await?;
-    let creds = proposal
-        .creds()
-        .map(|it| Referent::new(SourceKind::Secret, &it.namespace, &it.name, &config.cluster.home))
-        .collect();
-    let executor = Executor { config, stand_ins, creds, so_far: Mutex::default() };
+    let creds = proposal.creds().map(|it| secret(config, it)).collect();
+    let key_secrets = proposal.key_secrets().map(|it| secret(config, it)).collect();
+    let own_keys =
+        own_keys.map(|file| Arc::new(Data { uid: String::new(), entries: [(".agekey".into(), file)].into() }));
+    let executor = Executor { config, stand_ins, creds, key_secrets, own_keys, so_far: Mutex::default() };
     let mut run = DryRun::new(config.settings(), pallets, shipments, proposal, now());
     while let Some(Batch { writer, actions }) = run.next(now())? {
         let cluster = config.cluster.writing_as(writer);
@@ -72,17 +77,34 @@ pub async fn forecast(
         }
     }
     let mut secrets = executor.so_far.lock().secrets.clone();
+    let mut knows_all = true;
     for pallet in run.subjects() {
         executor.add_running_secrets(pallet, &mut secrets).await?;
+        for recipe in pallet.status.recipes().filter(|recipe| recipe.render.key_secret().is_some()) {
+            knows_all &= executor.add_decrypted(recipe, &pallet.spec, &mut secrets).await.is_some();
+        }
     }
     let renders = executor.so_far.into_inner().renders.into_values().collect();
-    Ok(Foreseen { forecasts: run.finish(&secrets)?, renders })
+    let mut forecasts = run.finish(&secrets)?;
+    for (_, effect) in forecasts.iter_mut().flat_map(|it| &mut it.effects).filter(|_| !knows_all) {
+        if let Effect::Update { before, after } | Effect::Recreate { before, after, .. } = effect {
+            mask_former(before, after);
+        }
+    }
+    Ok(Foreseen { forecasts, renders })
+}
+
+fn secret(config: &Config, at: &NamespacedName) -> Referent {
+    Referent::new(SourceKind::Secret, &at.namespace, &at.name, &config.cluster.home)
 }
 
 struct Executor<'a> {
     config: &'a Config,
     stand_ins: Vec<(String, Packed)>,
     creds: Vec<Referent>,
+    key_secrets: Vec<Referent>,
+    /// For someone who may not read those.
+    own_keys: Option<Arc<Data>>,
     so_far: Mutex<SoFar>,
 }
 
@@ -127,6 +149,7 @@ impl Executor<'_> {
                         let entries = [(".dockerconfigjson".into(), br#"{"auths":{}}"#.into())].into();
                         Some(Arc::new(Data { uid: String::new(), entries }))
                     }
+                    Err(_) if self.key_secrets.contains(&referent) && self.own_keys.is_some() => self.own_keys.clone(),
                     data => data?,
                 };
                 Reply::ReferenceRead(referent, Ok(data))
@@ -267,6 +290,31 @@ impl Executor<'_> {
             }
             (Ok(effect), None) => Ok(Some(effect)),
         }
+    }
+
+    /// The live objects hold what the revision that runs has decrypted. Nothing, if that cannot be rendered any more.
+    async fn add_decrypted(&self, recipe: &Recipe, spec: &PalletSpec, secrets: &mut Redactor) -> Option<()> {
+        if self.so_far.lock().renders.values().any(|render| render.revision.id() == recipe.revision) {
+            return Some(());
+        }
+        let (config, keys) = (self.config, secret(self.config, recipe.render.key_secret()?));
+        let read = async |referent: &Referent| references::read(&config.cluster.client, referent).await;
+        let mut sources = vec![(keys.clone(), read(&keys).await.unwrap_or_else(|_| self.own_keys.clone()))];
+        for source in &recipe.parameters_from {
+            let referent = Referent::new(source.kind, &source.namespace, &source.name, &config.cluster.home);
+            sources.push((referent.clone(), read(&referent).await.ok()?));
+        }
+        let query = Query {
+            reference: format!("{}@{}", recipe.repository, recipe.digest).parse().ok()?,
+            access: Access { login: Login::from_user(), keys: None, mark: 0 },
+            selection: Options::new(&recipe.render, &config.provider).ok()?.selection,
+        };
+        let question = Question::Pull(query, recipe.digest.parse().ok()?);
+        let Answer::Pulled(pulled) = sources::answer(&config.registry, &question).await else { return None };
+        let revision = Arc::new(Revision::recalled((recipe, spec), pulled, sources, &config.settings())?);
+        let rendered = sources::render(config, &revision, config.registry.cache().clone(), Scopes::default()).await;
+        secrets.absorb(&rendered.ok()?.redactor);
+        Some(())
     }
 
     /// The live objects hold the secret parameters of the revision that runs, which the new one may not use.

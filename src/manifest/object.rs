@@ -39,13 +39,9 @@ fn item_kind(node: &Node) -> Option<&str> {
 }
 
 fn check(node: &Node) -> Result<(), Problem> {
-    if ["mac", "lastmodified"].iter().any(|key| node["sops"].get(key).is_some()) {
-        return Err(Problem::manifest("this file is encrypted with SOPS, and Lumper holds no keys")
-            .help("put a secret parameter in the Secret, and supply it from the cluster with `parametersFrom`"));
-    }
     if node["apiVersion"].as_str().is_some_and(|version| version.starts_with("kustomize.config.k8s.io/")) {
         return Err(Problem::manifest("this is a kustomization, under a name that kustomize does not read")
-            .help("rename it to kustomization.yaml, and publish the folder with `lumper push`"));
+            .help("rename it to kustomization.yaml"));
     }
     let Some(missing) = ["apiVersion", "kind"].into_iter().find(|key| node[key].as_str().is_none_or(str::is_empty))
     else {
@@ -94,8 +90,6 @@ mod tests {
             ("{apiVersion: v1, kind: List, items: [{metadata: {}}]}", "no `kind`"),
             ("404: Not Found", "stray `---`"),
             ("[{apiVersion: v1, kind: Pod}]", "separate objects"),
-            ("{apiVersion: v1, kind: Secret, sops: {mac: x}}", "SOPS"),
-            ("{apiVersion: v1, kind: List, items: [{kind: Secret, sops: {lastmodified: x}}]}", "SOPS"),
         ] {
             let problem = kinds(text).unwrap_err();
             assert!(problem.starts_with("a.yaml:1: ") && problem.contains(words), "{problem}");

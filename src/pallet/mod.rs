@@ -1,8 +1,8 @@
 //! The artifact format.
 //!
 //! One way, a folder is sorted into layers (`folder`), checked (`review`) and packed (`pack`). The other way, an
-//! `Artifact`'s layers are read as streams of files (`archive`), of which the manifests are chosen (`choose`) and handed
-//! on one at a time (`unpack`).
+//! `Artifact`'s layers are read as streams of files (`archive`), of which the manifests are chosen (`choose`, `ignore`)
+//! and handed on one at a time (`unpack`). A `Part` also holds the files that a kustomization needs.
 
 mod archive;
 mod artifact;
@@ -11,12 +11,15 @@ mod choose;
 mod definition;
 mod definition_file;
 mod folder;
+pub(crate) mod glob;
+mod ignore;
 mod kustomize;
 mod layer;
 mod layout;
 mod limits;
 mod pack;
 mod packed;
+mod part;
 mod provenance;
 mod review;
 #[cfg(test)]
@@ -31,5 +34,6 @@ pub use layout::is_layout;
 pub use limits::{Limits, Size};
 pub use pack::{pack, preview};
 pub use packed::Packed;
+pub use part::{Part, Scope, parts};
 pub use provenance::Provenance;
-pub use unpack::{files, manifests};
+pub use unpack::files;

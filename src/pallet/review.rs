@@ -36,6 +36,10 @@ impl<'a> Review<'a> {
 
     /// Checks a file, and blanks its test hooks, which keeps the other objects on their lines.
     pub fn file(&mut self, reader: &mut Reader, file: &Place, text: &mut Vec<u8>) -> Result<(), Problem> {
+        // Any edit would break its MAC.
+        if crate::secrets::is_encrypted(text) {
+            return Ok(());
+        }
         // Documents that no `---` separates share their lines, and can only go together.
         let mut spans: Vec<Span> = Vec::new();
         reader.read(file, &text[..], |document| {

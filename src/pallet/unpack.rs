@@ -9,35 +9,12 @@ use std::{
 };
 
 use super::{
-    Artifact, Blobs, Descriptor, Layer, Limits, Selection,
+    Artifact, Blobs, Descriptor, Layer, Limits,
     archive::{Entry, Meter},
-    choose::{Item, KUSTOMIZATIONS, choose, file_name},
+    choose::{Item, Items, KUSTOMIZATIONS, file_name},
+    ignore::{Ignored, SOURCE_IGNORE},
 };
 use crate::manifest::{Place, Problem};
-
-/// Calls `each` with every manifest of the chosen layers; in a plain artifact, with those under the folder `path`.
-pub fn manifests(
-    artifact: &Artifact,
-    blobs: &dyn Blobs,
-    (selection, path): (&Selection, Option<&str>),
-    limits: &Limits,
-    each: impl FnMut(&Layer, &str, &mut dyn Read) -> Result<(), Problem>,
-) -> Result<(), Problem> {
-    let path = path.filter(|path| !path.trim_matches(['.', '/']).is_empty() || path.contains(".."));
-    if artifact.is_pallet() && path.is_some() {
-        return Err(Problem::artifact("`path` is for plain artifacts, and this is a pallet")
-            .help("remove `path`, and choose layers with `unpack`"));
-    }
-    let layers = artifact.layers().filter(|(layer, _)| selection.includes(layer)).collect();
-    let survey = Survey::take(artifact, layers, blobs, limits)?;
-    let chosen = choose(&survey.items, path.unwrap_or_default(), limits)?;
-    let objects =
-        chosen.iter().map(|path| if let Some(Item::File(count)) = survey.items.get(path) { *count } else { 0 });
-    if objects.sum::<usize>() > limits.max_objects {
-        return Err(limits.too_many_objects());
-    }
-    survey.read(&chosen, each)
-}
 
 /// Calls `each` with every regular file of every layer, and returns the links that it left out.
 pub fn files(
@@ -46,47 +23,71 @@ pub fn files(
     limits: &Limits,
     each: impl FnMut(&Layer, &str, &mut dyn Read) -> Result<(), Problem>,
 ) -> Result<Vec<String>, Problem> {
-    let survey = Survey::take(artifact, artifact.layers().collect(), blobs, limits)?;
+    let survey = Surveyor::new(artifact, blobs, limits).survey(artifact.layers().collect())?;
     survey.read(&survey.items.keys().cloned().collect(), each)?;
     Ok(survey.items.into_iter().filter(|(_, item)| matches!(item, Item::Link(_))).map(|(path, _)| path).collect())
 }
 
-struct Survey<'a> {
+/// What some layers hold.
+pub(super) struct Survey<'a> {
     layers: Vec<(&'a Layer, &'a Descriptor)>,
     blobs: &'a dyn Blobs,
-    limits: &'a Limits,
-    items: BTreeMap<String, Item>,
+    pub limits: &'a Limits,
+    pub items: Items,
     /// For a path that was replaced or removed, the number of the first entry that still counts.
     since: BTreeMap<String, usize>,
 }
 
-impl<'a> Survey<'a> {
-    fn take(
-        artifact: &Artifact,
-        layers: Vec<(&'a Layer, &'a Descriptor)>,
-        blobs: &'a dyn Blobs,
-        limits: &'a Limits,
-    ) -> Result<Self, Problem> {
-        let mut survey = Self { layers: layers.clone(), blobs, limits, items: BTreeMap::new(), since: BTreeMap::new() };
-        let (meter, mut number, mut room) = (Meter::new(limits), 0, limits.max_manifest_size.0);
+/// Makes the first pass. The limits are for all of its surveys together.
+pub(super) struct Surveyor<'a> {
+    is_image: bool,
+    blobs: &'a dyn Blobs,
+    limits: &'a Limits,
+    meter: Meter<'a>,
+    room: u64,
+}
+
+impl<'a> Surveyor<'a> {
+    pub fn new(artifact: &Artifact, blobs: &'a dyn Blobs, limits: &'a Limits) -> Self {
+        let (meter, room) = (Meter::new(limits), limits.max_manifest_size.0);
+        Self { is_image: artifact.is_image(), blobs, limits, meter, room }
+    }
+
+    pub fn survey(&mut self, layers: Vec<(&'a Layer, &'a Descriptor)>) -> Result<Survey<'a>, Problem> {
+        let Self { is_image, blobs, limits, ref meter, ref mut room } = *self;
+        let mut survey = Survey { layers: layers.clone(), blobs, limits, items: Items::new(), since: BTreeMap::new() };
+        let mut number = 0;
         for (_, descriptor) in layers {
             let (first, mut added) = (number + 1, Vec::new());
             meter.read(descriptor, blobs, &mut |path, entry| {
                 number += 1;
-                match whiteout(&path).filter(|_| artifact.is_image()) {
+                match whiteout(&path).filter(|_| is_image) {
                     Some(removed) => survey.remove(&removed, first),
-                    None => added.push((item(&path, entry, &mut room)?, path, number)),
+                    None => added.push((item(&path, entry, room)?, path, number)),
                 }
                 Ok(())
             })?;
             for (item, path, number) in added {
                 // The layers of other artifacts lie side by side: two files of one name are both read.
-                if survey.items.insert(path.clone(), item).is_some() && artifact.is_image() {
+                if survey.items.insert(path.clone(), item).is_some() && is_image {
                     survey.since.insert(path, number);
                 }
             }
         }
         Ok(survey)
+    }
+}
+
+impl Survey<'_> {
+    /// Forgets the files that a `.sourceignore` names.
+    pub fn drop_ignored(&mut self) -> Result<(), Problem> {
+        let mut ignored = Ignored::new(self.items.iter().filter_map(|(path, item)| match item {
+            Item::Patterns(text) => Some((path.as_str(), text.as_slice())),
+            _ => None,
+        }));
+        let mut outcome = Ok(());
+        self.items.retain(|path, _| !ignored.holds(path).map_err(|problem| outcome = Err(problem)).unwrap_or(false));
+        outcome
     }
 
     fn remove(&mut self, path: &str, since: usize) {
@@ -99,13 +100,13 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn read(
+    pub fn read(
         &self,
         paths: &BTreeSet<String>,
         mut each: impl FnMut(&Layer, &str, &mut dyn Read) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
         let (meter, mut number) = (Meter::new(self.limits), 0);
-        self.layers.iter().try_for_each(|(layer, descriptor)| {
+        self.layers.iter().filter(|_| !paths.is_empty()).try_for_each(|(layer, descriptor)| {
             meter.read(descriptor, self.blobs, &mut |path, entry| {
                 number += 1;
                 let counts = paths.contains(&path) && self.since.get(&path).is_none_or(|since| number >= *since);
@@ -128,22 +129,23 @@ fn whiteout(path: &str) -> Option<String> {
     }
 }
 
-/// `room` is what all kustomizations together may still take of memory.
+/// `room` is what all kustomizations and `.sourceignore` files together may still take of memory.
 fn item(path: &str, entry: Entry<'_>, room: &mut u64) -> Result<Item, Problem> {
     let unreadable = |error: io::Error| {
         Problem::artifact(format!("the file cannot be read: {error}")).at(Place::file(path)).help("push it again")
     };
+    let is_patterns = file_name(path) == SOURCE_IGNORE;
     let content = match entry {
         Entry::Link(target) => return Ok(Item::Link(target)),
-        Entry::File(content) if KUSTOMIZATIONS.contains(&file_name(path)) => content,
+        Entry::File(content) if is_patterns || KUSTOMIZATIONS.contains(&file_name(path)) => content,
         Entry::File(content) => return fewest_objects(content).map(Item::File).map_err(unreadable),
     };
     let mut text = Vec::new();
     let size = content.take(room.saturating_add(1)).read_to_end(&mut text).map_err(unreadable)?;
-    let too_large =
-        || Problem::too_large("the kustomizations are too large", "--max-manifest-size").at(Place::file(path));
+    let cause = "the kustomizations and .sourceignore files are too large";
+    let too_large = || Problem::too_large(cause, "--max-manifest-size").at(Place::file(path));
     *room = room.checked_sub(size as u64).ok_or_else(too_large)?;
-    Ok(Item::Kustomization(text))
+    Ok(if is_patterns { Item::Patterns(text) } else { Item::Kustomization(text) })
 }
 
 /// Counts unindented `kind` keys, so that far too many objects are refused before any is held. Rendering counts exactly.

@@ -41,7 +41,7 @@ pub use order::{Rank, Step, goes_early, is_webhook, may_hold_data};
 pub use outcome::{Class, Outcome, count, shorten};
 pub use pass::Now;
 pub use shipment::ChildWrite;
-pub use source::{Answer, Data, Pulled, Query, Question, Referent, RenderFailure, Revision, Timing};
+pub use source::{Access, Answer, Data, Pulled, Query, Question, Referent, RenderFailure, Revision, Timing};
 
 /// All that is remembered of one UnpackedPallet or Shipment. It can be rebuilt from the status and the cache.
 pub struct State {

@@ -1,4 +1,4 @@
-//! Finds what SOPS has encrypted, which would otherwise be applied as the password.
+//! Finds what SOPS has encrypted and no key has opened, which would otherwise be applied as the password.
 //!
 //! Every SOPS file, be it YAML, JSON, dotenv, INI or binary, holds at least its MAC as an `ENC[…]` value. So one search
 //! finds a whole file in a key, and a value that a generator has taken out of one.
@@ -8,7 +8,13 @@ use crate::{
     manifest::{Data, Node, Place, Problem, decode_base64},
 };
 
+const DECRYPT: &str = "name the Secret with its age key in spec.decryption; a command reads SOPS_AGE_KEY_FILE";
+
 pub(super) fn refuse(object: &Node, file: &Place) -> Result<(), Problem> {
+    if ["mac", "lastmodified"].iter().any(|key| object["sops"].get(key).is_some()) {
+        let problem = Problem::manifest("this is encrypted with SOPS, and was not decrypted").at(file.on(object.line));
+        return Err(problem.help(format!("{DECRYPT}. Only a file that SOPS has written whole is decrypted")));
+    }
     // A CRD's descriptions may give an example.
     let is_allowed = object["metadata"]["annotations"][names::CIPHERTEXT].as_str();
     if object["kind"].as_str() == Some("CustomResourceDefinition")
@@ -19,11 +25,10 @@ pub(super) fn refuse(object: &Node, file: &Place) -> Result<(), Problem> {
     match find(object, "", false) {
         None => Ok(()),
         Some((key, line)) => {
-            Err(Problem::manifest(format!("the value of `{key}` is encrypted with SOPS, and Lumper holds no keys"))
+            Err(Problem::manifest(format!("the value of `{key}` is encrypted with SOPS, and was not decrypted"))
                 .at(file.on(line))
                 .help(format!(
-                    "put a secret parameter in its place, and supply it from the cluster with `parametersFrom`; or, if \
-                     something in the cluster decrypts it, annotate the object with {}: allowed",
+                    "{DECRYPT}. If something in the cluster decrypts it, annotate the object with {}: allowed",
                     names::CIPHERTEXT
                 )))
         }

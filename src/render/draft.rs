@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{
     LeftPlaceholders, Options, Origin, Redactor, Scopes, ciphertext,
+    decrypt::Decrypter,
     identity::{Identity, NAMESPACE_HELP},
+    input::Input,
     normalise::normalise,
     parameters::Parameters,
     scopes::BUILTIN,
@@ -13,8 +15,8 @@ use super::{
 use crate::{
     api::{Directives, GroupKind, Hook, Switch, names, split_api_version},
     kinds,
-    manifest::{self, Node, Place, Problem, Reader, Warnings},
-    pallet::{self, Artifact, Blobs, DEFINITION_FILE, Definition, Layer, Limits, is_dns_label},
+    manifest::{Node, Place, Problem, Warnings},
+    pallet::{Artifact, Blobs, DEFINITION_FILE, Definition, Layer, Limits, is_dns_label},
 };
 
 /// An artifact's objects, before their namespaces are settled.
@@ -96,6 +98,7 @@ impl Draft {
         let own =
             namespace("the pallet's `namespace`", definition.and_then(|definition| definition.namespace.as_deref()))?;
         let default = namespace("`defaultNamespace`", options.default_namespace())?;
+        namespace("`targetNamespace`", options.spec.target_namespace.as_deref().filter(|it| !it.contains("${")))?;
         Ok(Self {
             objects: Vec::new(),
             own_scopes: Scopes::default(),
@@ -126,22 +129,21 @@ impl Draft {
         }
         // Reading goes on although a value is missing, to find the line that needs it.
         let missing = parameters.missing(&options.parameters);
-        let (limits, scope) = (self.limits.clone(), (&options.selection, options.path()));
-        let mut reader = Reader::new(limits.bounds());
-        pallet::manifests(artifact, blobs, scope, &limits, |layer, path, content| {
-            let file = Place::file(path);
-            reader.read(&file, content, |document| {
-                for mut object in manifest::objects(document.root, &file)? {
-                    // What is left out may hold placeholders that nobody has a value for.
-                    if left_out(&object, &file).is_none() {
-                        self.substitute(&mut object, &file, &parameters, missing.as_ref())?;
-                    }
-                    self.add(object, layer, &file)?;
-                }
-                Ok(())
-            })
-        })?;
-        reader.warnings.into_vec().into_iter().for_each(|warning| self.warnings.push(warning));
+        let (limits, mut warnings) = (self.limits.clone(), Warnings::default());
+        let decrypter = Decrypter::new(options.keyring.as_ref(), limits.bounds());
+        let input = Input { artifact, blobs, definition, options, limits: &limits, decrypter: &decrypter };
+        let outcome = input.objects(&mut warnings, |mut object, layer, file| {
+            decrypter.tell(&mut self.redactor);
+            decrypter.tell_of_files_in(&object, &mut self.redactor);
+            // What is left out may hold placeholders that nobody has a value for.
+            if left_out(&object, file).is_none() {
+                self.substitute(&mut object, file, &parameters, missing.as_ref())?;
+            }
+            self.add(object, layer, file)
+        });
+        decrypter.tell(&mut self.redactor);
+        outcome.map_err(|problem| decrypter.excuse(problem))?;
+        warnings.into_vec().into_iter().chain(decrypter.into_warnings()).for_each(|it| self.warnings.push(it));
         parameters.misspelt(&self.usage.used).for_each(|warning| self.warnings.push(warning));
         let is_supplied = |name: &str| options.parameters.contains_key(name) || options.undeclared_keys.contains(name);
         self.left.take_warnings(is_supplied).into_iter().for_each(|warning| self.warnings.push(warning));
@@ -174,9 +176,9 @@ impl Draft {
         if self.objects.len() >= self.limits.max_objects {
             return Err(self.limits.too_many_objects());
         }
+        ciphertext::refuse(&object, file)?;
         let identity = Identity::read(&object, file)?;
         let kind = kinds::of(identity.kind.pair());
-        ciphertext::refuse(&object, file)?;
         normalise(&mut object, kind, file, &mut self.redactor)?;
         let mut directives = Directives::read(&object["metadata"].to_value()).map_err(|error| {
             Problem::manifest(error.to_string())

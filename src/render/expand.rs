@@ -1,7 +1,7 @@
 //! The placeholders of one string. The forms and their quirks are those of `flux envsubst --strict`, so that an artifact
 //! made for Flux means the same here.
 
-use super::glob;
+use crate::pallet::glob;
 
 const DEEPEST: usize = 16;
 

@@ -1,6 +1,6 @@
 //! Renders a pallet in each way that a cluster could ask for, to find what would fail there.
 
-use std::{collections::BTreeSet, io};
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
@@ -10,9 +10,10 @@ use super::{
 use crate::{
     api::{HealthRule, ObjectId, names},
     health::Rules,
-    manifest::{Node, Place, Problem, nearest},
+    manifest::{Node, Place, Problem, ProblemKind, nearest},
     pallet::{self, Artifact, Blobs, DEFINITION_FILE, Definition, Limits, Parameter, Placeholders, Role, Selection},
     schema::{Checked, Fault, FaultKind, Schemas, Sources, StandIns, Step, builtin},
+    secrets::{Keyring, has_stand_in},
 };
 
 #[derive(Debug, Default)]
@@ -35,7 +36,8 @@ pub fn lint(artifact: &Artifact, blobs: &dyn Blobs, options: &Options, limits: &
 }
 
 impl Findings {
-    /// Required parameters that `options` leaves out get stand-ins. The selection in `options` is not used.
+    /// Required parameters that `options` leaves out get stand-ins, as do the values that it has no key for.
+    /// The selection in `options` is not used.
     pub fn of(
         artifact: &Artifact,
         blobs: &dyn Blobs,
@@ -44,6 +46,7 @@ impl Findings {
         limits: &Limits,
     ) -> Result<Self, Problem> {
         let definition = artifact.definition(blobs)?.unwrap_or_default();
+        let options = &Options { keyring: Some(Keyring::or_stand_ins(options.keyring.clone())), ..options.clone() };
         let mut lint = Lint { options: options.clone(), schemas: schemas.clone(), ..Lint::default() };
         lint.add_stand_ins(&definition);
         if definition.placeholders == Placeholders::Plain && awaits_values(artifact, blobs, options, limits) {
@@ -88,9 +91,10 @@ fn awaits_values(artifact: &Artifact, blobs: &dyn Blobs, options: &Options, limi
 /// A definition with a parameter for each placeholder.
 fn as_if_declared(artifact: &Artifact, blobs: &dyn Blobs, limits: &Limits) -> Result<Definition, Problem> {
     let mut definition = Definition::default();
-    pallet::manifests(artifact, blobs, (&Selection::default(), None), limits, |_, path, content| {
-        let text =
-            io::read_to_string(content).map_err(|error| Problem::manifest(error.to_string()).at(Place::file(path)))?;
+    pallet::files(artifact, blobs, limits, |_, path, content| {
+        let mut bytes = Vec::new();
+        content.read_to_end(&mut bytes).map_err(|error| Problem::manifest(error.to_string()).at(Place::file(path)))?;
+        let text = String::from_utf8_lossy(&bytes);
         definition.parameters.extend(placeholders(&text).map(|(_, name)| (name.into(), Parameter::default())));
         Ok(())
     })?;
@@ -175,7 +179,9 @@ impl Lint {
         if self.findings.errors.contains(&restored) {
             return;
         }
-        if restored != problem && problem.cause.starts_with("annotation") {
+        if problem.kind == ProblemKind::Key {
+            self.warn(restored);
+        } else if restored != problem && problem.cause.starts_with("annotation") {
             self.warn(restored.help("the check stopped here; give the parameter a value with --set"));
         } else if is_combined {
             // Capabilities may be meant as alternatives.
@@ -226,7 +232,7 @@ impl Lint {
                 Checked::OtherVersions(versions) => self.warn(unserved(object, &versions)),
                 Checked::NoSchema => drop(self.findings.unchecked.insert(kind)),
             }
-            for fault in faults {
+            for fault in faults.into_iter().filter(|it| !it.value(&value).as_str().is_some_and(has_stand_in)) {
                 let is_unfilled = fault.value(&value).as_str().is_some_and(|text| text.contains("${"));
                 let cause = format!("{}: {}", subject(&object.id), rendered.redactor.redact(&fault.cause));
                 let fault = Fault { cause: self.restore(&cause), help: rendered.redactor.redact(&fault.help), ..fault };

@@ -12,6 +12,23 @@ impl Redactor {
     }
 }
 
+/// Masks every value that a change replaces or removes, for when it is not known which of them were secret.
+pub fn mask_former(before: &mut Value, after: &Value) {
+    match before {
+        Value::Object(map) => map.iter_mut().for_each(|(key, value)| mask_former(value, &after[key])),
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                if !after.as_array().is_some_and(|after| after.contains(item)) {
+                    mask_former(item, &after[index]);
+                }
+            }
+        }
+        Value::String(text) if text == &format!("{MASK} (before)") => {}
+        leaf if leaf != after => *leaf = MASK.into(),
+        _ => {}
+    }
+}
+
 /// Masks what stands at one place before and after. `secret` says that all of it is, whatever it holds.
 fn pair(mut before: Option<&mut Value>, mut after: Option<&mut Value>, secret: bool, redactor: &Redactor) {
     let sides = [before.as_deref(), after.as_deref()];

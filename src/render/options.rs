@@ -6,6 +6,7 @@ use super::Supplied;
 use crate::{
     api::{RenderSpec, Unpack},
     pallet::Selection,
+    secrets::Keyring,
 };
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -16,6 +17,8 @@ pub struct Options {
     pub parameters: BTreeMap<String, Supplied>,
     /// The keys of `parametersFrom` that are not among `parameters`, since the pallet does not declare them.
     pub undeclared_keys: BTreeSet<String>,
+    /// Without one, nothing is decrypted.
+    pub keyring: Option<Keyring>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,7 +35,7 @@ pub enum InvalidUnpack {
 }
 
 impl Options {
-    /// What a spec asks of a controller that runs for `provider`. The caller adds the parameters.
+    /// What a spec asks of a controller that runs for `provider`. The caller adds the parameters and keys.
     pub fn new(spec: &RenderSpec, provider: &str) -> Result<Self, InvalidUnpack> {
         let Unpack { runtime, infra, capabilities, provider: asked, .. } =
             spec.unpack.clone().unwrap_or_else(Unpack::base);

@@ -68,6 +68,10 @@ impl Redactor {
         }
     }
 
+    pub(super) fn holds(&self, value: &[u8]) -> bool {
+        self.values.contains(value)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.values.is_empty()
     }

@@ -207,6 +207,13 @@ impl Substitution<'_> {
             file.on(line.saturating_add(below as u32))
         };
         let outcome = expand(text, self.parameters, &mut self.budget);
+        // A decrypted value is still secret with its placeholders filled, and what looks like one may be a password's.
+        match &outcome {
+            _ if !self.redactor.holds(text.as_bytes()) => {}
+            Ok(expansion) => self.redactor.add(expansion.text.as_bytes()),
+            Err((_, Fault::Unset(name))) if !self.parameters.has(name) => self.redactor.add(name.as_bytes()),
+            Err(_) => {}
+        }
         let expansion = outcome.map_err(|(offset, fault)| self.explain(fault).at(place(offset)))?;
         for (name, derived) in &expansion.uses {
             if let Some(derived) =

@@ -15,6 +15,7 @@ use super::{
     connect::Connection,
     named::Named,
     output::{self, Format},
+    overrides::KeyFile,
     parts,
     source::{self, Access},
     unused,
@@ -59,6 +60,8 @@ pub struct Args {
     output: Format,
     #[command(flatten)]
     amendments: Amendments,
+    #[command(flatten)]
+    keys: KeyFile,
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
@@ -120,7 +123,8 @@ async fn foresee(args: &Args) -> Result<Vec<Forecast>, Failure> {
             args.amendments.pallet(&mut spec)?;
             pallet.spec = serde_json::from_value(spec)?;
             let stand_ins = Vec::from_iter(packed.map(|packed| stand_in(&pallet.spec.name, packed)));
-            let Foreseen { forecasts, renders } = forecast(&config, Proposal::Pallet(pallet), stand_ins).await?;
+            let Foreseen { forecasts, renders } =
+                forecast(&config, Proposal::Pallet(pallet), stand_ins, args.keys.content()).await?;
             warn_of(&renders, &ShipmentSpec::default(), args, &told);
             return Ok(forecasts);
         }
@@ -157,7 +161,8 @@ async fn foresee(args: &Args) -> Result<Vec<Forecast>, Failure> {
         }
     }
     let spec = shipment.spec.clone();
-    let Foreseen { forecasts, renders } = forecast(&config, Proposal::Shipment(Box::new(shipment)), stand_ins).await?;
+    let Foreseen { forecasts, renders } =
+        forecast(&config, Proposal::Shipment(Box::new(shipment)), stand_ins, args.keys.content()).await?;
     warn_of(&renders, &spec, args, &told);
     Ok(forecasts)
 }

@@ -19,6 +19,7 @@ use crate::{
     registry::Wanted,
     render::{self, Options, Origin, Redactor, Rendered, Scopes, Supplied},
     schema::StandIns,
+    secrets::Keyring,
 };
 
 /// One revision of one pallet.
@@ -36,6 +37,7 @@ struct Comparison<'a> {
     spec: RenderSpec,
     provider: Option<&'a str>,
     values: BTreeMap<String, Supplied>,
+    keyring: Keyring,
     definitions: Vec<&'a Definition>,
     limits: &'a Limits,
     stand_ins: StandIns,
@@ -57,6 +59,7 @@ pub async fn compare(old: &str, new: &str, args: &Args) -> Result<Vec<Item>, Fai
         spec,
         provider: args.provider.as_deref(),
         values: values.into_iter().map(|(name, value)| (name, Supplied::inline(value))).collect(),
+        keyring: Keyring::or_stand_ins(args.keys.keyring()),
         definitions: sides().map(|side| &side.definition).collect(),
         limits: &args.access.limits,
         stand_ins: StandIns::default(),
@@ -186,6 +189,7 @@ impl Comparison<'_> {
         }
         let mut options = Options::new(&self.spec, &selection.provider)?;
         (options.selection, options.parameters) = (selection.clone(), parameters);
+        options.keyring = Some(self.keyring.clone());
         let draft = render::read(&source.artifact, &*source.blobs, &options, self.limits);
         let rendered = draft.and_then(|draft| draft.place(&Scopes::builtin()));
         let rendered = rendered.map_err(|problem| self.stand_ins.restore(&about(shown, &problem)))?;

@@ -7,16 +7,20 @@ use tar::EntryType;
 use super::{EMPTY_CONFIG, plain, plain_layers, tgz};
 use crate::{
     manifest::{Problem, ProblemKind},
-    pallet::{Artifact, Definition, Layer, Limits, Packed, Role, Selection, Size, manifests},
+    pallet::{Artifact, Definition, Layer, Limits, Packed, Role, Scope, Selection, Size, parts},
 };
 
-/// Each manifest as `path=content`.
+/// Each manifest as `path=content`, and then each folder to build.
 fn read_within(packed: &Packed, path: Option<&str>, limits: &Limits) -> Result<Vec<String>, Problem> {
     let (artifact, mut found) = (Artifact::parse(&packed.manifest, limits)?, Vec::new());
-    manifests(&artifact, packed, (&Selection::default(), path), limits, |_, path, content| {
-        found.push(format!("{path}={}", std::io::read_to_string(content).unwrap()));
-        Ok(())
-    })?;
+    let scope = Scope { selection: &Selection::default(), path, components: &[], has_layer_folders: false };
+    for part in parts(&artifact, packed, &scope, limits)? {
+        part.manifests(|path, content| {
+            found.push(format!("{path}={}", std::io::read_to_string(content).unwrap()));
+            Ok(())
+        })?;
+        found.extend(part.builds().iter().map(|folder| format!("build {folder}")));
+    }
     Ok(found)
 }
 
@@ -102,10 +106,9 @@ fn a_corrupt_layer_is_refused_before_any_of_it_is_used() {
         (None, tar(&[(EntryType::Regular, "../a.yaml", "")])),
     ] {
         let packed = plain_layers(EMPTY_CONFIG, vec![(title, blob)]);
-        let scope = (&Selection::default(), None);
-        let outcome =
-            manifests(&packed.artifact().unwrap(), &packed, scope, &Limits::default(), |_, path, _| panic!("{path}"));
-        assert_eq!(outcome.unwrap_err().kind, ProblemKind::Artifact);
+        let scope = Scope { selection: &Selection::default(), path: None, components: &[], has_layer_folders: false };
+        let problem = parts(&packed.artifact().unwrap(), &packed, &scope, &Limits::default()).err().unwrap();
+        assert_eq!(problem.kind, ProblemKind::Artifact);
     }
 }
 
@@ -155,9 +158,18 @@ fn a_kustomization_that_only_lists_resources_is_followed() {
     ]);
     let within = |path| read_within(&packed, Some(path), &Limits::default()).map_err(|problem| problem.to_string());
     assert_eq!(within("./prod/").unwrap(), ["base/db.txt=db", "prod/web.yaml=web"]);
-    assert!(within(".").unwrap_err().starts_with("test/kustomization.yaml:2: the kustomization uses `namespace`"));
+    assert_eq!(within("test").unwrap(), ["build test"]);
     assert!(within("prdo").unwrap_err().ends_with("the folders at the top are base, prod, test"));
     assert!(within("..").is_err());
+}
+
+#[test]
+fn what_a_sourceignore_names_is_not_in_the_artifact() {
+    let files = [("a.yaml", ""), ("ci/b.yaml", ""), ("web/Chart.yaml", ""), (".sourceignore", "ci/\nChart.yaml")];
+    assert_eq!(read(&plain(&files)).unwrap(), ["a.yaml="]);
+    assert!(read_within(&plain(&files), Some("ci"), &Limits::default()).unwrap_err().cause.contains("no folder"));
+    let listed = plain(&[&files[..], &[("kustomization.yaml", "resources: [ci/b.yaml]")]].concat());
+    assert!(read(&listed).unwrap_err().to_string().contains("check .sourceignore"));
 }
 
 #[test]

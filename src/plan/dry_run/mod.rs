@@ -88,6 +88,18 @@ impl Proposal {
         };
         accesses.into_iter().filter_map(|access| access.creds.as_ref())
     }
+
+    /// The Secrets that it names for decryption.
+    pub fn key_secrets(&self) -> impl Iterator<Item = &NamespacedName> {
+        let renders = match self {
+            Self::Pallet(pallet) => vec![&pallet.spec.render],
+            Self::Shipment(it) => {
+                let entries = it.spec.pallets.iter().map(|entry| &entry.settings.render);
+                entries.chain([&it.spec.settings.render]).collect()
+            }
+        };
+        renders.into_iter().filter_map(|render| render.key_secret())
+    }
 }
 
 pub struct DryRun {

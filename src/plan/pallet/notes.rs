@@ -31,7 +31,7 @@ type Replies<T> = HashMap<ObjectId, Result<T, ApiError>>;
 #[derive(Default)]
 pub struct Notes {
     pub bodies: Option<Bodies>,
-    pub render_failures: HashMap<String, Outcome>,
+    pub render_failures: HashMap<(String, u64), Outcome>,
     pub watches: HashMap<GroupKind, Result<(), ApiError>>,
     /// Whether a fresh read found the object healthy.
     pub observed: Replies<bool>,

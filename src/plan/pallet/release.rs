@@ -330,7 +330,7 @@ impl Planner<'_> {
     fn keep_running(&mut self, revision: &Arc<Revision>) {
         let (running, rollout) = (&mut self.state.running, &self.state.progress.rollout);
         running.retain(|it| it.id() != revision.id() && rollout.recipes().any(|recipe| recipe.revision == it.id()));
-        running.extend((!revision.options.parameters.is_empty()).then(|| revision.clone()));
+        running.extend(revision.has_values().then(|| revision.clone()));
     }
 
     /// When the attempt, if there is one, will have had its time.

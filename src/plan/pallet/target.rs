@@ -67,9 +67,16 @@ fn by_id(objects: Vec<Object>) -> Objects {
 
 struct Memo {
     revision: String,
+    keys: u64,
     /// A render that failed would fail again.
     result: Result<Arc<Target>, Outcome>,
     used: bool,
+}
+
+impl Memo {
+    fn is_of(&self, revision: &Revision) -> bool {
+        self.revision == revision.id() && self.keys == revision.keys()
+    }
 }
 
 #[derive(Default)]
@@ -109,7 +116,7 @@ impl Targets {
 
 impl Planner<'_> {
     pub(super) fn release(&mut self, revision: Arc<Revision>) -> Flow<Release> {
-        let Some(memo) = self.state.targets.memos.iter_mut().find(|memo| memo.revision == revision.id()) else {
+        let Some(memo) = self.state.targets.memos.iter_mut().find(|memo| memo.is_of(&revision)) else {
             return self.render(&revision);
         };
         memo.used = true;
@@ -134,15 +141,15 @@ impl Planner<'_> {
     }
 
     fn render<T>(&mut self, revision: &Arc<Revision>) -> Flow<T> {
-        self.notes.render_failures.get(revision.id()).cloned().map_or(Ok(()), Err)?;
+        self.notes.render_failures.get(&(revision.id().into(), revision.keys())).cloned().map_or(Ok(()), Err)?;
         self.notes.bodies = None;
         let lane = if self.rollout().is_applied(revision.id()) { Lane::Repair } else { Lane::Rollout };
         need(Action::Render(revision.clone(), lane))
     }
 
     pub(super) fn record_render(&mut self, revision: &Revision, rendered: Result<Box<Rendered>, RenderFailure>) {
-        let id = revision.id().to_owned();
-        let is_known = self.state.targets.memos.iter().any(|memo| memo.revision == id);
+        let (id, keys) = (revision.id().to_owned(), revision.keys());
+        let is_known = self.state.targets.memos.iter().any(|memo| memo.is_of(revision));
         let result = match rendered.map(|rendered| *rendered) {
             Ok(Rendered { objects, .. }) if is_known => return self.notes.bodies = Some(Bodies(id, by_id(objects))),
             Ok(Rendered { objects, redactor, warnings, left, default_namespace, unknown_kinds }) => {
@@ -166,9 +173,9 @@ impl Planner<'_> {
             }
             Err(RenderFailure::Other(failure)) => Err(failure),
         };
-        self.notes.render_failures.extend(result.clone().err().map(|failure| (id.clone(), failure)));
+        self.notes.render_failures.extend(result.clone().err().map(|failure| ((id.clone(), keys), failure)));
         if !is_known && result.as_ref().err().is_none_or(|failure| failure.class() == Class::Stalled) {
-            self.state.targets.memos.push(Memo { revision: id, result, used: true });
+            self.state.targets.memos.push(Memo { revision: id, keys, result, used: true });
         }
     }
 

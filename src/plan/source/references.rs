@@ -15,6 +15,7 @@ use crate::{
     },
     registry::{Keys, Login},
     render::{Mode, Origin, Supplied, is_respelling},
+    secrets::Keyring,
     server::{ApiError, mark},
 };
 
@@ -35,6 +36,25 @@ impl Referent {
 pub struct Data {
     pub uid: String,
     pub entries: BTreeMap<String, Vec<u8>>,
+}
+
+impl Data {
+    /// The age keys in the Secret of this name.
+    pub fn keyring(&self, name: &str) -> Result<Keyring, Outcome> {
+        let invalid = |why: String| {
+            Outcome::new(Reason::InvalidReference, format!("spec.decryption.secretRef: Secret {name} {why}"))
+        };
+        let mut keyring = Keyring::new(format!("add the key of one of them to the Secret {name}"));
+        let mut files = self.entries.iter().filter(|(key, _)| key.ends_with(".agekey")).peekable();
+        if files.peek().is_none() {
+            return Err(invalid("has no entry whose name ends in .agekey: store the age key under such a name".into()));
+        }
+        for (key, file) in files {
+            let help = "store the file that `age-keygen` wrote";
+            keyring.add(file).map_err(|why| invalid(format!("{why} in `{key}`: {help}")))?;
+        }
+        Ok(keyring)
+    }
 }
 
 /// What a pull needs besides its reference.
@@ -103,6 +123,12 @@ impl References {
             let scope = creds.map(|it| format!("{}/{}", or_home(&it.namespace, home), it.name)).unwrap_or_default();
             Access { login: Login::scope_only(&scope), keys: None, mark: mark(&scope) }
         }))
+    }
+
+    /// The keys of `decryption`.
+    pub fn keyring(&self, home: &str, at: &NamespacedName) -> Flow<Keyring> {
+        let (name, secret) = self.secret(home, "decryption.secretRef", at)?;
+        Ok(secret.keyring(&name)?)
     }
 
     fn secret(&self, home: &str, field: &str, at: &NamespacedName) -> Flow<(String, Arc<Data>)> {

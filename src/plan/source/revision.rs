@@ -1,13 +1,16 @@
 //! A revision: an artifact with its parameters and render options.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
-use super::{Pulled, References, references::Values, spec};
+use super::{Data, Pulled, References, Referent, references::Values, spec};
 use crate::{
     api::{Digest, PalletSpec, Recipe},
     plan::{Outcome, Settings, pass::Flow, shorten},
     registry::Repository,
     render::{self, Mode, Redactor},
+    secrets::Keyring,
 };
 
 pub enum RenderFailure {
@@ -54,7 +57,7 @@ pub fn restore(stored: &Recipe, spec: &PalletSpec) -> Recipe {
 }
 
 impl Revision {
-    /// Reads the recipe's `parametersFrom`, and names the revision after all that its render depends on.
+    /// Reads the recipe's `parametersFrom` and keys, and names the revision after all that its render depends on.
     pub(in crate::plan) fn new(
         mut recipe: Recipe,
         pulled: Pulled,
@@ -66,7 +69,9 @@ impl Revision {
         let mode = Mode::of(&recipe.render, definition);
         let Values { parameters, salts, undeclared_keys, near_miss } =
             references.values(home, &recipe.parameters_from, &recipe.parameters, definition, mode)?;
-        let options = render::Options { parameters, undeclared_keys, ..spec::options(&recipe.render, provider)? };
+        let keyring = recipe.render.key_secret().map(|secret| references.keyring(home, secret)).transpose()?;
+        let options =
+            render::Options { parameters, undeclared_keys, keyring, ..spec::options(&recipe.render, provider)? };
         let (selection, parameters) =
             (&options.selection, options.parameters.iter().map(|(name, it)| [name, &it.value]));
         // Stored in statuses: a change to this list makes every pallet roll out again.
@@ -79,8 +84,11 @@ impl Revision {
             parameters.collect::<Vec<_>>(),
             salts,
         ]);
-        if let (Some(substitute), Some(inputs)) = (recipe.render.substitute, inputs.as_array_mut()) {
-            inputs.push(json!({"substitute": substitute}));
+        if let Some(inputs) = inputs.as_array_mut() {
+            inputs.extend(recipe.render.substitute.map(|substitute| json!({"substitute": substitute})));
+            inputs.extend(recipe.render.overrides().map(|overrides| json!(overrides)));
+            // Every key that opens a file gives the same objects, so a new key makes no new revision.
+            inputs.extend(options.keyring.is_some().then(|| json!("decrypted")));
         }
         let id = format!("{:016x}", Digest::of(inputs.to_string().as_bytes()).fingerprint());
         // A revision that is recalled from the status as it was applied is still repaired, and still rolled back to.
@@ -90,8 +98,30 @@ impl Revision {
         Ok(Self { recipe, pulled, options })
     }
 
+    /// A pallet's stored revision, from the sources of its values and keys. There is none if one of them is lacking.
+    pub fn recalled(
+        (stored, spec): (&Recipe, &PalletSpec),
+        pulled: Pulled,
+        sources: Vec<(Referent, Option<Arc<Data>>)>,
+        settings: &Settings,
+    ) -> Option<Self> {
+        let mut references = References::default();
+        sources.into_iter().for_each(|(referent, data)| references.insert(referent, Ok(data)));
+        Self::new(restore(stored, spec), pulled, &references, settings).ok()
+    }
+
     pub fn id(&self) -> &str {
         &self.recipe.revision
+    }
+
+    /// Differs when the keys do, which may change whether the revision renders at all.
+    pub fn keys(&self) -> u64 {
+        self.options.keyring.as_ref().map_or(0, Keyring::mark)
+    }
+
+    /// Whether it has taken anything from a source that may change or go.
+    pub fn has_values(&self) -> bool {
+        !self.options.parameters.is_empty() || self.options.keyring.is_some()
     }
 
     /// The recipe without the values of parameters that are declared secret, or that end up in a Secret.

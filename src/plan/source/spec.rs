@@ -75,6 +75,7 @@ pub fn check_names(spec: &PalletSpec) -> Result<(), Outcome> {
     let named = [
         ("creds", spec.access.creds.as_ref().filter(|creds| !creds.name.is_empty())),
         ("verify.secretRef", spec.access.verify.as_ref().map(|verify| &verify.secret_ref)),
+        ("decryption.secretRef", spec.render.key_secret()),
         ("serviceAccount", spec.service_account.as_ref()),
     ];
     let named = named.into_iter().filter_map(|(field, it)| Some((field, &it?.namespace, &it?.name)));

@@ -1,3 +1,60 @@
 //! What a site makes of an artifact: decrypting it, building its kustomizations, and overriding it.
 
+mod decryption;
+mod keyless;
 mod sops_files;
+
+use std::{fs, path::Path};
+
+use lumper::api::ConditionType;
+use serde_json::Value;
+
+use crate::support::{Handle, Shop, lumper_offline, running::Ran, stdout_of, tool};
+
+/// Publishes these files as a Flux user does.
+fn flux_push(shop: &Shop<'_>, reference: &str, files: &[(&str, &str)]) {
+    let (folder, url) = (shop.folder(files), format!("oci://{}/{reference}", shop.repo));
+    let mut flux = std::process::Command::new(tool("flux"));
+    stdout_of(flux.current_dir(&folder).args([
+        "push",
+        "artifact",
+        &url,
+        "--path=.",
+        "--source=local",
+        "--revision=v1",
+    ]));
+}
+
+fn folder(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    folder
+}
+
+/// Runs `lumper` in `dir` with the words of `line`, no cluster, and this file of keys or none.
+fn offline(dir: impl AsRef<Path>, keys: Option<&Path>, line: &str) -> Ran {
+    let mut lumper = lumper_offline();
+    lumper.env("SOPS_AGE_KEY_FILE", keys.unwrap_or(Path::new("")));
+    Ran::of(lumper.current_dir(dir).args(line.split_whitespace()))
+}
+
+/// What `render -o json` has printed, by kind and name.
+fn items(ran: Ran) -> Vec<Value> {
+    let list: Value = serde_json::from_str(&ran.exits(0).out).unwrap();
+    sorted(list["items"].as_array().unwrap().clone())
+}
+
+fn sorted(mut objects: Vec<Value>) -> Vec<Value> {
+    objects.sort_by_key(|object| (object["kind"].to_string(), object["metadata"]["name"].to_string()));
+    objects
+}
+
+/// Waits until the Ready condition's message has this in it, and returns the message.
+async fn saying<S: lumper::api::Spec>(handle: &Handle<'_, S>, words: &str) -> String {
+    let message = |it: &lumper::api::Custom<S>| it.conditions().get(ConditionType::Ready).unwrap().message.clone();
+    message(&handle.until(words, |it| message(it).contains(words)).await)
+}

@@ -1,4 +1,4 @@
-//! Shell patterns, as the trimming forms of a placeholder use them. `*` also matches `/`.
+//! Shell patterns, as `.sourceignore` and the trimming forms of a placeholder use them. `*` also matches `/`.
 
 enum Piece {
     Any,
@@ -7,7 +7,7 @@ enum Piece {
 
 /// The lengths, in characters and shortest first, of the non-empty prefixes of `text` that match.
 /// A malformed pattern matches nothing. All prefixes are tried in one sweep, so no pattern takes exponential time.
-pub(super) fn matching_prefixes(pattern: &[char], text: &[char]) -> Vec<usize> {
+pub(crate) fn matching_prefixes(pattern: &[char], text: &[char]) -> Vec<usize> {
     let Some(pieces) = parse(pattern) else { return Vec::new() };
     let mut matches = vec![false; text.len() + 1];
     matches[0] = true;

@@ -1,0 +1,173 @@
+//! What a render reads: manifests, which are streamed, and the files of kustomizations, which are held.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    io::Read,
+};
+
+use serde_json::json;
+
+use super::{
+    Artifact, Blobs, Layer, Limits, Selection,
+    archive::{clean, parent},
+    choose::{Choice, Item, KUSTOMIZATIONS, Start, below, choose, exists, find, join, link},
+    unpack::{Survey, Surveyor},
+};
+use crate::manifest::{Node, Place, Problem, Reader};
+
+pub struct Scope<'a> {
+    pub selection: &'a Selection,
+    /// The folder to read in a plain artifact.
+    pub path: Option<&'a str>,
+    /// From that folder, or from the pallet's.
+    pub components: &'a [String],
+    /// Whether the pallet was packed with a definition. What a layer then has outside its own folder is only there for
+    /// its kustomizations.
+    pub has_layer_folders: bool,
+}
+
+/// One layer of a pallet, or all of a plain artifact.
+pub struct Part<'a> {
+    pub layer: Layer,
+    /// The folder from which a site's components are found.
+    pub home: String,
+    survey: Survey<'a>,
+    choice: Choice,
+    components: Vec<String>,
+    held: RefCell<BTreeMap<String, Vec<u8>>>,
+}
+
+/// All are inflated and counted before any is parsed.
+pub fn parts<'a>(
+    artifact: &'a Artifact,
+    blobs: &'a dyn Blobs,
+    scope: &Scope<'_>,
+    limits: &'a Limits,
+) -> Result<Vec<Part<'a>>, Problem> {
+    let path = scope.path.filter(|path| !path.trim_matches(['.', '/']).is_empty() || path.contains(".."));
+    if artifact.is_pallet() && path.is_some() {
+        return Err(Problem::artifact("`path` is for plain artifacts, and this is a pallet")
+            .help("remove `path`, and choose layers with `unpack`"));
+    }
+    let chosen = Vec::from_iter(artifact.layers().filter(|(layer, _)| scope.selection.includes(layer)));
+    let mut surveyor = Surveyor::new(artifact, blobs, limits);
+    let surveys = chosen.chunk_by(|a, b| a.0 == b.0).map(|layers| Ok((layers[0].0, surveyor.survey(layers.into())?)));
+    let mut parts = Vec::new();
+    for (layer, mut survey) in surveys.collect::<Result<Vec<_>, Problem>>()? {
+        survey.drop_ignored()?;
+        let (items, own) = (&survey.items, layer.to_string());
+        let start = find(items, path.unwrap_or_default())?;
+        let home = if items.contains_key(&start) { parent(&start) } else { &start }.to_owned();
+        let has_sources = scope.has_layer_folders && items.values().any(|it| matches!(it, Item::Kustomization(_)));
+        let components = Vec::from_iter(scope.components.iter().filter_map(|folder| clean(&home, folder)));
+        let folder = if has_sources && exists(items, &own) { &own } else { &start };
+        let choice =
+            choose(items, &Start { folder, is_pallet: artifact.is_pallet(), components: &components }, limits)?;
+        let mut part = Part { layer: layer.clone(), home, survey, choice, components, held: RefCell::default() };
+        if !artifact.is_pallet() {
+            part.build_as_one();
+        }
+        parts.push(part);
+    }
+    if parts.iter().map(Part::fewest_objects).sum::<usize>() > limits.max_objects {
+        return Err(limits.too_many_objects());
+    }
+    Ok(parts)
+}
+
+impl Part<'_> {
+    /// Gives a folder with no kustomization one that lists what it holds, as Flux does, so that a manifest finds what a
+    /// kustomization beside it has generated.
+    fn build_as_one(&mut self) {
+        let Choice { files, builds } = &mut self.choice;
+        if builds.is_empty() || builds.len() + files.len() == 1 {
+            return;
+        }
+        let start = join(&self.home, "").len();
+        let resources = BTreeSet::from_iter(files.iter().chain(&*builds).map(|path| format!("./{}", &path[start..])));
+        let text = json!({"resources": resources}).to_string().into();
+        self.survey.items.insert(join(&self.home, KUSTOMIZATIONS[0]), Item::Kustomization(text));
+        self.choice = Choice { files: BTreeSet::new(), builds: vec![self.home.clone()] };
+    }
+
+    fn fewest_objects(&self) -> usize {
+        let count = |path| if let Some(Item::File(count)) = self.survey.items.get(path) { *count } else { 0 };
+        self.choice.files.iter().map(count).sum()
+    }
+
+    /// Calls `each` with every manifest that is read as it is.
+    pub fn manifests(&self, mut each: impl FnMut(&str, &mut dyn Read) -> Result<(), Problem>) -> Result<(), Problem> {
+        self.survey.read(&self.choice.files, |_, path, content| each(path, content))
+    }
+
+    /// The folders whose kustomizations make the other objects.
+    pub fn builds(&self) -> &[String] {
+        &self.choice.builds
+    }
+
+    pub fn is_folder(&self, path: &str) -> bool {
+        below(&self.survey.items, path).next().is_some()
+    }
+
+    /// Each pass inflates all of the layers, so the first takes every file that a kustomization seems to name. Only if
+    /// another is asked for does a second take the rest.
+    pub fn file(&self, path: &str) -> Result<Option<Vec<u8>>, Problem> {
+        match self.survey.items.get(path) {
+            None => return Ok(None),
+            Some(Item::Link(_)) => return Err(link(path)),
+            Some(Item::Kustomization(text) | Item::Patterns(text)) => return Ok(Some(text.clone())),
+            Some(Item::File(_)) => {}
+        }
+        let mut held = self.held.borrow_mut();
+        if !held.contains_key(path) {
+            let wanted = match held.is_empty() {
+                true => self.named_files().into_iter().chain([path.into()]).collect(),
+                false => self.survey.items.keys().filter(|path| !held.contains_key(*path)).cloned().collect(),
+            };
+            self.survey.read(&wanted, |_, path, content| {
+                let refuse = |cause: String| Problem::artifact(cause).at(Place::file(path)).help("push it again");
+                let mut bytes = Vec::new();
+                content.read_to_end(&mut bytes).map_err(|error| refuse(format!("the file cannot be read: {error}")))?;
+                match held.insert(path.into(), bytes) {
+                    Some(other) if other != held[path] => Err(refuse("two different files have this name".into())),
+                    _ => Ok(()),
+                }
+            })?;
+        }
+        Ok(held.get(path).cloned())
+    }
+
+    /// Frees the files that have been asked for.
+    pub fn release(&self) {
+        self.held.take();
+    }
+
+    /// The files whose paths are among the words of the kustomizations that will be built. A fault is left to the build.
+    fn named_files(&self) -> BTreeSet<String> {
+        let (items, mut reader) = (&self.survey.items, Reader::new(self.survey.limits.bounds()));
+        let (mut pending, mut seen) = ([&self.choice.builds[..], &self.components].concat(), BTreeSet::new());
+        while let Some(path) = pending.pop() {
+            if !(path.is_empty() || exists(items, &path)) || !seen.insert(path.clone()) {
+                continue;
+            }
+            let Some(Item::Kustomization(text)) = items.get(&path) else {
+                pending.extend(KUSTOMIZATIONS.map(|name| join(&path, name)));
+                continue;
+            };
+            let roots = reader.read_all(&Place::file(path.as_str()), text).unwrap_or_default();
+            let mut nodes = Vec::from_iter(&roots);
+            while let Some(node) = nodes.pop() {
+                nodes.extend(node.items().iter().chain(node.entries().iter().map(|(_, value)| value)));
+                pending.extend(named_path(node).and_then(|name| clean(parent(&path), name)));
+            }
+        }
+        seen.retain(|path| matches!(items.get(path), Some(Item::File(_))));
+        seen
+    }
+}
+
+/// A generator's file may be written `key=path`.
+fn named_path(node: &Node) -> Option<&str> {
+    node.spelling()?.rsplit('=').next().filter(|name| !name.is_empty())
+}
