@@ -18,6 +18,9 @@ pub mod api;
 pub mod manifest;
 
 #[doc(hidden)]
+pub mod overlay;
+
+#[doc(hidden)]
 pub mod pallet;
 
 #[doc(hidden)]

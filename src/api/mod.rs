@@ -10,6 +10,7 @@ mod duration;
 mod health_rule;
 mod id;
 pub mod names;
+mod overrides;
 mod pallet;
 mod pallet_status;
 mod render;
@@ -25,6 +26,7 @@ pub use directives::{Directives, Hook, InvalidDirective, Sending, Switch, hands_
 pub use duration::{InvalidDuration, parse_duration, parse_duration_or_zero};
 pub use health_rule::HealthRule;
 pub use id::{GroupKind, InvalidId, ObjectId, split_api_version};
+pub use overrides::{Image, Patch, PatchTarget};
 pub use pallet::{Dependency, DriftPolicy, NamespacedName, PalletSpec, ParameterSource, SourceKind, UnpackedPallet};
 pub use pallet_status::{
     Attempt, Edition, Ending, FailedRevision, Inventory, InventoryEntry, JobRecord, JobState, PalletStatus,
