@@ -21,6 +21,9 @@ pub mod manifest;
 pub mod secrets;
 
 #[doc(hidden)]
+pub mod overlay;
+
+#[doc(hidden)]
 pub mod pallet;
 
 #[doc(hidden)]
