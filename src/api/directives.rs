@@ -29,8 +29,10 @@ pub enum Sending {
 pub enum Hook {
     #[default]
     None,
-    /// It runs before an install or an upgrade, and perhaps at other times too.
+    /// It runs before an install, and perhaps at other times too.
     Before,
+    BeforeUpgrade,
+    BeforeUpgradeAndAfterInstall,
     After,
     /// It runs only for a test, a deletion or a rollback. Helm also skips a hook that it does not know.
     Dropped,
@@ -43,8 +45,10 @@ impl Hook {
     /// Reads the value of `helm.sh/hook`.
     pub fn parse(events: &str) -> Self {
         let has = |wanted: &str| events.split(',').any(|event| event.trim().eq_ignore_ascii_case(wanted));
-        if has("pre-install") || has("pre-upgrade") {
+        if has("pre-install") {
             Self::Before
+        } else if has("pre-upgrade") {
+            if has("post-install") { Self::BeforeUpgradeAndAfterInstall } else { Self::BeforeUpgrade }
         } else if has("post-install") || has("post-upgrade") {
             Self::After
         } else if has("crd-install") || events.trim().is_empty() || events.contains("${") {
@@ -59,7 +63,7 @@ impl Hook {
         let most = i64::from(Self::DISTANCE / 2);
         let weight = weight.and_then(|text| text.parse::<i64>().ok()).unwrap_or_default().clamp(-most, most) as i32;
         match self {
-            Self::Before => weight - Self::DISTANCE,
+            Self::Before | Self::BeforeUpgrade | Self::BeforeUpgradeAndAfterInstall => weight - Self::DISTANCE,
             Self::After => weight + Self::DISTANCE,
             Self::None | Self::Dropped => 0,
         }
@@ -133,6 +137,12 @@ impl Directives {
             wave: own(names::WAVE).map(wave).transpose()?.unwrap_or_else(|| hook.wave(own(names::HELM_HOOK_WEIGHT))),
             hook,
         })
+    }
+
+    /// The wave that a `pre-upgrade` hook would have as a `post-install` one. Nothing if it has a wave of its own.
+    pub fn wave_after_install(&self) -> Option<i32> {
+        let is_for_upgrades = matches!(self.hook, Hook::BeforeUpgrade | Hook::BeforeUpgradeAndAfterInstall);
+        (is_for_upgrades && self.wave <= -Hook::DISTANCE / 2).then(|| self.wave + 2 * Hook::DISTANCE)
     }
 }
 
@@ -211,6 +221,19 @@ mod tests {
             wave("post-install", "10"),
         ];
         assert!(waves.is_sorted_by(|a, b| a < b), "{waves:?}");
+    }
+
+    #[test]
+    fn only_a_pre_upgrade_hook_with_no_wave_of_its_own_can_follow_an_install() {
+        let late = |events: &str, key: &str| {
+            Directives::read(&json!({"annotations": {names::HELM_HOOK: events, key: "-3"}}))
+                .unwrap()
+                .wave_after_install()
+        };
+        let after = read(names::HELM_HOOK, "post-install").unwrap().wave;
+        assert_eq!(late("pre-upgrade", names::HELM_HOOK_WEIGHT), Some(after - 3));
+        assert_eq!(late("pre-upgrade", names::WAVE), None);
+        assert_eq!(late("pre-install,pre-upgrade", names::HELM_HOOK_WEIGHT), None);
     }
 
     #[test]

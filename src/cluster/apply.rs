@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Cluster, Kind, Request, force::Remedy};
 use crate::{
-    api::{Directives, ObjectId, Sending, Switch, names},
+    api::{Directives, Hook, ObjectId, Sending, Switch, names},
     kinds::{Recreation, Secret},
     plan::{ApplyError, ForcePolicy, Seen, Written},
     render::{Object, Redactor},
@@ -183,7 +183,9 @@ impl ApplyRequest<'_> {
 
     /// The manifest is new, and the object's controller would do nothing about a change to it.
     pub(super) fn ignores_edits(&self) -> bool {
-        self.force.changing && self.kind.row.recreation == Recreation::OnEveryEdit
+        // A pod takes a new image in place, but one that has ended does not run it.
+        let is_hook_pod = self.object.directives.hook != Hook::None && self.object.id.pair() == ("", "Pod");
+        self.force.changing && (self.kind.row.recreation == Recreation::OnEveryEdit || is_hook_pod)
     }
 
     /// The manifest with the owner label.

@@ -172,7 +172,7 @@ fn recognise(artifact_type: Option<&str>, config_type: &str) -> Result<bool, Pro
 
 pub(super) fn helm_chart() -> Problem {
     Problem::artifact("this is a Helm chart, and Lumper runs no templates")
-        .help("write its objects to a folder with `helm template`, and `lumper push` that folder")
+        .help("list it under `charts` in a pallet.yaml, which runs `helm template`, and `lumper push` that pallet")
 }
 
 /// A layer that is not understood is never skipped: its objects would be pruned.

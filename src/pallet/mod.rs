@@ -25,6 +25,7 @@ mod unpack;
 
 pub use archive::archive;
 pub use artifact::{ARTIFACT_TYPE, Artifact, Blobs, CONFIG_TYPE, Descriptor, LAYER_TYPE, MANIFEST_TYPE};
+pub use chart::release_namespace;
 pub use definition::{DEFINITION_FILE, Definition, Dependency, Parameter, ParameterType, Placeholders, is_dns_label};
 pub use layer::{Layer, Role, Selection};
 pub use layout::is_layout;

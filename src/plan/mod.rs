@@ -13,6 +13,7 @@ pub mod dry_run;
 mod facts;
 mod fight;
 mod force;
+mod hooks;
 pub mod inventory;
 mod live;
 mod need;

@@ -1,6 +1,7 @@
 //! Runs the real `helm`. The user's text reaches it only after `--flag=`, after `--`, or in a file.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     io::{self, Read},
     net::IpAddr,
@@ -26,14 +27,18 @@ pub(super) struct Helm<'a> {
     _download: TempDir,
 }
 
+/// Whether the values are held to the chart's `values.schema.json`, which might refuse a probe.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Run {
-    /// With the chart's `values.schema.json`.
+pub(super) enum Schema {
     Checked,
-    /// Without it, since it would refuse the probes.
-    Unchecked,
-    /// Unchecked, and in a time zone where it is always another day, to show up a chart that writes the date.
-    OnAnotherDay,
+    Skipped,
+}
+
+/// Two time zones that never have the same date, which shows up a chart that writes it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Zone {
+    West,
+    East,
 }
 
 pub(super) enum Failure {
@@ -119,15 +124,15 @@ impl<'a> Helm<'a> {
     }
 
     /// Later `values` win over earlier ones.
-    pub fn template(&self, values: &[Node], how: Run) -> Result<Vec<u8>, Failure> {
+    pub fn template(&self, values: &[Node], schema: Schema, zone: Zone) -> Result<Vec<u8>, Failure> {
         let (chart, scratch) = (self.chart, tempfile::tempdir()?);
         let mut helm = Command::new("helm");
         helm.current_dir(&scratch).args(["template", "--include-crds"]);
         helm.arg(format!("--namespace={}", chart.namespace));
         helm.args(chart.kube_version.iter().map(|version| format!("--kube-version={version}")));
         helm.args(chart.api_versions.iter().map(|version| format!("--api-versions={version}")));
-        helm.args((how != Run::Checked).then_some("--skip-schema-validation"));
-        helm.env("TZ", if how == Run::OnAnotherDay { "Etc/GMT-14" } else { "Etc/GMT+12" });
+        helm.args((schema == Schema::Skipped).then_some("--skip-schema-validation"));
+        helm.env("TZ", if zone == Zone::East { "Etc/GMT-14" } else { "Etc/GMT+12" });
         for (index, values) in values.iter().enumerate() {
             // A relative name, since Helm splits a path at its commas.
             let name = format!("values-{index}.yaml");
@@ -145,30 +150,42 @@ fn names_a_version(url: &str) -> bool {
 
 /// Downloads into the empty folder `to`, and returns the archive's path.
 fn pull(chart: &Chart, name: &str, repo: Option<&str>, to: &Path, limits: &Limits) -> Result<PathBuf, Problem> {
-    let attempt = |flag: Option<&str>| {
+    let attempt = |name: &str, flag: Option<String>| {
         let mut helm = Command::new("helm");
-        helm.current_dir(to).arg("pull").args(flag).args(repo.map(|url| format!("--repo={url}")));
+        helm.current_dir(to).arg("pull").args(flag);
         helm.args(chart.version.iter().map(|version| format!("--version={version}")));
         run(helm.arg("--").arg(name), limits)?;
         let archive = fs::read_dir(to)?.next().ok_or_else(|| io::Error::other("it has downloaded nothing"))??;
         Ok(std::path::absolute(archive.path())?)
     };
-    let outcome = match attempt(None) {
+    let outcome = match attempt(name, repo.map(|url| format!("--repo={url}"))) {
         Err(Failure::Refused(said)) if is_on_loopback(name) && said.contains("HTTP response to HTTPS") => {
-            attempt(Some("--plain-http"))
+            attempt(name, Some("--plain-http".into()))
+        }
+        // With `--repo`, Helm does not use the login or the CA that `helm repo add` has stored.
+        Err(Failure::Refused(_)) if let Some(alias) = repo.and_then(|url| alias_of(url, limits)) => {
+            run(Command::new("helm").args(["repo", "update", "--", &alias]), limits)
+                .and_then(|_| attempt(&format!("{alias}/{name}"), None))
         }
         outcome => outcome,
     };
-    let help = "check `chart`, `repo` and `version`; a private registry needs `helm registry login`";
+    let help = "check `chart`, `repo` and `version`; for a private one, run `helm registry login` or `helm repo add`";
     outcome.map_err(|failure| failure.explain("`helm pull` failed", help))
+}
+
+/// The name under which the user has added this repository to Helm.
+fn alias_of(url: &str, limits: &Limits) -> Option<String> {
+    let listed = run(Command::new("helm").args(["repo", "list", "--output=json"]), limits).ok()?;
+    let mut all: Vec<BTreeMap<String, String>> = serde_json::from_slice(&listed).ok()?;
+    let is_it = |listed: &String| listed.trim_end_matches('/') == url.trim_end_matches('/');
+    all.iter_mut().find(|repo| repo.get("url").is_some_and(is_it))?.remove("name")
 }
 
 /// Such a registry may speak plain HTTP, as it may for pallets.
 fn is_on_loopback(url: &str) -> bool {
-    let url = url.parse::<reqwest::Url>().ok().filter(|url| url.scheme() == "oci");
-    url.as_ref().and_then(reqwest::Url::host_str).is_some_and(|host| {
-        host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
-    })
+    let host = url.strip_prefix("oci://").and_then(|rest| rest.split('/').next()).unwrap_or_default();
+    let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
+    name == "localhost" || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
 fn run(helm: &mut Command, limits: &Limits) -> Result<Vec<u8>, Failure> {
@@ -206,7 +223,8 @@ mod tests {
         for url in ["oci://localhost/a", "oci://127.0.0.1:5000/a", "oci://[::1]:5000/a"] {
             assert!(is_on_loopback(url), "{url}");
         }
-        for url in ["oci://localhost.test/a", "oci://127.0.0.1@r.test/a", "oci://192.0.2.1/a", "https://localhost/a"] {
+        for url in ["oci://localhost.test/a", "oci://localhost:1@r.test/a", "oci://192.0.2.1/a", "https://localhost/a"]
+        {
             assert!(!is_on_loopback(url), "{url}");
         }
     }

@@ -2,11 +2,10 @@
 //!
 //! An `entry` names a chart, which `helm` fetches and renders with its `values`. `probe` renders it several times and
 //! compares the `output`s, with hints from the `templates`. That gives a `pattern`: the objects, and the spots in them
-//! where a `placeholder` belongs. `hooks` warns of what will not run as it does under Helm.
+//! where a `placeholder` belongs.
 
 mod entry;
 mod helm;
-mod hooks;
 mod output;
 mod pattern;
 mod placeholder;
@@ -20,12 +19,23 @@ pub(super) use entry::Chart;
 use entry::Source;
 
 use super::{Definition, Limits};
-use crate::manifest::{Problem, Warnings};
+use crate::{
+    api::ObjectId,
+    manifest::{Problem, Warnings},
+};
+
+const SUFFIX: &str = ".chart.yaml";
+
+/// The object's namespace, if `file` is a chart's and that is its release's. A chart does not ship its own namespace.
+pub fn release_namespace<'a>(file: &str, object: &'a ObjectId) -> Option<&'a str> {
+    let (_, release) = file.strip_suffix(SUFFIX)?.rsplit_once('.')?;
+    object.namespace().filter(|namespace| *namespace == release)
+}
 
 impl Chart {
     /// The path of its objects in the pallet.
     pub fn file(&self) -> String {
-        format!("{}/{}.{}.chart.yaml", self.layer, self.name, self.namespace)
+        format!("{}/{}.{}{SUFFIX}", self.layer, self.name, self.namespace)
     }
 
     /// The real paths of its folder and its values files, which hold no manifests.
@@ -51,7 +61,12 @@ impl Chart {
             let cause = format!("the chart of `{}` makes no objects, so those that it made would be pruned", self.name);
             return Err(placed(Problem::manifest(cause).help("check its values, or remove the entry")));
         }
-        hooks::doubts(&pattern.objects, &dropped).for_each(|warning| warnings.push(placed(warning)));
+        // What else such a hook has only serves its Job.
+        for hook in dropped.iter().filter(|it| matches!(it.node["kind"].as_str(), Some("Job" | "Pod"))) {
+            let cause = format!("not packed: {} is a `{}` hook, which Lumper never runs", hook.name(), hook.events());
+            warnings
+                .push(placed(Problem::manifest(cause).help("if you need its work done, do it by hand at that time")));
+        }
         let text = pattern.write(&values.slots, &definition.parameters).map_err(|index| {
             let slot = &values.slots[index];
             let cause = format!("the chart of `{}` puts `{}` where nothing is substituted", self.name, slot.name);

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, num::NonZero, thread, time::Duration};
 
 use super::{
     entry::Chart,
-    helm::{Failure, Helm, Run},
+    helm::{Failure, Helm, Schema, Zone},
     output::{Object, Output, Text, difference},
     pattern::{Pattern, is_same},
     templates::Actions,
@@ -17,8 +17,6 @@ use crate::{
     manifest::Problem,
     pallet::{Limits, ParameterType},
 };
-
-const FAILED: &str = "`helm template` failed";
 
 pub(super) struct Prober<'a> {
     pub chart: &'a Chart,
@@ -59,8 +57,7 @@ impl Prober<'_> {
         let slots = &self.values.slots;
         let (firsts, seconds): (Vec<_>, Vec<_>) =
             slots.iter().enumerate().map(|(index, slot)| probes(index, slot).into()).unzip();
-        let how = if slots.is_empty() { Run::Checked } else { Run::Unchecked };
-        let Output { objects, dropped } = self.render(&firsts, how).map_err(|failure| self.failed(failure))?;
+        let Output { objects, dropped } = self.render(&firsts, Zone::West).map_err(|failure| self.failed(failure))?;
         let mut pattern = Pattern { objects, probes: firsts, spots: BTreeMap::new() };
         let actions = Actions::of(&self.helm.path, self.limits);
         self.refuse_random(&pattern, &actions)?;
@@ -78,8 +75,9 @@ impl Prober<'_> {
         Ok((pattern, dropped))
     }
 
-    fn render(&self, texts: &[String], how: Run) -> Result<Output, Failure> {
-        let text = self.helm.template(&self.values.with(texts), how)?;
+    fn render(&self, texts: &[String], zone: Zone) -> Result<Output, Failure> {
+        let schema = if texts.is_empty() { Schema::Checked } else { Schema::Skipped };
+        let text = self.helm.template(&self.values.with(texts), schema, zone)?;
         Output::read(&text, self.chart, self.limits).map_err(Failure::Other)
     }
 
@@ -91,12 +89,13 @@ impl Prober<'_> {
             (Failure::Refused(said), _) if said.contains("requires kubeVersion") => {
                 "set `kubeVersion` to that of your clusters".to_owned()
             }
+            (Failure::Refused(said), _) if said.contains("unknown flag") => "install Helm 3.16 or newer".to_owned(),
             (_, names) if names.is_empty() => "correct the values, or the chart".to_owned(),
             (_, names) => {
                 format!("correct the values; if the chart parses or checks {names}, give a fixed value there")
             }
         };
-        failure.explain(FAILED, &help)
+        failure.explain("`helm template` failed", &help)
     }
 
     fn names(&self) -> String {
@@ -108,7 +107,7 @@ impl Prober<'_> {
         if actions.may_read_the_clock() {
             thread::sleep(Duration::from_secs(1));
         }
-        let again = self.render(&pattern.probes, Run::OnAnotherDay).map_err(|failure| self.failed(failure))?.objects;
+        let again = self.render(&pattern.probes, Zone::East).map_err(|failure| self.failed(failure))?.objects;
         let differ = |a: &[Object], b: &[Object]| difference(a, b, &mut is_same);
         let mut fields = match pattern.objects.len() == again.len() {
             true => Vec::from_iter(pattern.objects.chunks(1).zip(again.chunks(1)).filter_map(|(a, b)| differ(a, b))),
@@ -130,7 +129,8 @@ impl Prober<'_> {
         let slots = &self.values.slots;
         let texts =
             Vec::from_iter(slots.iter().zip(probes).map(|(it, probe)| it.default.as_ref().unwrap_or(probe).clone()));
-        let Err(Failure::Refused(said)) = self.helm.template(&self.values.with(&texts), Run::Checked) else {
+        let Err(Failure::Refused(said)) = self.helm.template(&self.values.with(&texts), Schema::Checked, Zone::West)
+        else {
             return Ok(());
         };
         let probed = Vec::from_iter(slots.iter().filter(|it| it.default.is_none()).flat_map(|it| &it.keys));
@@ -151,7 +151,7 @@ impl Prober<'_> {
     fn render_with(&self, pattern: &Pattern, index: usize, text: &str) -> Result<(Vec<String>, Vec<Object>), Problem> {
         let (mut texts, slot) = (pattern.probes.clone(), &self.values.slots[index]);
         text.clone_into(&mut texts[index]);
-        let output = self.render(&texts, Run::Unchecked).map_err(|failure| {
+        let output = self.render(&texts, Zone::West).map_err(|failure| {
             let doing = format!("the chart of `{}` fails for some values of `{}`", self.chart.name, slot.name);
             failure.explain(&doing, "give the chart a fixed value").at(slot.place.clone())
         })?;
@@ -187,7 +187,7 @@ impl Prober<'_> {
         if seconds.len() < 2 {
             return Ok(());
         }
-        let real = self.render(seconds, Run::Unchecked).map_err(|failure| self.failed(failure))?.objects;
+        let real = self.render(seconds, Zone::West).map_err(|failure| self.failed(failure))?.objects;
         let Some(field) = difference(&pattern.with(seconds), &real, &mut is_same) else { return Ok(()) };
         let cause =
             format!("the chart of `{}` branches on several of {} together: see {field}", self.chart.name, self.names());

@@ -49,7 +49,7 @@ impl Planner<'_> {
         if mode != Mode::RepairOnly {
             self.choose_rules(release);
         }
-        for step in target.wanted.chunk_by(|a, b| a.step == b.step) {
+        for step in target.order(self.state.progress.has_served()).chunk_by(|a, b| a.step == b.step) {
             if let (Mode::RollOut(occasion), None) = (mode, &stopped) {
                 stopped = caught(self.await_earlier(target, done, occasion))?.err();
             }
@@ -75,7 +75,7 @@ impl Planner<'_> {
 
     /// Before the step that starts at `next`: a wave waits for the earlier ones, and every step for the CRDs.
     fn await_earlier(&mut self, target: &Target, next: usize, occasion: Option<Occasion>) -> Flow {
-        let earlier = &target.wanted[..next];
+        let (earlier, later) = target.order(self.state.progress.has_served()).split_at(next);
         let Some(last) = earlier.last() else { return Ok(()) };
         if last.step.stage == Stage::Foundations {
             let crds: Vec<_> = earlier.iter().filter(|wanted| wanted.id.is_crd()).cloned().collect();
@@ -91,7 +91,7 @@ impl Planner<'_> {
                 return stop(outcome.reason, outcome.message + &self.state.pruning.kept());
             }
         }
-        if last.step.wave < target.wanted[next].step.wave {
+        if last.step.wave < later[0].step.wave {
             caught(self.await_health(earlier))?.map_err(|outcome| self.mention_prune(target, outcome))?;
         }
         Ok(())

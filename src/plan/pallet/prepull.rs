@@ -216,8 +216,8 @@ impl Planner<'_> {
         if let Some(shipped) = target.wanted.iter().find(|wanted| wanted.id == id) {
             self.store_intent(None)?;
             self.take_step(release, std::slice::from_ref(shipped), Mode::RollOut(None))?;
-        } else if target.default_namespace.as_deref() == Some(namespace) {
-            self.ensure_namespace(namespace)?.map_err(|error| refused("the default namespace", error))?;
+        } else if target.homes.contains(namespace) {
+            self.ensure_namespace(namespace)?.map_err(|error| refused("its namespace", error))?;
         }
         Ok(())
     }

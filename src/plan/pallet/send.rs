@@ -135,7 +135,9 @@ impl Planner<'_> {
         if due.is_empty() {
             return Ok(());
         }
-        self.ensure_default_namespace(&release.target, &due)?;
+        for name in release.target.homes.iter().filter(|name| *name != "default") {
+            self.ensure_home(&release.target, name, &due)?;
+        }
         let is_change = |it: &Due| it.purpose == Purpose::Change && it.manner == Manner::Write;
         let is_unchecked = |it: &Due| is_change(it) && !self.notes.checked.contains(&it.wanted.id);
         if is_update && due.iter().filter(|it| is_change(it)).count() > 1 && due.iter().any(is_unchecked) {
@@ -169,8 +171,7 @@ impl Planner<'_> {
         }))
     }
 
-    fn ensure_default_namespace(&mut self, target: &Target, due: &[Due]) -> Flow {
-        let Some(name) = target.default_namespace.as_deref().filter(|name| *name != "default") else { return Ok(()) };
+    fn ensure_home(&mut self, target: &Target, name: &str, due: &[Due]) -> Flow {
         let creates = |Due { wanted: Wanted { id, .. }, manner, .. }: &Due| {
             *manner != Manner::Inspect && id.namespace() == Some(name) && self.footprint(id).is_none()
         };
@@ -180,7 +181,7 @@ impl Planner<'_> {
         }
         Ok(self.ensure_namespace(name)?.map_err(|error| {
             let reason = if error.is_transient() { Reason::ClusterUnavailable } else { Reason::ApplyFailed };
-            let failure = Outcome::new(reason, format!("the default namespace {name} cannot be created: {error}"));
+            let failure = Outcome::new(reason, format!("the namespace {name} cannot be created: {error}"));
             self.notes.steps.verdict = (error.code() == Some(403) && self.is_overdue()).then(|| failure.clone());
             failure
         })?)

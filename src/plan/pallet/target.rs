@@ -9,8 +9,9 @@ use std::{
 use super::Planner;
 use crate::{
     api::{GroupKind, ObjectId, Reason, Recipe},
+    pallet::release_namespace,
     plan::{
-        Action, Class, Lane, Outcome, RenderFailure, Revision, Wanted,
+        Action, Class, Lane, Outcome, RenderFailure, Revision, Wanted, hooks,
         pass::{Flow, need},
     },
     render::{Compressed, LeftPlaceholders, Object, Redactor, Rendered},
@@ -36,9 +37,11 @@ impl Release {
 pub struct Target {
     pub revision: String,
     pub wanted: Vec<Wanted>,
+    install_order: Option<Vec<Wanted>>,
     /// Kinds that discovery did not tell of, so that the ids of their objects are guesses.
     unknown: BTreeSet<GroupKind>,
-    pub default_namespace: Option<String>,
+    /// The namespaces that are created if they are missing: the default one, and those of charts' releases.
+    pub homes: BTreeSet<String>,
     pub redactor: Arc<Redactor>,
     pub warnings: Vec<String>,
     pub left: LeftPlaceholders,
@@ -46,6 +49,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// The objects in the order of applying.
+    pub fn order(&self, is_update: bool) -> &[Wanted] {
+        self.install_order.as_ref().filter(|_| !is_update).unwrap_or(&self.wanted)
+    }
+
     pub fn is_unknown(&self, id: &ObjectId) -> bool {
         self.unknown.iter().any(|kind| kind.pair() == id.pair())
     }
@@ -146,11 +154,14 @@ impl Planner<'_> {
         let result = match rendered.map(|rendered| *rendered) {
             Ok(Rendered { objects, .. }) if is_known => return self.notes.bodies = Some(Bodies(id, by_id(objects))),
             Ok(Rendered { objects, redactor, warnings, left, default_namespace, unknown_kinds }) => {
+                let wanted = Wanted::list(&objects);
+                let releases = objects.iter().filter_map(|it| release_namespace(&it.place.file, &it.id));
                 let target = Target {
                     revision: id.clone(),
-                    wanted: Wanted::list(&objects),
+                    install_order: hooks::install_order(&objects, &wanted),
+                    wanted,
                     unknown: unknown_kinds,
-                    default_namespace,
+                    homes: releases.map(String::from).chain(default_namespace).collect(),
                     redactor: Arc::new(redactor),
                     warnings: warnings.iter().map(ToString::to_string).collect(),
                     left,

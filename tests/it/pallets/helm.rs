@@ -4,6 +4,7 @@ use lumper::api::{Reason, names};
 use serde_json::json;
 
 use crate::support::{
+    Shop,
     manifests::{config_map, namespace},
     objects::{annotated, assert_has, object, settings, web},
     shop,
@@ -22,6 +23,15 @@ fn claim(name: &str, namespace: &str) -> String {
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     let metadata = json!({"namespace": namespace, "annotations": {names::HEALTH: "skip"}});
     object("v1 PersistentVolumeClaim", name, json!({"metadata": metadata, "spec": spec}))
+}
+
+/// The Jobs and Deployments that the controller has applied, in that order.
+fn written(shop: &Shop) -> Vec<String> {
+    let mut writes = shop.requests();
+    writes.retain(|request| request.verb == "patch" && ["jobs", "deployments"].contains(&request.resource.as_str()));
+    let mut names = Vec::from_iter(writes.into_iter().map(|request| request.name));
+    names.dedup();
+    names
 }
 
 #[tokio::test]
@@ -46,11 +56,47 @@ async fn hooks_run_before_and_after_the_rest_in_the_order_of_their_weights() {
         hook(&job("check", "app:1"), "pre-upgrade", 2),
     ];
     shop.ship("chart", &manifests.concat(), json!({})).await.ready().await;
-    let mut writes = shop.requests();
-    writes.retain(|request| request.verb == "patch" && ["jobs", "deployments"].contains(&request.resource.as_str()));
-    let mut names = Vec::from_iter(writes.iter().map(|request| request.name.as_str()));
-    names.dedup();
-    assert_eq!(names, ["check", "migrate", "web", "announce", "last"]);
+    assert_eq!(written(&shop), ["check", "migrate", "web", "announce", "last"]);
+}
+
+#[tokio::test]
+async fn a_pre_upgrade_hook_that_counts_on_the_release_follows_a_first_install_and_precedes_an_upgrade() {
+    for (events, account) in [("pre-upgrade", "web"), ("post-install,pre-upgrade", "default")] {
+        let shop = shop().await;
+        let chart = |image: &str| {
+            let containers = json!([{"name": "main", "image": image}]);
+            let pod = json!({"serviceAccountName": account, "restartPolicy": "Never", "containers": containers});
+            let manifests = [
+                hook(&object("batch/v1 Job", "check", json!({"spec": {"template": {"spec": pod}}})), events, 1),
+                hook(&job("migrate", image), "pre-upgrade", 2),
+                object("v1 ServiceAccount", "web", json!({})),
+                web(json!({}), json!({"image": image})),
+            ];
+            manifests.concat()
+        };
+        let pallet = shop.ship("chart", &chart("app:1"), json!({})).await;
+        pallet.ready().await;
+        assert_eq!(written(&shop), ["web", "check", "migrate"], "{events}");
+        pallet.update(&chart("app:2")).await.ready().await;
+        assert_eq!(written(&shop)[3..], ["check", "migrate", "web"], "{events}");
+    }
+}
+
+#[tokio::test]
+async fn a_hook_pod_with_a_new_image_runs_again() {
+    let shop = shop().await;
+    let chart = |image: &str, version: &str| {
+        let spec = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": image}]});
+        let pod = json!({"metadata": {"labels": {"version": version}}, "spec": spec});
+        hook(&object("v1 Pod", "migrate", pod), "pre-install,pre-upgrade", 0)
+    };
+    let pallet = shop.ship("chart", &chart("app:1", "a"), json!({})).await;
+    pallet.ready().await;
+    let first = shop.uid("Pod/migrate").await;
+    pallet.update(&chart("app:1", "b")).await.ready().await;
+    assert_eq!(shop.uid("Pod/migrate").await, first);
+    pallet.update(&chart("app:2", "b")).await.ready().await;
+    assert_ne!(shop.uid("Pod/migrate").await, first);
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use super::{
     super::{command, run},
     crd, pallet,
 };
-use crate::support::{Shop, shop, stdout_of};
+use crate::support::{Shop, running::Ran, shop, stdout_of};
 
 const WORKLOADS: &str = r#"
 {{- range $kind := list "Deployment" "StatefulSet" "DaemonSet" }}
@@ -125,4 +125,24 @@ async fn a_chart_installs_upgrades_and_goes_with_the_namespace_that_its_hooks_ne
     pallet.delete().await.gone().await;
     shop.gone("Namespace/@shop@-web").await;
     shop.gone("CustomResourceDefinition/ovens.@shop@.test").await;
+}
+
+#[tokio::test]
+async fn a_release_s_namespace_is_created_and_never_deleted() {
+    let shop = shop().await;
+    let dir = chart(&shop, &format!("{}-web", shop.name));
+    run("lumper", &dir, &format!("push . {}/till:v1", shop.repo));
+    let pallet = shop.unpack("till", json!({"tag": "v1", "parameters": {"tag": "1"}})).await;
+    pallet.ready().await;
+
+    let diff = |tag: &str| {
+        let mut diff = shop.cluster.lumper();
+        Ran::of(diff.current_dir(&dir).args(["diff", &shop.fill("@shop@-till"), ".", "--set", tag]))
+    };
+    diff("tag=1").exits(0);
+    diff("tag=2").exits(1).says("app:2");
+
+    pallet.delete().await.gone().await;
+    shop.gone("Deployment/@shop@-web/web").await;
+    assert_eq!(shop.get("Namespace/@shop@-web").await["status"]["phase"], "Active");
 }

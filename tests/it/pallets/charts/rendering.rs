@@ -97,7 +97,7 @@ fn a_value_that_is_new_each_time_is_refused_with_its_object_and_field() {
 }
 
 #[test]
-fn tests_go_in_silence_and_other_hooks_that_will_not_run_as_under_helm_warn() {
+fn tests_go_in_silence_and_other_hooks_that_never_run_warn() {
     let account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: web}}";
     let hooks = [
         job("test", "hostname: {{ randAlpha 5 }}"),
@@ -108,8 +108,8 @@ fn tests_go_in_silence_and_other_hooks_that_will_not_run_as_under_helm_warn() {
     let dir = pallet(WEB, &[("templates/a.yaml", &(hooks.concat() + account))]);
     let wanted = ["Job/default/post-upgrade", "Job/default/pre-upgrade", "ServiceAccount/default/web"];
     assert_eq!(names(&rendered(&dir, ".")), wanted);
-    let printed = Ran::of(&mut command("lumper", &dir, "lint")).exits(0).says("no errors, 2 warnings");
-    printed.says("Job/pre-delete is a `pre-delete` hook").says("at a first install would wait for ServiceAccount/web");
+    let printed = Ran::of(&mut command("lumper", &dir, "lint")).exits(0).says("no errors, 1 warning");
+    printed.says("Job/pre-delete is a `pre-delete` hook");
 }
 
 #[test]

@@ -65,6 +65,24 @@ fn a_chart_comes_from_a_repository_in_one_download() {
 }
 
 #[test]
+fn a_private_repository_takes_the_login_that_was_added_to_helm() {
+    let (home, digest) = packaged();
+    stdout_of(&mut at_home(&home, "helm", "repo index ."));
+    let root = home.path().to_owned();
+    let server = Proxy::answering(move |request| match request.header("authorization") {
+        Some("Basic YW5uOmh1bnRlcjI=") => {
+            Reply::status(200).holding(fs::read(root.join(&request.target[1..])).unwrap())
+        }
+        _ => Reply::status(401),
+    });
+    let entry = format!("chart: web, repo: 'http://{}/', version: 1.0.0", server.host());
+    assert_has(&pack(&home, &entry).unwrap_err(), &["401", "helm repo add"]);
+    let add = format!("repo add ours http://{} --username ann --password hunter2", server.host());
+    stdout_of(&mut at_home(&home, "helm", &add));
+    assert_eq!(pack(&home, &entry).unwrap().0, digest);
+}
+
+#[test]
 fn a_chart_comes_from_a_registry() {
     let ((home, digest), repo) = (packaged(), new_repo());
     stdout_of(&mut at_home(&home, "helm", &format!("push --plain-http web-1.0.0.tgz oci://{repo}")));
