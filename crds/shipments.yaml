@@ -61,6 +61,11 @@ spec:
               allowEmpty:
                 description: Let a revision with no objects prune everything; on the Shipment, also let an empty list remove every pallet.
                 type: boolean
+              components:
+                description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
+                items:
+                  type: string
+                type: array
               creds:
                 description: A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
                 properties:
@@ -70,6 +75,27 @@ spec:
                   namespace:
                     description: The object's namespace; the controller's own if left out.
                     type: string
+                type: object
+              decryption:
+                description: Decrypt the artifact's SOPS files.
+                properties:
+                  provider:
+                    description: Only sops. It may be left out, and is taken so that a Flux Kustomization's block can be copied.
+                    enum:
+                    - sops
+                    type: string
+                  secretRef:
+                    description: A Secret with age keys, under names that end in .agekey. It is watched.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
+                required:
+                - secretRef
                 type: object
               defaultNamespace:
                 description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
@@ -107,6 +133,26 @@ spec:
                   - current
                   type: object
                 type: array
+              images:
+                description: Other names, tags or digests for the artifact's images.
+                items:
+                  properties:
+                    digest:
+                      description: The digest to use.
+                      type: string
+                    name:
+                      description: The image to change, without its tag.
+                      type: string
+                    newName:
+                      description: The name to use in its place.
+                      type: string
+                    newTag:
+                      description: The tag to use.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
               interval:
                 description: How often to ask the registry whether a tag has moved; 60s if left out.
                 type: string
@@ -118,6 +164,11 @@ spec:
                     allowEmpty:
                       description: Let a revision with no objects prune everything; on the Shipment, also let an empty list remove every pallet.
                       type: boolean
+                    components:
+                      description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
+                      items:
+                        type: string
+                      type: array
                     creds:
                       description: A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
                       properties:
@@ -127,6 +178,27 @@ spec:
                         namespace:
                           description: The object's namespace; the controller's own if left out.
                           type: string
+                      type: object
+                    decryption:
+                      description: Decrypt the artifact's SOPS files.
+                      properties:
+                        provider:
+                          description: Only sops. It may be left out, and is taken so that a Flux Kustomization's block can be copied.
+                          enum:
+                          - sops
+                          type: string
+                        secretRef:
+                          description: A Secret with age keys, under names that end in .agekey. It is watched.
+                          properties:
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace; the controller's own if left out.
+                              type: string
+                          type: object
+                      required:
+                      - secretRef
                       type: object
                     defaultNamespace:
                       description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
@@ -180,6 +252,26 @@ spec:
                         - current
                         type: object
                       type: array
+                    images:
+                      description: Other names, tags or digests for the artifact's images.
+                      items:
+                        properties:
+                          digest:
+                            description: The digest to use.
+                            type: string
+                          name:
+                            description: The image to change, without its tag.
+                            type: string
+                          newName:
+                            description: The name to use in its place.
+                            type: string
+                          newTag:
+                            description: The tag to use.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
                     interval:
                       description: How often to ask the registry whether a tag has moved; 60s if left out.
                       type: string
@@ -215,6 +307,42 @@ spec:
                         required:
                         - kind
                         - name
+                        type: object
+                      type: array
+                    patches:
+                      description: Patches to the artifact's objects, applied after its kustomization and before substitution.
+                      items:
+                        properties:
+                          patch:
+                            description: A strategic merge patch or a JSON patch, as YAML or JSON.
+                            type: string
+                          target:
+                            description: The objects to patch. Without it, a strategic merge patch applies to the object that it names.
+                            properties:
+                              annotationSelector:
+                                description: The same for annotations.
+                                type: string
+                              group:
+                                description: A regular expression for the whole API group.
+                                type: string
+                              kind:
+                                description: A regular expression for the whole kind.
+                                type: string
+                              labelSelector:
+                                description: A selector of labels, as kubectl takes it.
+                                type: string
+                              name:
+                                description: A regular expression for the whole name.
+                                type: string
+                              namespace:
+                                description: A regular expression for the whole namespace, as the artifact has it.
+                                type: string
+                              version:
+                                description: A regular expression for the whole API version, without the group.
+                                type: string
+                            type: object
+                        required:
+                        - patch
                         type: object
                       type: array
                     path:
@@ -267,6 +395,9 @@ spec:
                       type: boolean
                     tag:
                       description: The tag to follow. It is `latest` when there is no digest, semver or tag.
+                      type: string
+                    targetNamespace:
+                      description: The namespace to move all namespaced objects to, as a kustomization's namespace does. It is created if it is missing.
                       type: string
                     timeout:
                       description: How long a new revision may take to become healthy; 120s if left out.
@@ -346,6 +477,42 @@ spec:
                   - name
                   type: object
                 type: array
+              patches:
+                description: Patches to the artifact's objects, applied after its kustomization and before substitution.
+                items:
+                  properties:
+                    patch:
+                      description: A strategic merge patch or a JSON patch, as YAML or JSON.
+                      type: string
+                    target:
+                      description: The objects to patch. Without it, a strategic merge patch applies to the object that it names.
+                      properties:
+                        annotationSelector:
+                          description: The same for annotations.
+                          type: string
+                        group:
+                          description: A regular expression for the whole API group.
+                          type: string
+                        kind:
+                          description: A regular expression for the whole kind.
+                          type: string
+                        labelSelector:
+                          description: A selector of labels, as kubectl takes it.
+                          type: string
+                        name:
+                          description: A regular expression for the whole name.
+                          type: string
+                        namespace:
+                          description: A regular expression for the whole namespace, as the artifact has it.
+                          type: string
+                        version:
+                          description: A regular expression for the whole API version, without the group.
+                          type: string
+                      type: object
+                  required:
+                  - patch
+                  type: object
+                type: array
               path:
                 description: The folder to read inside a plain artifact.
                 type: string
@@ -391,6 +558,9 @@ spec:
               suspend:
                 description: Suspend this Shipment and all of its pallets.
                 type: boolean
+              targetNamespace:
+                description: The namespace to move all namespaced objects to, as a kustomization's namespace does. It is created if it is missing.
+                type: string
               timeout:
                 description: How long a new revision may take to become healthy; 120s if left out.
                 type: string

@@ -66,6 +66,11 @@ spec:
               allowEmpty:
                 description: Let a revision with no objects prune everything.
                 type: boolean
+              components:
+                description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
+                items:
+                  type: string
+                type: array
               creds:
                 description: A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
                 properties:
@@ -75,6 +80,27 @@ spec:
                   namespace:
                     description: The object's namespace; the controller's own if left out.
                     type: string
+                type: object
+              decryption:
+                description: Decrypt the artifact's SOPS files.
+                properties:
+                  provider:
+                    description: Only sops. It may be left out, and is taken so that a Flux Kustomization's block can be copied.
+                    enum:
+                    - sops
+                    type: string
+                  secretRef:
+                    description: A Secret with age keys, under names that end in .agekey. It is watched.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
+                required:
+                - secretRef
                 type: object
               defaultNamespace:
                 description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
@@ -129,6 +155,26 @@ spec:
                   - current
                   type: object
                 type: array
+              images:
+                description: Other names, tags or digests for the artifact's images.
+                items:
+                  properties:
+                    digest:
+                      description: The digest to use.
+                      type: string
+                    name:
+                      description: The image to change, without its tag.
+                      type: string
+                    newName:
+                      description: The name to use in its place.
+                      type: string
+                    newTag:
+                      description: The tag to use.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
               interval:
                 default: 60s
                 description: How often to ask the registry whether the tag has moved.
@@ -163,6 +209,42 @@ spec:
                   required:
                   - kind
                   - name
+                  type: object
+                type: array
+              patches:
+                description: Patches to the artifact's objects, applied after its kustomization and before substitution.
+                items:
+                  properties:
+                    patch:
+                      description: A strategic merge patch or a JSON patch, as YAML or JSON.
+                      type: string
+                    target:
+                      description: The objects to patch. Without it, a strategic merge patch applies to the object that it names.
+                      properties:
+                        annotationSelector:
+                          description: The same for annotations.
+                          type: string
+                        group:
+                          description: A regular expression for the whole API group.
+                          type: string
+                        kind:
+                          description: A regular expression for the whole kind.
+                          type: string
+                        labelSelector:
+                          description: A selector of labels, as kubectl takes it.
+                          type: string
+                        name:
+                          description: A regular expression for the whole name.
+                          type: string
+                        namespace:
+                          description: A regular expression for the whole namespace, as the artifact has it.
+                          type: string
+                        version:
+                          description: A regular expression for the whole API version, without the group.
+                          type: string
+                      type: object
+                  required:
+                  - patch
                   type: object
                 type: array
               path:
@@ -216,6 +298,9 @@ spec:
                 type: boolean
               tag:
                 description: The tag to follow. It is `latest` when there is no digest, semver or tag.
+                type: string
+              targetNamespace:
+                description: The namespace to move all namespaced objects to, as a kustomization's namespace does. It is created if it is missing.
                 type: string
               timeout:
                 default: 120s
@@ -408,6 +493,11 @@ spec:
                     description: When the first object was about to be written.
                     format: date-time
                     type: string
+                  components:
+                    description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
+                    items:
+                      type: string
+                    type: array
                   creds:
                     description: The credentials that it was pulled with.
                     properties:
@@ -418,12 +508,53 @@ spec:
                         description: The object's namespace; the controller's own if left out.
                         type: string
                     type: object
+                  decryption:
+                    description: Decrypt the artifact's SOPS files.
+                    properties:
+                      provider:
+                        description: Only sops. It may be left out, and is taken so that a Flux Kustomization's block can be copied.
+                        enum:
+                        - sops
+                        type: string
+                      secretRef:
+                        description: A Secret with age keys, under names that end in .agekey. It is watched.
+                        properties:
+                          name:
+                            description: The object's name.
+                            type: string
+                          namespace:
+                            description: The object's namespace; the controller's own if left out.
+                            type: string
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
                   defaultNamespace:
                     description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
                     type: string
                   digest:
                     description: The artifact's digest.
                     type: string
+                  images:
+                    description: Other names, tags or digests for the artifact's images.
+                    items:
+                      properties:
+                        digest:
+                          description: The digest to use.
+                          type: string
+                        name:
+                          description: The image to change, without its tag.
+                          type: string
+                        newName:
+                          description: The name to use in its place.
+                          type: string
+                        newTag:
+                          description: The tag to use.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   parameters:
                     additionalProperties:
                       type: string
@@ -451,6 +582,42 @@ spec:
                       required:
                       - kind
                       - name
+                      type: object
+                    type: array
+                  patches:
+                    description: Patches to the artifact's objects, applied after its kustomization and before substitution.
+                    items:
+                      properties:
+                        patch:
+                          description: A strategic merge patch or a JSON patch, as YAML or JSON.
+                          type: string
+                        target:
+                          description: The objects to patch. Without it, a strategic merge patch applies to the object that it names.
+                          properties:
+                            annotationSelector:
+                              description: The same for annotations.
+                              type: string
+                            group:
+                              description: A regular expression for the whole API group.
+                              type: string
+                            kind:
+                              description: A regular expression for the whole kind.
+                              type: string
+                            labelSelector:
+                              description: A selector of labels, as kubectl takes it.
+                              type: string
+                            name:
+                              description: A regular expression for the whole name.
+                              type: string
+                            namespace:
+                              description: A regular expression for the whole namespace, as the artifact has it.
+                              type: string
+                            version:
+                              description: A regular expression for the whole API version, without the group.
+                              type: string
+                          type: object
+                      required:
+                      - patch
                       type: object
                     type: array
                   path:
@@ -481,6 +648,9 @@ spec:
                     type: string
                   tag:
                     description: The tag by which the revision was found.
+                    type: string
+                  targetNamespace:
+                    description: The namespace to move all namespaced objects to, as a kustomization's namespace does. It is created if it is missing.
                     type: string
                   unpack:
                     description: Which layers to apply. Without this block, the base runtime layer.
@@ -574,6 +744,11 @@ spec:
               lastGood:
                 description: The last revision that was healthy and passed its probation, which is what a rollback puts back.
                 properties:
+                  components:
+                    description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
+                    items:
+                      type: string
+                    type: array
                   creds:
                     description: The credentials that it was pulled with.
                     properties:
@@ -584,12 +759,53 @@ spec:
                         description: The object's namespace; the controller's own if left out.
                         type: string
                     type: object
+                  decryption:
+                    description: Decrypt the artifact's SOPS files.
+                    properties:
+                      provider:
+                        description: Only sops. It may be left out, and is taken so that a Flux Kustomization's block can be copied.
+                        enum:
+                        - sops
+                        type: string
+                      secretRef:
+                        description: A Secret with age keys, under names that end in .agekey. It is watched.
+                        properties:
+                          name:
+                            description: The object's name.
+                            type: string
+                          namespace:
+                            description: The object's namespace; the controller's own if left out.
+                            type: string
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
                   defaultNamespace:
                     description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
                     type: string
                   digest:
                     description: The artifact's digest.
                     type: string
+                  images:
+                    description: Other names, tags or digests for the artifact's images.
+                    items:
+                      properties:
+                        digest:
+                          description: The digest to use.
+                          type: string
+                        name:
+                          description: The image to change, without its tag.
+                          type: string
+                        newName:
+                          description: The name to use in its place.
+                          type: string
+                        newTag:
+                          description: The tag to use.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   parameters:
                     additionalProperties:
                       type: string
@@ -619,6 +835,42 @@ spec:
                       - name
                       type: object
                     type: array
+                  patches:
+                    description: Patches to the artifact's objects, applied after its kustomization and before substitution.
+                    items:
+                      properties:
+                        patch:
+                          description: A strategic merge patch or a JSON patch, as YAML or JSON.
+                          type: string
+                        target:
+                          description: The objects to patch. Without it, a strategic merge patch applies to the object that it names.
+                          properties:
+                            annotationSelector:
+                              description: The same for annotations.
+                              type: string
+                            group:
+                              description: A regular expression for the whole API group.
+                              type: string
+                            kind:
+                              description: A regular expression for the whole kind.
+                              type: string
+                            labelSelector:
+                              description: A selector of labels, as kubectl takes it.
+                              type: string
+                            name:
+                              description: A regular expression for the whole name.
+                              type: string
+                            namespace:
+                              description: A regular expression for the whole namespace, as the artifact has it.
+                              type: string
+                            version:
+                              description: A regular expression for the whole API version, without the group.
+                              type: string
+                          type: object
+                      required:
+                      - patch
+                      type: object
+                    type: array
                   path:
                     description: The folder to read inside a plain artifact.
                     type: string
@@ -638,6 +890,9 @@ spec:
                     type: string
                   tag:
                     description: The tag by which the revision was found.
+                    type: string
+                  targetNamespace:
+                    description: The namespace to move all namespaced objects to, as a kustomization's namespace does. It is created if it is missing.
                     type: string
                   unpack:
                     description: Which layers to apply. Without this block, the base runtime layer.
@@ -692,6 +947,11 @@ spec:
                     description: When the first object was about to be written.
                     format: date-time
                     type: string
+                  components:
+                    description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
+                    items:
+                      type: string
+                    type: array
                   creds:
                     description: The credentials that it was pulled with.
                     properties:
@@ -701,6 +961,27 @@ spec:
                       namespace:
                         description: The object's namespace; the controller's own if left out.
                         type: string
+                    type: object
+                  decryption:
+                    description: Decrypt the artifact's SOPS files.
+                    properties:
+                      provider:
+                        description: Only sops. It may be left out, and is taken so that a Flux Kustomization's block can be copied.
+                        enum:
+                        - sops
+                        type: string
+                      secretRef:
+                        description: A Secret with age keys, under names that end in .agekey. It is watched.
+                        properties:
+                          name:
+                            description: The object's name.
+                            type: string
+                          namespace:
+                            description: The object's namespace; the controller's own if left out.
+                            type: string
+                        type: object
+                    required:
+                    - secretRef
                     type: object
                   defaultNamespace:
                     description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
@@ -712,6 +993,26 @@ spec:
                     description: When the revision became healthy.
                     format: date-time
                     type: string
+                  images:
+                    description: Other names, tags or digests for the artifact's images.
+                    items:
+                      properties:
+                        digest:
+                          description: The digest to use.
+                          type: string
+                        name:
+                          description: The image to change, without its tag.
+                          type: string
+                        newName:
+                          description: The name to use in its place.
+                          type: string
+                        newTag:
+                          description: The tag to use.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   parameters:
                     additionalProperties:
                       type: string
@@ -739,6 +1040,42 @@ spec:
                       required:
                       - kind
                       - name
+                      type: object
+                    type: array
+                  patches:
+                    description: Patches to the artifact's objects, applied after its kustomization and before substitution.
+                    items:
+                      properties:
+                        patch:
+                          description: A strategic merge patch or a JSON patch, as YAML or JSON.
+                          type: string
+                        target:
+                          description: The objects to patch. Without it, a strategic merge patch applies to the object that it names.
+                          properties:
+                            annotationSelector:
+                              description: The same for annotations.
+                              type: string
+                            group:
+                              description: A regular expression for the whole API group.
+                              type: string
+                            kind:
+                              description: A regular expression for the whole kind.
+                              type: string
+                            labelSelector:
+                              description: A selector of labels, as kubectl takes it.
+                              type: string
+                            name:
+                              description: A regular expression for the whole name.
+                              type: string
+                            namespace:
+                              description: A regular expression for the whole namespace, as the artifact has it.
+                              type: string
+                            version:
+                              description: A regular expression for the whole API version, without the group.
+                              type: string
+                          type: object
+                      required:
+                      - patch
                       type: object
                     type: array
                   path:
@@ -769,6 +1106,9 @@ spec:
                     type: string
                   tag:
                     description: The tag by which the revision was found.
+                    type: string
+                  targetNamespace:
+                    description: The namespace to move all namespaced objects to, as a kustomization's namespace does. It is created if it is missing.
                     type: string
                   unpack:
                     description: Which layers to apply. Without this block, the base runtime layer.

@@ -50,7 +50,7 @@ pub fn render(config: (&str, &[u8]), layers: &[&[u8]], options: &Options) -> Res
     };
     let layers: Vec<_> = layers.iter().map(|layer| describe(LAYER_TYPE, layer)).collect();
     let manifest = json!({"config": describe(config.0, config.1), "layers": layers}).to_string().into();
-    let packed = Packed { manifest, blobs, warnings: Vec::new() };
+    let packed = Packed { manifest, blobs, ..Packed::default() };
     // Small limits are reached more often, and sooner.
     let size = Size(1 << 20);
     let limits = Limits { max_unpacked_size: size, max_document_size: size, max_alias_size: size, ..Limits::default() };

@@ -41,12 +41,12 @@ pub struct RenderSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[arg(skip)]
     pub images: Option<Vec<Image>>,
-    /// Kustomize components in the artifact to apply, by their folders from path, or from the pallet's folder.
+    /// Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[arg(long = "component", value_name = "FOLDER", value_delimiter = ',', help_heading = "Overrides")]
     #[arg(help = "Apply this kustomize component of the artifact")]
     pub components: Option<Vec<String>>,
-    /// The namespace to move all namespaced objects to, as a kustomization's namespace does.
+    /// The namespace to move all namespaced objects to, as a kustomization's namespace does. It is created if it is missing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[arg(long, value_name = "NAMESPACE", help_heading = "Overrides")]
     #[arg(help = "Move all namespaced objects to this namespace")]

@@ -83,7 +83,7 @@ pub async fn run(args: Args) -> Outcome {
 impl Report {
     fn lines(self) -> Vec<String> {
         let kind = if self.definition.is_some() { "pallet" } else { "plain artifact" };
-        let Definition { name, version, description, namespace, providers, depends_on, parameters, .. } =
+        let Definition { name, version, description, namespace, providers, depends_on, parameters, components, .. } =
             self.definition.unwrap_or_default();
         let facts = [
             ("Name:", name),
@@ -95,6 +95,7 @@ impl Report {
             ("Revision:", self.provenance.revision.unwrap_or_default()),
             ("Namespace:", namespace.unwrap_or_default()),
             ("Providers:", providers.join(", ")),
+            ("Components:", components.join(", ")),
         ];
         let mut lines =
             columns(facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| [key.into(), value]));

@@ -144,12 +144,18 @@ impl Unit {
         let all = warnings.chain(errors.into_iter().map(|it| (Severity::Error, it)));
         // An error in another file may be why this one could not be checked.
         let concerns = |(severity, problem): &(Severity, Problem)| match (&self.only, &problem.place) {
-            (Some(only), Some(place)) => {
-                Path::new(&*place.file).starts_with(only) || is_incomplete && *severity == Severity::Error
-            }
+            (Some(only), Some(place)) => self.is_within(place, only) || is_incomplete && *severity == Severity::Error,
             _ => true,
         };
         all.filter(concerns).map(|(severity, it)| (severity, Problem { place: self.locate(it.place), ..it })).collect()
+    }
+
+    /// A base counts as part of the kustomization that is built from it.
+    fn is_within(&self, place: &Place, part: &Path) -> bool {
+        let built = self.packed.iter().flat_map(|packed| &*packed.built);
+        let mut objects =
+            built.filter(|(output, _)| Path::new(output).starts_with(part)).flat_map(|(_, objects)| objects);
+        Path::new(&*place.file).starts_with(part) || objects.any(|object| object.file.file == place.file)
     }
 
     fn locate(&self, place: Option<Place>) -> Option<Place> {

@@ -1,6 +1,7 @@
 //! `lumper pull`: an artifact's files, in a folder.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
@@ -9,11 +10,12 @@ use std::{
 
 use super::{
     Outcome, output,
-    source::{Access, place, warn},
+    source::{Access, describes_folder, place, warn},
+    units,
 };
 use crate::{
     manifest::{Place, Problem, to_yaml},
-    pallet::{self, DEFINITION_FILE},
+    pallet::{self, DEFINITION_FILE, Definition},
     registry::{Reference, Wanted},
 };
 
@@ -38,9 +40,22 @@ pub async fn run(args: Args) -> Outcome {
     }
     let source = args.access.pull(&reference, Wanted::All).await?;
     let definition = source.artifact.definition(&*source.blobs)?;
-    let links = pallet::files(&source.artifact, &*source.blobs, &args.access.limits, |layer, path, content| {
+    let (artifact, blobs, limits) = (&source.artifact, &*source.blobs, &args.access.limits);
+    let (mut with_sources, mut saved) = (BTreeSet::new(), BTreeSet::new());
+    if definition.as_ref().is_some_and(Definition::has_layer_folders) {
+        pallet::files(artifact, blobs, limits, |layer, path, _| {
+            with_sources.extend(describes_folder(&units::name(Path::new(path))).then(|| layer.clone()));
+            Ok(())
+        })?;
+    }
+    let links = pallet::files(artifact, blobs, limits, |layer, path, content| {
+        // Several layers may each have a copy of one base.
+        if !with_sources.is_empty() && !saved.insert(path.to_owned()) {
+            return Ok(());
+        }
         // A folder that was packed with no definition has its files at the top.
-        let folder = Some(format!("{layer}/")).filter(|folder| definition.is_some() && !path.starts_with(folder));
+        let is_moved = definition.is_some() && !with_sources.contains(layer);
+        let folder = Some(format!("{layer}/")).filter(|folder| is_moved && !path.starts_with(folder));
         save(&dir, &(folder.unwrap_or_default() + path), content)
     })?;
     if let Some(definition) = &definition {

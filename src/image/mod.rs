@@ -110,7 +110,7 @@ impl Image {
         });
         let blobs = layers.map(|layer| layer.gzipped).into_iter().chain([config]);
         let blobs = blobs.map(|blob| (Digest::of(&blob), blob.into())).collect();
-        let packed = Packed { manifest: manifest.to_string().into_bytes(), blobs, warnings: Vec::new() };
+        let packed = Packed { manifest: manifest.to_string().into_bytes(), blobs, ..Packed::default() };
         Ok(Self { architecture: binary.architecture, packed })
     }
 

@@ -5,6 +5,7 @@
 
 mod build;
 mod encoding;
+pub mod go_yaml;
 mod node;
 mod object;
 mod problem;

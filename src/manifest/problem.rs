@@ -110,6 +110,13 @@ impl Warnings {
         }
     }
 
+    /// For those that must be among the few that a status shows.
+    pub fn put_first(&mut self, warnings: Vec<Problem>) {
+        self.kept.splice(..0, warnings);
+        self.dropped += self.kept.len().saturating_sub(100);
+        self.kept.truncate(100);
+    }
+
     pub fn into_vec(mut self) -> Vec<Problem> {
         if self.dropped > 0 {
             self.kept.push(Problem::manifest(format!("{} more warnings are not shown", self.dropped)));

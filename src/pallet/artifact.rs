@@ -11,6 +11,7 @@ use super::{Definition, Layer, Limits, Provenance, Selection};
 use crate::{
     api::{Digest, names},
     manifest::Problem,
+    overlay::Resource,
 };
 
 pub const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
@@ -33,7 +34,15 @@ pub struct Descriptor {
 /// Where an artifact's blobs are. The implementor has verified each against its digest.
 pub trait Blobs {
     fn open(&self, digest: &Digest) -> io::Result<Box<dyn Read + Send>>;
+
+    /// Only a pallet that has just been packed has any.
+    fn built(&self) -> Option<&Built> {
+        None
+    }
 }
+
+/// The objects of the files that hold kustomizations' output. Unlike those files, they know the lines of their sources.
+pub type Built = BTreeMap<String, Vec<Resource>>;
 
 #[derive(Clone, Debug)]
 pub struct Artifact {
@@ -82,7 +91,7 @@ impl Artifact {
             let layer = if is_pallet { pallet_layer(&descriptor)? } else { Layer::default() };
             Ok((layer, descriptor))
         });
-        let (layers, provenance) = (layers.collect::<Result<_, _>>()?, Provenance::of(&parsed.annotations));
+        let (layers, provenance) = (layers.collect::<Result<_, Problem>>()?, Provenance::of(&parsed.annotations));
         let artifact = Self { digest: Digest::of(manifest), is_pallet, config, layers, provenance };
         artifact.check_sizes(limits)?;
         Ok(artifact)

@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::api::{Digest, HealthRule};
 
 pub const DEFINITION_FILE: &str = "pallet.yaml";
+/// The name of a pallet with no definition. The folder's name would make the digest differ between checkouts.
+pub(super) const UNNAMED: &str = "unnamed";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +32,17 @@ pub struct Definition {
     pub placeholders: Placeholders,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub health_rules: Vec<HealthRule>,
+    /// The folders of the kustomize components that a site may ask for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub components: Vec<String>,
+}
+
+impl Definition {
+    /// Whether each layer was packed from the folder of its name. If the layer has a kustomization, its other files are
+    /// only there for that to read.
+    pub fn has_layer_folders(&self) -> bool {
+        self.name != UNNAMED
+    }
 }
 
 /// What a pallet's placeholders are taken for, unless `spec.substitute` says.

@@ -3,7 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Definition, Dependency, Limits, Parameter, ParameterType, Placeholders, chart::Chart, is_dns_label};
+use super::{
+    Definition, Dependency, Layer, Limits, Parameter, ParameterType, Placeholders, archive::clean, chart::Chart,
+    is_dns_label,
+};
 use crate::{
     api::{HealthRule, split_api_version},
     manifest::{Data, Node, Place, Problem, Reader, Scalar, nearest},
@@ -48,6 +51,7 @@ impl File<'_> {
             "placeholders",
             "healthRules",
             "charts",
+            "components",
         ];
         self.check_keys(root, "the definition", &keys)?;
         let providers =
@@ -63,9 +67,10 @@ impl File<'_> {
             depends_on: depends_on.collect::<Result<_, _>>()?,
             parameters: parameters
                 .map(|(name, node)| Ok((name.clone(), self.parameter(name, node)?)))
-                .collect::<Result<_, _>>()?,
+                .collect::<Result<_, Problem>>()?,
             placeholders: self.placeholders(root)?,
             health_rules: self.health_rules(root)?,
+            components: self.components(root)?,
         };
         let mut seen = BTreeSet::from([&definition.name]);
         match definition.depends_on.iter().find(|dependency| !seen.insert(&dependency.name)) {
@@ -140,6 +145,16 @@ impl File<'_> {
                 .help("remove it, and declare every placeholder that is to be replaced")),
             _ => Ok(Placeholders::Declared),
         }
+    }
+
+    fn components(&self, root: &Node) -> Result<Vec<String>, Problem> {
+        const FORM: &str = "a folder within the pallet's, other than a layer's own, as in components/tls";
+        let is_inner = |path: &str| {
+            let is_folder = |path: String| !path.is_empty() && Layer::from_folder(&path).is_none();
+            !path.starts_with('/') && clean("", path).is_some_and(is_folder)
+        };
+        let paths = self.list(root, "components")?.iter().map(|node| self.valid(node, "a component", is_inner, FORM));
+        paths.map(|path| Ok(clean("", &path?).unwrap_or_default())).collect()
     }
 
     fn health_rules(&self, root: &Node) -> Result<Vec<HealthRule>, Problem> {
@@ -268,6 +283,8 @@ mod tests {
             ("dependsOn: [{name: ../db}]", "lower-case"),
             ("namespace: Shop", "lower-case"),
             ("name: other", "repeated"),
+            ("components: [../tls]", "within the pallet's"),
+            ("components: [runtime/]", "other than a layer's own"),
             ("placeholders: all", "`declared` or `plain`"),
             ("placeholders: plain\nparameters: {a: {}}", "declares no `parameters`"),
             ("healthRule: []", "did you mean `healthRules`?"),

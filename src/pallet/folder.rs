@@ -11,22 +11,30 @@ use super::{
     DEFINITION_FILE, Definition, Layer, Limits, Placeholders, Role,
     artifact::helm_chart,
     choose::{KUSTOMIZATIONS, is_definition, is_manifest},
+    definition::UNNAMED,
     definition_file::{self, LABEL},
-    is_dns_label, is_layout, kustomize,
+    disk::real_path,
+    ignore::{Ignored, SOURCE_IGNORE},
+    is_dns_label, is_layout,
+    kustomizations::{Builder, Kustomization, Made},
 };
-use crate::manifest::{Place, Problem, Warnings, nearest, to_plain_text};
+use crate::manifest::{Node, Place, Problem, Warnings, nearest, to_plain_text};
 
 pub(super) const FOLDERS: [&str; 4] = ["runtime", "infra", "capabilities", "providers"];
-/// The name of a pallet with no definition. The folder's name would make the digest differ between checkouts.
-const UNNAMED: &str = "unnamed";
-const BUILT: &str = "kustomization.built.yaml";
 
 /// Each layer's manifests as plain text, by their path from the pallet's folder.
 pub(super) type Layers = BTreeMap<Layer, BTreeMap<String, Vec<u8>>>;
 
-pub(super) fn read(dir: &Path, limits: &Limits, warnings: &mut Warnings) -> Result<(Definition, Layers), Problem> {
+pub(super) struct Contents {
+    pub definition: Definition,
+    pub manifests: Layers,
+    pub made: Vec<Made>,
+    /// What a site needs to build kustomizations itself.
+    pub sources: Layers,
+}
+
+pub(super) fn read(dir: &Path, limits: &Limits, warnings: &mut Warnings) -> Result<Contents, Problem> {
     let top = Found { path: dir.to_owned(), name: String::new(), shown: dir.display().to_string(), is_folder: true };
-    let children = top.children()?;
     let mut walk = Walk {
         limits,
         warnings,
@@ -34,23 +42,27 @@ pub(super) fn read(dir: &Path, limits: &Limits, warnings: &mut Warnings) -> Resu
         above: Vec::new(),
         strays: Vec::new(),
         chart_inputs: Vec::new(),
-        built: false,
+        components: Vec::new(),
+        kustomizations: Vec::new(),
+        ignored: Ignored::new([]),
         bytes: 0,
         files: 0,
     };
+    let children = walk.children(&top)?;
     let (definitions, children): (Vec<_>, Vec<_>) = children.into_iter().partition(|child| is_definition(&child.name));
-    let definition = match &definitions[..] {
+    let mut definition = match &definitions[..] {
         [] => {
             if children.iter().filter(|child| child.is_folder && FOLDERS.contains(&child.name.as_str())).count() > 1 {
                 let cause = format!("there is no {DEFINITION_FILE}, so all folders are packed as one runtime layer");
                 walk.warnings.push(Problem::manifest(cause).help("add one with `lumper init`"));
             }
             walk.layer(&top, &Layer::default())?;
-            Definition { name: UNNAMED.into(), placeholders: undeclared(&walk.layers), ..Definition::default() }
+            Definition { name: UNNAMED.into(), ..Definition::default() }
         }
         [file] => {
             let (definition, charts) = definition_file::read(&file.place(), &walk.text(file)?, limits)?;
             walk.chart_inputs = charts.iter().flat_map(|chart| chart.inputs(dir)).collect();
+            walk.components = definition.components.iter().flat_map(|it| dir.join(it).canonicalize()).collect();
             walk.roles(children, None)?;
             walk.report_strays()?;
             for chart in &charts {
@@ -64,14 +76,31 @@ pub(super) fn read(dir: &Path, limits: &Limits, warnings: &mut Warnings) -> Resu
             return Err(Problem::manifest(cause).at(second.place()).help("remove one"));
         }
     };
-    Ok((definition, walk.layers))
+    let Walk { layers: mut manifests, kustomizations, .. } = walk;
+    let (made, sources) = if kustomizations.is_empty() && definition.components.is_empty() {
+        <_>::default()
+    } else {
+        let top = &real_path(dir).map_err(|error| top.unreadable(error))?;
+        Builder { top, definition: &definition, limits }.build_all(kustomizations, &mut manifests, warnings)?
+    };
+    // One that has nothing to substitute is not marked, so that it keeps its digest.
+    if definitions.is_empty() && (!sources.is_empty() || has_placeholders(&manifests, &made)) {
+        definition.placeholders = Placeholders::Plain;
+    }
+    Ok(Contents { definition, manifests, made, sources })
 }
 
-/// For a folder with no definition. One that has nothing to substitute is not marked, so that it keeps its digest.
-fn undeclared(layers: &Layers) -> Placeholders {
-    let has_any =
-        |text: &Vec<u8>| ["${", "$$"].iter().any(|mark| memchr::memmem::find(text, mark.as_bytes()).is_some());
-    if layers.values().flat_map(BTreeMap::values).any(has_any) { Placeholders::Plain } else { Placeholders::Declared }
+fn has_placeholders(manifests: &Layers, made: &[Made]) -> bool {
+    fn in_text(text: &[u8]) -> bool {
+        memchr::memchr_iter(b'$', text).any(|at| matches!(text.get(at + 1), Some(b'{' | b'$')))
+    }
+    fn in_node(node: &Node) -> bool {
+        node.spelling().is_some_and(|text| in_text(text.as_bytes()))
+            || node.items().iter().any(in_node)
+            || node.entries().iter().any(|(key, value)| in_text(key.as_bytes()) || in_node(value))
+    }
+    manifests.values().flat_map(BTreeMap::values).any(|text| in_text(text))
+        || made.iter().flat_map(|it| &it.resources).any(|it| in_node(&it.node))
 }
 
 /// A file or folder, with links followed.
@@ -139,12 +168,38 @@ struct Walk<'a> {
     strays: Vec<Found>,
     /// The real paths of the charts' folders and values files.
     chart_inputs: Vec<PathBuf>,
-    built: bool,
+    /// The real paths of the components that the pallet offers.
+    components: Vec<PathBuf>,
+    kustomizations: Vec<Kustomization>,
+    ignored: Ignored,
     bytes: u64,
     files: usize,
 }
 
 impl Walk<'_> {
+    /// Without the files that a `.sourceignore` names. A folder stays, since a pattern may bring back a file in it.
+    fn children(&mut self, folder: &Found) -> Result<Vec<Found>, Problem> {
+        let (children, mut kept) = (folder.children()?, Vec::new());
+        if let Some(file) = children.iter().find(|child| child.name == SOURCE_IGNORE) {
+            let patterns = self.text(file)?;
+            self.ignored.add(&file.shown, &patterns);
+        }
+        for child in children {
+            if child.is_folder
+                || !self.ignored.holds(&child.shown)?
+                || folder.name.is_empty() && is_definition(&child.name)
+            {
+                kept.push(child);
+            }
+        }
+        Ok(kept)
+    }
+
+    /// Whether a file outside the layers may be a kustomization's.
+    fn builds(&self) -> bool {
+        !self.kustomizations.is_empty() || !self.components.is_empty()
+    }
+
     /// The folders of a pallet, or of one of its providers.
     fn roles(&mut self, children: Vec<Found>, provider: Option<&str>) -> Result<(), Problem> {
         let layer = |role| Layer { provider: provider.map(str::to_owned), role };
@@ -159,7 +214,8 @@ impl Walk<'_> {
                 }
                 "providers" if provider.is_none() => {
                     for folder in self.named_folders(&child)? {
-                        self.roles(folder.children()?, Some(&folder.name))?;
+                        let children = self.children(&folder)?;
+                        self.roles(children, Some(&folder.name))?;
                     }
                 }
                 _ => self.strays.push(child),
@@ -170,7 +226,7 @@ impl Walk<'_> {
 
     fn named_folders(&mut self, parent: &Found) -> Result<Vec<Found>, Problem> {
         let is_named = |child: &Found| (child.is_folder || !child.path.exists()) && !child.is_hidden();
-        let (folders, rest): (Vec<_>, Vec<_>) = parent.children()?.into_iter().partition(is_named);
+        let (folders, rest): (Vec<_>, Vec<_>) = self.children(parent)?.into_iter().partition(is_named);
         self.strays.extend(rest);
         match folders.iter().find(|folder| !is_dns_label(&folder.name)) {
             Some(folder) => {
@@ -188,12 +244,13 @@ impl Walk<'_> {
                 .help("remove it"));
         }
         self.count(0)?;
-        let children = folder.children()?;
-        if let Some(file) = children.iter().find(|child| KUSTOMIZATIONS.contains(&child.name.as_str())) {
-            let text = kustomize::build(&real).map_err(|problem| problem.at(file.place()))?;
-            self.count(text.len() as u64)?;
-            self.built = true;
-            self.layers.entry(layer.clone()).or_default().insert(folder.prefix() + BUILT, text);
+        if self.components.contains(&real) {
+            return Ok(());
+        }
+        let children = self.children(folder)?;
+        if children.iter().any(|child| KUSTOMIZATIONS.contains(&child.name.as_str())) {
+            let real = real_path(&real).map_err(|error| folder.unreadable(error))?;
+            self.kustomizations.push(Kustomization { layer: layer.clone(), prefix: folder.prefix(), real });
             return Ok(());
         }
         self.above.push(real);
@@ -276,7 +333,7 @@ impl Walk<'_> {
                 None => "move it into runtime/, infra/ or capabilities/<name>/; or start its name with a dot".into(),
             };
             let problem = Problem::manifest("this manifest is in no layer").at(file).help(help);
-            if !self.built {
+            if !self.builds() {
                 return Err(problem);
             }
             self.warnings.push(problem);
@@ -284,7 +341,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn first_manifest(&self, found: &Found, depth: usize) -> Option<Place> {
+    fn first_manifest(&mut self, found: &Found, depth: usize) -> Option<Place> {
         let is_in_chart =
             || found.path.canonicalize().is_ok_and(|real| self.chart_inputs.iter().any(|it| real.starts_with(it)));
         if found.is_hidden() || depth > 4 || is_in_chart() {
@@ -293,8 +350,8 @@ impl Walk<'_> {
         if !found.is_folder {
             return (is_manifest(&found.name) && found.looks_like_manifest()).then(|| found.place());
         }
-        let children = found.children().ok()?;
-        let is_base = self.built && children.iter().any(|child| KUSTOMIZATIONS.contains(&child.name.as_str()));
+        let children = self.children(found).ok()?;
+        let is_base = self.builds() && children.iter().any(|child| KUSTOMIZATIONS.contains(&child.name.as_str()));
         children.iter().filter(|_| !is_base).find_map(|child| self.first_manifest(child, depth + 1))
     }
 }

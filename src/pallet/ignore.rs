@@ -1,7 +1,7 @@
 //! `.sourceignore` files, read as Flux reads them. Unlike Git, it lets `!` bring back a file of an ignored folder.
 
-use super::{archive::parent, glob::matching_prefixes};
-use crate::manifest::{Place, Problem};
+use super::{archive::parent, choose::join, glob::matching_prefixes};
+use crate::manifest::{Place, Problem, to_plain_text};
 
 pub(super) const SOURCE_IGNORE: &str = ".sourceignore";
 /// In comparisons of characters: a second or two.
@@ -23,16 +23,18 @@ struct Pattern {
 
 impl Ignored {
     pub fn new<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Self {
-        let mut files = Vec::from_iter(files);
+        let (mut files, mut ignored) = (Vec::from_iter(files), Self { patterns: Vec::new(), budget: BUDGET });
         files.sort_by_key(|(path, _)| path.len());
-        let mut patterns = Vec::new();
-        for (path, text) in files {
-            let prefix = if parent(path).is_empty() { String::new() } else { format!("{}/", parent(path)) };
-            let text = String::from_utf8_lossy(text);
-            let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#'));
-            patterns.extend(lines.filter_map(|line| Pattern::parse(&prefix, line)));
-        }
-        Self { patterns, budget: BUDGET }
+        files.into_iter().for_each(|(path, text)| ignored.add(path, text));
+        ignored
+    }
+
+    pub fn add(&mut self, path: &str, text: &[u8]) {
+        let prefix = join(parent(path), "");
+        let text = to_plain_text(text).unwrap_or_default();
+        let text = String::from_utf8_lossy(&text);
+        let lines = text.lines().filter(|line| !line.starts_with('#'));
+        self.patterns.extend(lines.filter_map(|line| Pattern::parse(&prefix, line)));
     }
 
     /// The last pattern that matches a file, or a folder above it, decides.

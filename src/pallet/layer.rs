@@ -80,6 +80,11 @@ impl Layer {
         parts.iter().all(|part| is_dns_label(part)).then_some(Self { provider, role })
     }
 
+    /// The layer whose folder has this path in it, or else the base runtime layer.
+    pub fn of_path(path: &str) -> Self {
+        path.match_indices('/').find_map(|(end, _)| Self::from_folder(&path[..end])).unwrap_or_default()
+    }
+
     pub(super) fn from_annotations(annotations: &BTreeMap<String, String>) -> Option<Self> {
         let role = match (annotations.get(names::LAYER)?.as_str(), annotations.get(names::CAPABILITY)) {
             ("runtime", None) => Role::Runtime,

@@ -112,6 +112,6 @@ impl Packed {
         let artifact = Artifact::parse(&manifest, limits)?;
         let blobs =
             artifact.blobs().into_iter().map(|found| Ok((found.digest, blob(&found.digest, found.size)?.into())));
-        Ok(Self { manifest, blobs: blobs.collect::<Result<_, Problem>>()?, warnings: Vec::new() })
+        Ok(Self { manifest, blobs: blobs.collect::<Result<_, Problem>>()?, ..Self::default() })
     }
 }

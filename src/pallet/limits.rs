@@ -2,7 +2,10 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::manifest::{Bounds, Problem};
+use crate::{
+    manifest::{Bounds, Problem},
+    overlay,
+};
 
 /// A number of bytes, written `4MiB`, `512Ki` or `1000`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -96,6 +99,10 @@ impl Limits {
             depth: self.max_depth.into(),
             alias_size: bytes(self.max_alias_size),
         }
+    }
+
+    pub fn of_a_build(&self) -> overlay::Limits {
+        overlay::Limits { bounds: self.bounds(), objects: self.max_objects, bytes: self.max_unpacked_size.0 }
     }
 
     pub fn too_many_objects(&self) -> Problem {

@@ -1,8 +1,10 @@
 //! The artifact format.
 //!
-//! One way, a folder is sorted into layers (`folder`), checked (`review`) and packed (`pack`). The other way, an
-//! `Artifact`'s layers are read as streams of files (`archive`), of which the manifests are chosen (`choose`, `ignore`)
-//! and handed on one at a time (`unpack`). A `Part` also holds the files that a kustomization needs.
+//! One way, a folder is sorted into layers (`folder`), checked (`review`) and packed (`pack`). Its `kustomizations` are
+//! built from the `disk`, or by the real `kustomize`, and are packed as their output (`print`) or as their `sources`.
+//!
+//! The other way, an `Artifact`'s layers are read as streams of files (`archive`), of which the manifests are chosen
+//! (`choose`, `ignore`) and handed on one at a time (`unpack`). A `Part` also holds the files that a kustomization needs.
 
 mod archive;
 mod artifact;
@@ -10,9 +12,11 @@ mod chart;
 mod choose;
 mod definition;
 mod definition_file;
+mod disk;
 mod folder;
 pub(crate) mod glob;
 mod ignore;
+mod kustomizations;
 mod kustomize;
 mod layer;
 mod layout;
@@ -20,14 +24,16 @@ mod limits;
 mod pack;
 mod packed;
 mod part;
+mod print;
 mod provenance;
 mod review;
+mod sources;
 #[cfg(test)]
 pub(crate) mod tests;
 mod unpack;
 
 pub use archive::archive;
-pub use artifact::{ARTIFACT_TYPE, Artifact, Blobs, CONFIG_TYPE, Descriptor, LAYER_TYPE, MANIFEST_TYPE};
+pub use artifact::{ARTIFACT_TYPE, Artifact, Blobs, Built, CONFIG_TYPE, Descriptor, LAYER_TYPE, MANIFEST_TYPE};
 pub use chart::release_namespace;
 pub use definition::{DEFINITION_FILE, Definition, Dependency, Parameter, ParameterType, Placeholders, is_dns_label};
 pub use layer::{Layer, Role, Selection};

@@ -1,8 +1,14 @@
 //! A folder to a pallet.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
-use super::{Limits, Packed, archive, folder, review::Review};
+use super::{
+    Built, Limits, Packed, archive,
+    folder::{self, Contents},
+    kustomizations::Made,
+    print,
+    review::Review,
+};
 use crate::manifest::{Place, Problem, Reader, Warnings};
 
 /// Checks and packs a folder. The digest depends on the manifests' paths and text and on the definition, and nothing else.
@@ -18,7 +24,11 @@ pub fn preview(dir: &Path, limits: &Limits) -> Result<Packed, Problem> {
 
 fn build(dir: &Path, limits: &Limits, to_publish: bool) -> Result<Packed, Problem> {
     let mut warnings = Warnings::default();
-    let (definition, layers) = folder::read(dir, limits, &mut warnings)?;
+    let Contents { definition, manifests: mut layers, mut made, mut sources } =
+        folder::read(dir, limits, &mut warnings)?;
+    for layer in made.iter().map(|it| &it.layer).chain(sources.keys()) {
+        layers.entry(layer.clone()).or_default();
+    }
     if layers.is_empty() && definition.depends_on.is_empty() {
         return Err(Problem::manifest("there are no manifests to pack")
             .at(Place::file(dir.display().to_string()))
@@ -31,13 +41,22 @@ fn build(dir: &Path, limits: &Limits, to_publish: bool) -> Result<Packed, Proble
             .help("add it in pallet.yaml, or rename the folder"));
     }
     let (mut reader, mut review) = (Reader::new(limits.bounds()), Review::new(&definition, limits, &mut warnings));
-    let mut blobs = Vec::new();
+    let (mut blobs, mut built) = (Vec::new(), Built::new());
     for (layer, mut files) in layers {
         for (path, text) in &mut files {
             if to_publish || review.matters_to(text) {
                 review.file(&mut reader, &Place::file(path.as_str()), text)?;
             }
         }
+        for Made { resources, output, .. } in made.extract_if(.., |it| it.layer == layer) {
+            resources.iter().try_for_each(|it| review.object(&it.node, &it.file))?;
+            if let Some(path) = output {
+                // A render takes the objects from `built`.
+                files.insert(path.clone(), if to_publish { print::as_kustomize(&resources) } else { Vec::new() });
+                built.insert(path, resources);
+            }
+        }
+        files.extend(sources.remove(&layer).unwrap_or_default());
         // A header and padding for each file, and the end of the archive.
         let size = files.values().map(|text| text.len() + 1024).sum::<usize>() + 1024;
         let files = files.iter().map(|(path, text)| (path.as_str(), text.as_slice()));
@@ -49,7 +68,7 @@ fn build(dir: &Path, limits: &Limits, to_publish: bool) -> Result<Packed, Proble
         review.finish();
         reader.warnings.into_vec().into_iter().for_each(|warning| warnings.push(warning));
     }
-    let packed = Packed { warnings: warnings.into_vec(), ..Packed::new(&definition, blobs) };
+    let packed = Packed { warnings: warnings.into_vec(), built: Arc::new(built), ..Packed::new(&definition, blobs) };
     super::Artifact::parse(&packed.manifest, limits)?;
     Ok(packed)
 }

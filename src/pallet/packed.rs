@@ -3,14 +3,15 @@
 use std::{
     collections::BTreeMap,
     io::{self, Cursor, Read},
+    sync::Arc,
 };
 
 use bytes::Bytes;
 use serde_json::json;
 
 use super::{
-    ARTIFACT_TYPE, Artifact, Blobs, CONFIG_TYPE, Definition, Descriptor, LAYER_TYPE, Layer, Limits, MANIFEST_TYPE,
-    Size, artifact::TITLE,
+    ARTIFACT_TYPE, Artifact, Blobs, Built, CONFIG_TYPE, Definition, Descriptor, LAYER_TYPE, Layer, Limits,
+    MANIFEST_TYPE, Size, artifact::TITLE,
 };
 use crate::{api::Digest, manifest::Problem};
 
@@ -19,6 +20,7 @@ pub struct Packed {
     pub manifest: Vec<u8>,
     pub blobs: BTreeMap<Digest, Bytes>,
     pub warnings: Vec<Problem>,
+    pub built: Arc<Built>,
 }
 
 impl Packed {
@@ -87,5 +89,9 @@ impl Blobs for Packed {
     fn open(&self, digest: &Digest) -> io::Result<Box<dyn Read + Send>> {
         let blob = self.blobs.get(digest).ok_or_else(|| io::Error::other(format!("blob {digest} is missing")))?;
         Ok(Box::new(Cursor::new(blob.clone())))
+    }
+
+    fn built(&self) -> Option<&Built> {
+        Some(&self.built)
     }
 }

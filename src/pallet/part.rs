@@ -6,15 +6,13 @@ use std::{
     io::Read,
 };
 
-use serde_json::json;
-
 use super::{
-    Artifact, Blobs, Layer, Limits, Selection,
+    Artifact, Blobs, Definition, Layer, Limits, Selection,
     archive::{clean, parent},
     choose::{Choice, Item, KUSTOMIZATIONS, Start, below, choose, exists, find, join, link},
     unpack::{Survey, Surveyor},
 };
-use crate::manifest::{Node, Place, Problem, Reader};
+use crate::manifest::{Node, Place, Problem, Reader, nearest};
 
 pub struct Scope<'a> {
     pub selection: &'a Selection,
@@ -22,9 +20,7 @@ pub struct Scope<'a> {
     pub path: Option<&'a str>,
     /// From that folder, or from the pallet's.
     pub components: &'a [String],
-    /// Whether the pallet was packed with a definition. What a layer then has outside its own folder is only there for
-    /// its kustomizations.
-    pub has_layer_folders: bool,
+    pub definition: Option<&'a Definition>,
 }
 
 /// One layer of a pallet, or all of a plain artifact.
@@ -32,9 +28,10 @@ pub struct Part<'a> {
     pub layer: Layer,
     /// The folder from which a site's components are found.
     pub home: String,
+    /// Those of the scope that are for this layer.
+    pub components: Vec<String>,
     survey: Survey<'a>,
     choice: Choice,
-    components: Vec<String>,
     held: RefCell<BTreeMap<String, Vec<u8>>>,
 }
 
@@ -50,25 +47,30 @@ pub fn parts<'a>(
         return Err(Problem::artifact("`path` is for plain artifacts, and this is a pallet")
             .help("remove `path`, and choose layers with `unpack`"));
     }
-    let chosen = Vec::from_iter(artifact.layers().filter(|(layer, _)| scope.selection.includes(layer)));
+    let offered = scope.definition.map(|definition| &definition.components[..]);
+    let asked = scope.components.iter().map(|name| Ok((layer_of(name, offered)?, name)));
+    let asked = asked.collect::<Result<Vec<_>, Problem>>()?;
+    let mut chosen = Vec::from_iter(artifact.layers().filter(|(layer, _)| scope.selection.includes(layer)));
+    chosen.sort_by_key(|(layer, _)| *layer);
     let mut surveyor = Surveyor::new(artifact, blobs, limits);
     let surveys = chosen.chunk_by(|a, b| a.0 == b.0).map(|layers| Ok((layers[0].0, surveyor.survey(layers.into())?)));
     let mut parts = Vec::new();
     for (layer, mut survey) in surveys.collect::<Result<Vec<_>, Problem>>()? {
-        survey.drop_ignored()?;
+        if !artifact.is_pallet() {
+            survey.drop_ignored()?;
+        }
         let (items, own) = (&survey.items, layer.to_string());
         let start = find(items, path.unwrap_or_default())?;
         let home = if items.contains_key(&start) { parent(&start) } else { &start }.to_owned();
-        let has_sources = scope.has_layer_folders && items.values().any(|it| matches!(it, Item::Kustomization(_)));
-        let components = Vec::from_iter(scope.components.iter().filter_map(|folder| clean(&home, folder)));
-        let folder = if has_sources && exists(items, &own) { &own } else { &start };
-        let choice =
-            choose(items, &Start { folder, is_pallet: artifact.is_pallet(), components: &components }, limits)?;
-        let mut part = Part { layer: layer.clone(), home, survey, choice, components, held: RefCell::default() };
-        if !artifact.is_pallet() {
-            part.build_as_one();
-        }
-        parts.push(part);
+        let components = Vec::from_iter(asked.iter().filter(|(of, _)| of == layer).map(|(_, name)| (*name).clone()));
+        let mut optional = offered.unwrap_or_default().to_vec();
+        optional.extend(components.iter().filter_map(|name| clean(&home, name)));
+        let has_sources = scope.definition.is_some_and(Definition::has_layer_folders)
+            && items.values().any(|item| matches!(item, Item::Kustomization(_)))
+            && (exists(items, &own) || !optional.is_empty());
+        let folder = if has_sources { &own } else { &start };
+        let choice = choose(items, &Start { folder, components: &optional }, limits)?;
+        parts.push(Part { layer: layer.clone(), home, components, survey, choice, held: RefCell::default() });
     }
     if parts.iter().map(Part::fewest_objects).sum::<usize>() > limits.max_objects {
         return Err(limits.too_many_objects());
@@ -76,21 +78,23 @@ pub fn parts<'a>(
     Ok(parts)
 }
 
-impl Part<'_> {
-    /// Gives a folder with no kustomization one that lists what it holds, as Flux does, so that a manifest finds what a
-    /// kustomization beside it has generated.
-    fn build_as_one(&mut self) {
-        let Choice { files, builds } = &mut self.choice;
-        if builds.is_empty() || builds.len() + files.len() == 1 {
-            return;
-        }
-        let start = join(&self.home, "").len();
-        let resources = BTreeSet::from_iter(files.iter().chain(&*builds).map(|path| format!("./{}", &path[start..])));
-        let text = json!({"resources": resources}).to_string().into();
-        self.survey.items.insert(join(&self.home, KUSTOMIZATIONS[0]), Item::Kustomization(text));
-        self.choice = Choice { files: BTreeSet::new(), builds: vec![self.home.clone()] };
-    }
+/// The layer that a site's component changes. A pallet has only those that are `offered`.
+fn layer_of(component: &str, offered: Option<&[String]>) -> Result<Layer, Problem> {
+    let Some(offered) = offered else { return Ok(Layer::default()) };
+    let folder = clean("", component).filter(|folder| offered.contains(folder)).ok_or_else(|| {
+        let help = match nearest(component, offered.iter().map(String::as_str)) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if offered.is_empty() => "list its folder under `components` in pallet.yaml".into(),
+            None => format!("it has {}", offered.join(", ")),
+        };
+        Problem::artifact(format!("the pallet has no component `{component}`"))
+            .at(Place::file("spec.components"))
+            .help(help)
+    })?;
+    Ok(Layer::of_path(&folder))
+}
 
+impl Part<'_> {
     fn fewest_objects(&self) -> usize {
         let count = |path| if let Some(Item::File(count)) = self.survey.items.get(path) { *count } else { 0 };
         self.choice.files.iter().map(count).sum()
@@ -146,7 +150,8 @@ impl Part<'_> {
     /// The files whose paths are among the words of the kustomizations that will be built. A fault is left to the build.
     fn named_files(&self) -> BTreeSet<String> {
         let (items, mut reader) = (&self.survey.items, Reader::new(self.survey.limits.bounds()));
-        let (mut pending, mut seen) = ([&self.choice.builds[..], &self.components].concat(), BTreeSet::new());
+        let (mut pending, mut seen) = (self.choice.builds.clone(), BTreeSet::new());
+        pending.extend(self.components.iter().filter_map(|name| clean(&self.home, name)));
         while let Some(path) = pending.pop() {
             if !(path.is_empty() || exists(items, &path)) || !seen.insert(path.clone()) {
                 continue;

@@ -67,7 +67,7 @@ impl<'a> Review<'a> {
         Ok(())
     }
 
-    fn object(&mut self, object: &Node, file: &Place) -> Result<(), Problem> {
+    pub fn object(&mut self, object: &Node, file: &Place) -> Result<(), Problem> {
         if object["metadata"]["annotations"][HELM_HOOK].as_str().map(Hook::parse) == Some(Hook::Dropped) {
             return Ok(());
         }

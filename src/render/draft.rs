@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    LeftPlaceholders, Options, Origin, Redactor, Scopes, ciphertext,
+    LeftPlaceholders, Options, Origin, Redactor, Scopes,
     decrypt::Decrypter,
     identity::{Identity, NAMESPACE_HELP},
     input::Input,
@@ -17,6 +17,7 @@ use crate::{
     kinds,
     manifest::{Node, Place, Problem, Warnings},
     pallet::{Artifact, Blobs, DEFINITION_FILE, Definition, Layer, Limits, is_dns_label},
+    secrets::refuse_ciphertext,
 };
 
 /// An artifact's objects, before their namespaces are settled.
@@ -25,6 +26,7 @@ pub struct Draft {
     /// The kinds that the draft's own CRDs define.
     pub(super) own_scopes: Scopes,
     pub(super) default_namespace: String,
+    pub(super) target_namespace: Option<String>,
     pub(super) infra_namespace: Option<String>,
     pub(super) limits: Limits,
     pub(super) redactor: Redactor,
@@ -98,11 +100,11 @@ impl Draft {
         let own =
             namespace("the pallet's `namespace`", definition.and_then(|definition| definition.namespace.as_deref()))?;
         let default = namespace("`defaultNamespace`", options.default_namespace())?;
-        namespace("`targetNamespace`", options.spec.target_namespace.as_deref().filter(|it| !it.contains("${")))?;
         Ok(Self {
             objects: Vec::new(),
             own_scopes: Scopes::default(),
             default_namespace: default.or(own).unwrap_or_else(|| "default".into()),
+            target_namespace: namespace("`targetNamespace`", options.spec.target_namespace.as_deref())?,
             infra_namespace: namespace("`infraNamespace`", options.infra_namespace())?,
             limits: limits.clone(),
             redactor: Redactor::default(),
@@ -131,7 +133,9 @@ impl Draft {
         let missing = parameters.missing(&options.parameters);
         let (limits, mut warnings) = (self.limits.clone(), Warnings::default());
         let decrypter = Decrypter::new(options.keyring.as_ref(), limits.bounds());
-        let input = Input { artifact, blobs, definition, options, limits: &limits, decrypter: &decrypter };
+        let default_namespace = &self.default_namespace.clone();
+        let input =
+            Input { artifact, blobs, definition, options, default_namespace, limits: &limits, decrypter: &decrypter };
         let outcome = input.objects(&mut warnings, |mut object, layer, file| {
             decrypter.tell(&mut self.redactor);
             decrypter.tell_of_files_in(&object, &mut self.redactor);
@@ -142,7 +146,7 @@ impl Draft {
             self.add(object, layer, file)
         });
         decrypter.tell(&mut self.redactor);
-        outcome.map_err(|problem| decrypter.excuse(problem))?;
+        self.warnings.put_first(outcome.map_err(|problem| decrypter.excuse(problem))?);
         warnings.into_vec().into_iter().chain(decrypter.into_warnings()).for_each(|it| self.warnings.push(it));
         parameters.misspelt(&self.usage.used).for_each(|warning| self.warnings.push(warning));
         let is_supplied = |name: &str| options.parameters.contains_key(name) || options.undeclared_keys.contains(name);
@@ -176,7 +180,7 @@ impl Draft {
         if self.objects.len() >= self.limits.max_objects {
             return Err(self.limits.too_many_objects());
         }
-        ciphertext::refuse(&object, file)?;
+        refuse_ciphertext(&object, file)?;
         let identity = Identity::read(&object, file)?;
         let kind = kinds::of(identity.kind.pair());
         normalise(&mut object, kind, file, &mut self.redactor)?;

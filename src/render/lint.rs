@@ -11,7 +11,9 @@ use crate::{
     api::{HealthRule, ObjectId, names},
     health::Rules,
     manifest::{Node, Place, Problem, ProblemKind, nearest},
-    pallet::{self, Artifact, Blobs, DEFINITION_FILE, Definition, Limits, Parameter, Placeholders, Role, Selection},
+    pallet::{
+        self, Artifact, Blobs, DEFINITION_FILE, Definition, Layer, Limits, Parameter, Placeholders, Role, Selection,
+    },
     schema::{Checked, Fault, FaultKind, Schemas, Sources, StandIns, Step, builtin},
     secrets::{Keyring, has_stand_in},
 };
@@ -55,15 +57,13 @@ impl Findings {
         for selection in selections(artifact, &definition) {
             let is_combined = selection.capabilities.len() > 1;
             lint.options.selection = selection;
-            let outcome = read(artifact, blobs, &lint.options, limits).and_then(|mut draft| {
-                lint.usage.used.append(&mut draft.usage.used);
-                lint.usage.untouched.append(&mut draft.usage.untouched);
-                draft.place(&Scopes::builtin())
-            });
-            match outcome {
+            match lint.render(artifact, blobs, limits) {
                 Ok(rendered) => lint.rendered(rendered),
                 Err(problem) => lint.failed(problem, is_combined),
             }
+        }
+        for index in 0..definition.components.len() {
+            lint.component(&definition, index, (artifact, blobs), limits);
         }
         let faults = std::mem::take(&mut lint.faults);
         let sources = Sources::read(artifact, blobs, &faults.iter().map(|it| &*it.place.file).collect(), limits)?;
@@ -162,6 +162,36 @@ impl Lint {
             if definition.parameters.get(name).is_some_and(|parameter| parameter.secret) {
                 supplied.origin = Origin::Secret;
             }
+        }
+    }
+
+    fn render(&mut self, artifact: &Artifact, blobs: &dyn Blobs, limits: &Limits) -> Result<Rendered, Problem> {
+        let mut draft = read(artifact, blobs, &self.options, limits)?;
+        self.usage.used.append(&mut draft.usage.used);
+        self.usage.untouched.append(&mut draft.usage.untouched);
+        draft.place(&Scopes::builtin())
+    }
+
+    /// Alone, or else after those that are listed before it, which it may need.
+    fn component(
+        &mut self,
+        definition: &Definition,
+        index: usize,
+        (artifact, blobs): (&Artifact, &dyn Blobs),
+        limits: &Limits,
+    ) {
+        let (all, layer) = (&definition.components, Layer::of_path(&definition.components[index]));
+        let Some(selection) = selections(artifact, definition).into_iter().find(|it| it.includes(&layer)) else {
+            return;
+        };
+        self.options.selection = selection;
+        let mut with = |components: &[String]| {
+            self.options.spec.components = Some(components.into());
+            self.render(artifact, blobs, limits)
+        };
+        match with(&all[index..=index]).or_else(|problem| with(&all[..=index]).map_err(|_| problem)) {
+            Ok(rendered) => self.rendered(rendered),
+            Err(problem) => self.failed(problem, false),
         }
     }
 

@@ -1,11 +1,10 @@
 //! Layers, parameters and a table of scopes in; objects ready to send out.
 //!
-//! `read` takes each object in turn, as it is decrypted (`decrypt`), built and overridden (`input`). It substitutes in it
-//! (`substitute`, with `expand` and `parameters`), refuses what is still encrypted (`ciphertext`), tidies it (`normalise`)
-//! and keeps it as compact JSON in a `Draft`. The caller looks up the
-//! scopes of the draft's kinds, and `Draft::place` then gives each object its namespace and identity, and drops its `nulls`.
+//! `read` takes each object in turn from `input`, where it is decrypted (`decrypt`), built, and changed as the site asks
+//! (`overrides`, `moves`). It substitutes in it (`substitute`, with `expand` and `parameters`), tidies it (`normalise`)
+//! and keeps it as compact JSON in a `Draft`. The caller looks up the scopes of the draft's kinds, and `Draft::place`
+//! then gives each object its namespace and identity, and drops its `nulls`.
 
-mod ciphertext;
 mod compressed;
 mod decrypt;
 mod draft;
@@ -15,10 +14,12 @@ mod input;
 mod left;
 mod lint;
 mod mask;
+mod moves;
 mod normalise;
 mod nulls;
 mod object;
 mod options;
+mod overrides;
 mod parameters;
 mod place;
 mod redact;

@@ -19,7 +19,7 @@ pub struct Rendered {
     pub warnings: Vec<Problem>,
     /// Those for which the render's own options had no value.
     pub left: LeftPlaceholders,
-    /// Set only if an object was put there for want of its own.
+    /// Set only if an object was put there for want of its own, or by `targetNamespace`.
     pub default_namespace: Option<String>,
     /// The kinds whose scope was guessed.
     pub unknown_kinds: BTreeSet<GroupKind>,

@@ -33,7 +33,7 @@ impl Draft {
         let mut accounts = Accounts::new();
         for Unplaced { identity, layer, .. } in &objects {
             if identity.kind.pair() == ("", "ServiceAccount") {
-                let namespace = identity.namespace.as_ref().unwrap_or(&self.default_namespace);
+                let namespace = identity.namespace.as_ref().unwrap_or(self.fallback());
                 let is_moved = accounts.entry(identity.name.clone()).or_default().entry(namespace.clone()).or_default();
                 *is_moved |= self.is_moved(layer);
             }
@@ -51,7 +51,7 @@ impl Draft {
         let winners = winners(&placed)?;
         for (placed, _) in placed.into_iter().zip(0..).filter(|(_, index)| winners.contains(index)) {
             if placed.is_defaulted {
-                rendered.default_namespace = Some(self.default_namespace.clone());
+                rendered.default_namespace = Some(self.fallback().clone());
             }
             rendered.objects.push(placed.object);
         }
@@ -65,13 +65,18 @@ impl Draft {
         Ok(())
     }
 
+    /// For an object that names no namespace.
+    fn fallback(&self) -> &String {
+        self.target_namespace.as_ref().unwrap_or(&self.default_namespace)
+    }
+
     fn is_moved(&self, layer: &Layer) -> bool {
         layer.role == Role::Infra && self.infra_namespace.is_some()
     }
 
     fn place_one(&self, object: Unplaced, is_namespaced: bool, accounts: &Accounts) -> Result<Placed, Problem> {
         let Unplaced { identity, layer, place, directives, mut json } = object;
-        let home = identity.namespace.as_ref().unwrap_or(&self.default_namespace);
+        let home = identity.namespace.as_ref().unwrap_or(self.fallback());
         let forced = self.infra_namespace.as_ref().filter(|_| self.is_moved(&layer));
         let namespace = is_namespaced.then(|| forced.unwrap_or(home));
         let is_binding = kinds::of(identity.kind.pair()).has_subjects;
@@ -92,7 +97,8 @@ impl Draft {
         }
         let (group, kind) = identity.kind.pair();
         let id = ObjectId::new(namespace.map_or("", String::as_str), &identity.name, group, kind);
-        let is_defaulted = is_namespaced && forced.is_none() && identity.namespace.is_none();
+        let is_own = identity.namespace.is_some() && identity.namespace != self.target_namespace;
+        let is_defaulted = is_namespaced && forced.is_none() && !is_own;
         Ok(Placed { object: Object::new(id, identity.version, place, directives, json), layer, is_defaulted })
     }
 

@@ -28,6 +28,11 @@ impl Sources {
                 false => Ok(()),
             })?;
         }
+        for built in blobs.built().into_iter().flat_map(|built| built.values().flatten()) {
+            if files.contains(&*built.file.file) {
+                documents.entry(built.file.file.to_string()).or_default().push(built.node.clone());
+            }
+        }
         Ok(Self(documents))
     }
 

@@ -3,8 +3,10 @@
 //! A file is parsed to a `tree` that keeps its order and its comments (`parse`, `dotenv`). Its `metadata` holds the data
 //! key, which a `Keyring` unwraps. `decrypt` opens each value (`cipher`) and checks the MAC, and the tree is written out
 //! again (`yaml`, `json`, `dotenv`). A check that has no key puts a `stand_in` in each value's place instead.
+//! `ciphertext` finds what was not decrypted.
 
 mod cipher;
+mod ciphertext;
 mod decrypt;
 mod dotenv;
 mod json;
@@ -17,6 +19,7 @@ mod yaml;
 
 use memchr::memmem;
 
+pub use ciphertext::refuse_ciphertext;
 pub use keyring::Keyring;
 use metadata::Metadata;
 pub use stand_in::has_stand_in;

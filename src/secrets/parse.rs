@@ -4,11 +4,8 @@ use std::collections::VecDeque;
 
 use granit_parser::{Event, Parser, ScalarStyle, Span, Tag};
 
-use super::{
-    tree::{Document, Entry, Member, Value},
-    yaml::is_timestamp,
-};
-use crate::manifest::{Bounds, Place, Problem, Scalar, decode_base64};
+use super::tree::{Document, Entry, Member, Value};
+use crate::manifest::{Bounds, Place, Problem, Scalar, decode_base64, go_yaml::is_timestamp};
 
 struct Comment<'a> {
     /// Of its `#`, in bytes.

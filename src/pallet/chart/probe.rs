@@ -244,7 +244,7 @@ fn in_parallel<T: Sync, R: Send>(
                 let running = running.map_err(|error| Problem::artifact(format!("no thread can start: {error}")))?;
                 results.push(running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
             }
-            Ok(())
+            Ok::<_, Problem>(())
         })?;
     }
     Ok(results)

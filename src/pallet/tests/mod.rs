@@ -29,7 +29,7 @@ pub fn plain_layers(config_type: &str, layers: Vec<(Option<&str>, Vec<u8>)>) -> 
     let layers =
         layers.into_iter().map(|(title, blob)| describe("application/vnd.oci.image.layer.v1.tar", title, blob));
     let manifest = json!({"config": config, "layers": Vec::from_iter(layers)}).to_string().into();
-    Packed { manifest, blobs, warnings: Vec::new() }
+    Packed { manifest, blobs, ..Packed::default() }
 }
 
 pub fn plain(files: &[(&str, &str)]) -> Packed {

@@ -13,7 +13,7 @@ use crate::{
 /// Each manifest as `path=content`, and then each folder to build.
 fn read_within(packed: &Packed, path: Option<&str>, limits: &Limits) -> Result<Vec<String>, Problem> {
     let (artifact, mut found) = (Artifact::parse(&packed.manifest, limits)?, Vec::new());
-    let scope = Scope { selection: &Selection::default(), path, components: &[], has_layer_folders: false };
+    let scope = Scope { selection: &Selection::default(), path, components: &[], definition: None };
     for part in parts(&artifact, packed, &scope, limits)? {
         part.manifests(|path, content| {
             found.push(format!("{path}={}", std::io::read_to_string(content).unwrap()));
@@ -106,7 +106,7 @@ fn a_corrupt_layer_is_refused_before_any_of_it_is_used() {
         (None, tar(&[(EntryType::Regular, "../a.yaml", "")])),
     ] {
         let packed = plain_layers(EMPTY_CONFIG, vec![(title, blob)]);
-        let scope = Scope { selection: &Selection::default(), path: None, components: &[], has_layer_folders: false };
+        let scope = Scope { selection: &Selection::default(), path: None, components: &[], definition: None };
         let problem = parts(&packed.artifact().unwrap(), &packed, &scope, &Limits::default()).err().unwrap();
         assert_eq!(problem.kind, ProblemKind::Artifact);
     }

@@ -79,13 +79,13 @@ async fn a_binding_s_subject_with_no_namespace_gets_its_rights() {
 }
 
 #[test]
-fn a_secret_that_kustomize_generates_from_a_sops_file_is_not_packed() {
+fn a_secret_that_kustomize_generates_from_a_sops_file_is_not_rendered_without_the_key() {
     let value = "ENC[AES256_GCM,data:c2VjcmV0,iv:aXY=,tag:dGFn,type:str]";
     for source in ["files", "envs"] {
         let dir = folder([
             ("kustomization.yaml", format!("secretGenerator: [{{name: db, {source}: [db.env]}}]")),
             ("db.env", format!("PASSWORD={value}\nsops_mac={value}\n")),
         ]);
-        assert_has(&refusal(&dir, "pack ."), &["encrypted with SOPS", "parametersFrom"]);
+        assert_has(&refusal(&dir, "render ."), &["encrypted with SOPS", "spec.decryption"]);
     }
 }

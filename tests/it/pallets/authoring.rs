@@ -3,8 +3,8 @@ use std::{fs, process::Stdio};
 use lumper::manifest::read_values;
 use serde_json::Value;
 
-use super::{command, failure_of, folder, in_repository, refusal, rendered, run};
-use crate::support::{sandbox, tool, unique};
+use super::{command, folder, in_repository, refusal, rendered, run};
+use crate::support::{sandbox, unique};
 
 #[test]
 fn a_new_pallet_lints_clean_and_the_api_server_accepts_it() {
@@ -45,17 +45,12 @@ fn every_example_lints_clean_and_renders_with_the_values_of_its_unpacked_pallet(
 }
 
 #[test]
-fn kustomize_or_else_kubectl_builds_a_layer() {
-    let dir = in_repository("fixtures/kustomized");
-    for program in ["kustomize", "kubectl"] {
-        let path = tempfile::tempdir().unwrap();
-        std::os::unix::fs::symlink(tool(program), path.path().join(program)).unwrap();
-        let output = command("lumper", &dir, "render .").env("PATH", path.path()).output().unwrap();
-        let object = &read_values("output", &output.stdout).unwrap()[0];
-        assert_eq!([&object["metadata"]["name"], &object["data"]["store"]], ["north-till", "0042"]);
-        assert_eq!(String::from_utf8_lossy(&output.stderr), "");
-    }
-    assert!(failure_of(command("lumper", &dir, "lint").env("PATH", "/nonexistent")).contains("neither is on the PATH"));
+fn a_layer_s_kustomization_is_built_with_no_other_program() {
+    let mut render = command("lumper", in_repository("fixtures/kustomized"), "render .");
+    let output = render.env("PATH", "/nonexistent").output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    let object = &read_values("output", &output.stdout).unwrap()[0];
+    assert_eq!([&object["metadata"]["name"], &object["data"]["store"]], ["north-till", "0042"]);
 }
 
 #[test]

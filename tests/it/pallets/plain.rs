@@ -28,10 +28,9 @@ fn what_flux_oras_and_crane_publish_renders_as_the_folder_does() {
 }
 
 #[test]
-fn a_kustomization_that_does_more_than_list_is_refused_with_the_way_forward() {
+fn a_kustomization_in_a_flux_artifact_is_built() {
     let reference = flux_push(in_repository("fixtures/kustomized"));
-    let problem = refusal(".", &format!("render {reference} --path runtime"));
-    assert!(problem.contains("runtime/kustomization.yaml:2: the kustomization uses `namePrefix`"), "{problem}");
+    assert_eq!(rendered(".", &format!("{reference} --path runtime"))[0]["metadata"]["name"], "north-till");
     assert_eq!(rendered(".", &format!("{reference} --path base --set store=0042"))[0]["data"]["store"], "0042");
 }
 

@@ -150,7 +150,7 @@ fn files(folder: &Path) -> String {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| read(&entry.path())).collect()
 }
 
-pub(super) fn assert_none_in(place: &str, text: &str, secrets: &[&str]) {
+pub fn assert_none_in(place: &str, text: &str, secrets: &[&str]) {
     assert!(text.len() > 2, "the {place} is empty");
     for spelling in secrets.iter().flat_map(|it| [it.to_string(), BASE64_STANDARD.encode(it)]) {
         assert!(!text.contains(&spelling), "{spelling} is in the {place}: {text}");

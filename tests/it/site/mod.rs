@@ -2,6 +2,9 @@
 
 mod decryption;
 mod keyless;
+mod kustomizations;
+mod overrides;
+mod packing;
 mod sops_files;
 
 use std::{fs, path::Path};
@@ -35,10 +38,10 @@ fn folder(files: &[(&str, &str)]) -> tempfile::TempDir {
     folder
 }
 
-/// Runs `lumper` in `dir` with the words of `line`, no cluster, and this file of keys or none.
+/// Runs `lumper` in `dir` with the words of `line`, no cluster, no other program, and this file of keys or none.
 fn offline(dir: impl AsRef<Path>, keys: Option<&Path>, line: &str) -> Ran {
     let mut lumper = lumper_offline();
-    lumper.env("SOPS_AGE_KEY_FILE", keys.unwrap_or(Path::new("")));
+    lumper.env("PATH", "/nonexistent").env("SOPS_AGE_KEY_FILE", keys.unwrap_or(Path::new("")));
     Ran::of(lumper.current_dir(dir).args(line.split_whitespace()))
 }
 
@@ -51,6 +54,12 @@ fn items(ran: Ran) -> Vec<Value> {
 fn sorted(mut objects: Vec<Value>) -> Vec<Value> {
     objects.sort_by_key(|object| (object["kind"].to_string(), object["metadata"]["name"].to_string()));
     objects
+}
+
+/// What the real kustomize builds.
+fn kustomized(dir: impl AsRef<Path>) -> String {
+    let mut kustomize = std::process::Command::new(tool("kustomize"));
+    stdout_of(kustomize.args(["build", "--load-restrictor=LoadRestrictionsNone"]).arg(dir.as_ref()))
 }
 
 /// Waits until the Ready condition's message has this in it, and returns the message.

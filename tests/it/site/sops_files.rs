@@ -241,12 +241,33 @@ fn what_is_not_decrypted_is_refused_by_name() {
     }
 }
 
+/// What the MAC covers: the values that are not empty, and no keys or comments.
+fn values(name: &str, text: &[u8]) -> Vec<String> {
+    fn leaves(value: &Value) -> Vec<String> {
+        match value {
+            Value::Array(items) => items.iter().flat_map(leaves).collect(),
+            Value::Object(map) => map.values().flat_map(leaves).collect(),
+            leaf => Vec::from_iter((!leaf.is_null() && leaf != "").then(|| leaf.to_string())),
+        }
+    }
+    let mut values = if name.ends_with(".env") {
+        let lines = str::from_utf8(text).unwrap().lines().filter(|line| !line.starts_with('#'));
+        lines.filter_map(|line| Some(line.split_once('=')?.1.to_owned())).filter(|it| !it.is_empty()).collect()
+    } else {
+        leaves(&read_values(name, text).unwrap().into())
+    };
+    values.sort();
+    values
+}
+
 #[test]
 fn no_damage_makes_it_panic_or_yield_another_value() {
     let key = AgeKey::generate();
     let (keyring, mut random) = (key.keyring(), fastrand::Rng::with_seed(2));
     for (name, text) in [("a.yaml", YAML), ("a.json", JSON), ("a.env", DOTENV)] {
-        let encrypted = key.encrypt(name, text, &[]).into_bytes();
+        let encrypted = key.encrypt(name, text, &[]);
+        let wanted = values(name, &key.decrypt(name, &encrypted).unwrap());
+        let encrypted = encrypted.into_bytes();
         for _ in 0..150 {
             let (mut damaged, at) = (encrypted.clone(), random.usize(..encrypted.len()));
             let noise =
@@ -254,8 +275,7 @@ fn no_damage_makes_it_panic_or_yield_another_value() {
             damaged.splice(at..(at + random.usize(..40)).min(encrypted.len()), noise.iter().copied());
             let _ = open(&Place::file(name), &damaged, &Keyring::or_stand_ins(None), Bounds::DEFAULT);
             if let Ok(Some(opened)) = open(&Place::file(name), &damaged, &keyring, Bounds::DEFAULT) {
-                let kept = ["last in the alphabet", "9007199254740993", "Z=a=b"];
-                assert!(kept.iter().any(|it| String::from_utf8_lossy(&opened.text).contains(it)));
+                assert_eq!(values(name, &opened.text), wanted, "{}", String::from_utf8_lossy(&damaged));
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::{
 
 const DECRYPT: &str = "name the Secret with its age key in spec.decryption; a command reads SOPS_AGE_KEY_FILE";
 
-pub(super) fn refuse(object: &Node, file: &Place) -> Result<(), Problem> {
+pub fn refuse_ciphertext(object: &Node, file: &Place) -> Result<(), Problem> {
     if ["mac", "lastmodified"].iter().any(|key| object["sops"].get(key).is_some()) {
         let problem = Problem::manifest("this is encrypted with SOPS, and was not decrypted").at(file.on(object.line));
         return Err(problem.help(format!("{DECRYPT}. Only a file that SOPS has written whole is decrypted")));

@@ -1,0 +1,73 @@
+//! Where in a layer the sources of its kustomizations go.
+//!
+//! They keep their paths where they can. If one lies outside the pallet, all move to a hidden folder together, so that
+//! their paths to each other hold, and a kustomization of one line stands in for each that has moved.
+
+use super::{
+    archive::parent,
+    choose::{KUSTOMIZATIONS, join},
+    disk::{Disk, Paths, relative},
+    folder::Layers,
+    kustomizations::{Builder, Kustomization},
+};
+use crate::manifest::{Problem, to_yaml};
+
+const MOVED: &str = ".sources";
+
+pub(super) struct Carried {
+    pub folder: Kustomization,
+    pub is_component: bool,
+    /// The files that its build has read.
+    pub paths: Paths,
+}
+
+fn is_in(folder: &str, path: &str) -> bool {
+    path.starts_with(&join(folder, ""))
+}
+
+/// `manifests` are the other files of the layers.
+pub(super) fn lay_out(builder: &Builder<'_>, all: &[Carried], manifests: &Layers) -> Result<Layers, Problem> {
+    let stay = all.iter().all(|it| can_stay(builder, it, all, manifests));
+    let mut root = builder.top;
+    for path in all.iter().flat_map(|it| &it.paths) {
+        while !is_in(root, path) {
+            root = parent(root);
+        }
+    }
+    let name = |path: &str| join(if stay { "" } else { MOVED }, &relative(root, path));
+    let (disk, mut layers) = (Disk::new(builder.top, builder.limits), Layers::new());
+    for Carried { folder, is_component, paths } in all {
+        let files = layers.entry(folder.layer.clone()).or_default();
+        for path in paths {
+            files.insert(name(path), disk.bytes(path)?.unwrap_or_default());
+        }
+        if !stay {
+            let to = [format!("./{}", relative(&folder.prefix, &name(&folder.real)))];
+            let stand_in = match is_component {
+                true => {
+                    serde_json::json!({"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component", "components": to})
+                }
+                false => serde_json::json!({"resources": to}),
+            };
+            files.insert(format!("{}{}", folder.prefix, KUSTOMIZATIONS[0]), to_yaml(&stand_in).into());
+        }
+    }
+    Ok(layers)
+}
+
+/// Whether the files are in the pallet's folder, and a site would take none of them for a manifest that is not one.
+fn can_stay(
+    builder: &Builder<'_>,
+    Carried { folder, paths, .. }: &Carried,
+    all: &[Carried],
+    manifests: &Layers,
+) -> bool {
+    let searched = if builder.definition.has_layer_folders() { folder.layer.to_string() } else { String::new() };
+    let is_safe = |path: String| {
+        !is_in(&searched, &path)
+            || all.iter().any(|it| it.folder.layer == folder.layer && path.starts_with(&it.folder.prefix))
+            || manifests.get(&folder.layer).is_some_and(|files| files.contains_key(&path))
+    };
+    join(&folder.real, "") == join(builder.top, &folder.prefix)
+        && paths.iter().all(|path| is_in(builder.top, path) && is_safe(relative(builder.top, path)))
+}
