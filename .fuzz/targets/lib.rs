@@ -22,6 +22,8 @@ pub mod health;
 pub mod kinds;
 #[path = "../../src/manifest/mod.rs"]
 pub mod manifest;
+#[path = "../../src/overlay/mod.rs"]
+pub mod overlay;
 #[path = "../../src/pallet/mod.rs"]
 pub mod pallet;
 #[path = "../../src/render/mod.rs"]
