@@ -18,6 +18,12 @@ pub mod api;
 pub mod manifest;
 
 #[doc(hidden)]
+pub mod secrets;
+
+#[doc(hidden)]
+pub mod overlay;
+
+#[doc(hidden)]
 pub mod pallet;
 
 #[doc(hidden)]

@@ -34,6 +34,8 @@ pub enum ProblemKind {
     TooLarge,
     Manifest,
     Parameter,
+    /// The key of an encrypted file is lacking.
+    Key,
 }
 
 /// An error or a warning about an input.
@@ -106,6 +108,13 @@ impl Warnings {
         } else {
             self.dropped += 1;
         }
+    }
+
+    /// For those that must be among the few that a status shows.
+    pub fn put_first(&mut self, warnings: Vec<Problem>) {
+        self.kept.splice(..0, warnings);
+        self.dropped += self.kept.len().saturating_sub(100);
+        self.kept.truncate(100);
     }
 
     pub fn into_vec(mut self) -> Vec<Problem> {

@@ -36,6 +36,10 @@ impl<'a> Review<'a> {
 
     /// Checks a file, and blanks its test hooks, which keeps the other objects on their lines.
     pub fn file(&mut self, reader: &mut Reader, file: &Place, text: &mut Vec<u8>) -> Result<(), Problem> {
+        // Any edit would break its MAC.
+        if crate::secrets::is_encrypted(text) {
+            return Ok(());
+        }
         // Documents that no `---` separates share their lines, and can only go together.
         let mut spans: Vec<Span> = Vec::new();
         reader.read(file, &text[..], |document| {
@@ -63,7 +67,7 @@ impl<'a> Review<'a> {
         Ok(())
     }
 
-    fn object(&mut self, object: &Node, file: &Place) -> Result<(), Problem> {
+    pub fn object(&mut self, object: &Node, file: &Place) -> Result<(), Problem> {
         if object["metadata"]["annotations"][HELM_HOOK].as_str().map(Hook::parse) == Some(Hook::Dropped) {
             return Ok(());
         }
@@ -120,7 +124,7 @@ impl<'a> Review<'a> {
     }
 }
 
-fn is_test(object: &Node) -> bool {
+pub(super) fn is_test(object: &Node) -> bool {
     let is_test = |hook: &str| matches!(hook.trim(), "test" | "test-success" | "test-failure");
     object["metadata"]["annotations"][HELM_HOOK].as_str().is_some_and(|hooks| hooks.split(',').all(is_test))
 }

@@ -9,8 +9,9 @@ use std::{
 use super::Planner;
 use crate::{
     api::{GroupKind, ObjectId, Reason, Recipe},
+    pallet::release_namespace,
     plan::{
-        Action, Class, Lane, Outcome, RenderFailure, Revision, Wanted,
+        Action, Class, Lane, Outcome, RenderFailure, Revision, Wanted, hooks,
         pass::{Flow, need},
     },
     render::{Compressed, LeftPlaceholders, Object, Redactor, Rendered},
@@ -36,9 +37,11 @@ impl Release {
 pub struct Target {
     pub revision: String,
     pub wanted: Vec<Wanted>,
+    install_order: Option<Vec<Wanted>>,
     /// Kinds that discovery did not tell of, so that the ids of their objects are guesses.
     unknown: BTreeSet<GroupKind>,
-    pub default_namespace: Option<String>,
+    /// The namespaces that are created if they are missing: the default one, and those of charts' releases.
+    pub homes: BTreeSet<String>,
     pub redactor: Arc<Redactor>,
     pub warnings: Vec<String>,
     pub left: LeftPlaceholders,
@@ -46,6 +49,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// The objects in the order of applying.
+    pub fn order(&self, is_update: bool) -> &[Wanted] {
+        self.install_order.as_ref().filter(|_| !is_update).unwrap_or(&self.wanted)
+    }
+
     pub fn is_unknown(&self, id: &ObjectId) -> bool {
         self.unknown.iter().any(|kind| kind.pair() == id.pair())
     }
@@ -67,9 +75,16 @@ fn by_id(objects: Vec<Object>) -> Objects {
 
 struct Memo {
     revision: String,
+    keys: u64,
     /// A render that failed would fail again.
     result: Result<Arc<Target>, Outcome>,
     used: bool,
+}
+
+impl Memo {
+    fn is_of(&self, revision: &Revision) -> bool {
+        self.revision == revision.id() && self.keys == revision.keys()
+    }
 }
 
 #[derive(Default)]
@@ -109,7 +124,7 @@ impl Targets {
 
 impl Planner<'_> {
     pub(super) fn release(&mut self, revision: Arc<Revision>) -> Flow<Release> {
-        let Some(memo) = self.state.targets.memos.iter_mut().find(|memo| memo.revision == revision.id()) else {
+        let Some(memo) = self.state.targets.memos.iter_mut().find(|memo| memo.is_of(&revision)) else {
             return self.render(&revision);
         };
         memo.used = true;
@@ -134,23 +149,26 @@ impl Planner<'_> {
     }
 
     fn render<T>(&mut self, revision: &Arc<Revision>) -> Flow<T> {
-        self.notes.render_failures.get(revision.id()).cloned().map_or(Ok(()), Err)?;
+        self.notes.render_failures.get(&(revision.id().into(), revision.keys())).cloned().map_or(Ok(()), Err)?;
         self.notes.bodies = None;
         let lane = if self.rollout().is_applied(revision.id()) { Lane::Repair } else { Lane::Rollout };
         need(Action::Render(revision.clone(), lane))
     }
 
     pub(super) fn record_render(&mut self, revision: &Revision, rendered: Result<Box<Rendered>, RenderFailure>) {
-        let id = revision.id().to_owned();
-        let is_known = self.state.targets.memos.iter().any(|memo| memo.revision == id);
+        let (id, keys) = (revision.id().to_owned(), revision.keys());
+        let is_known = self.state.targets.memos.iter().any(|memo| memo.is_of(revision));
         let result = match rendered.map(|rendered| *rendered) {
             Ok(Rendered { objects, .. }) if is_known => return self.notes.bodies = Some(Bodies(id, by_id(objects))),
             Ok(Rendered { objects, redactor, warnings, left, default_namespace, unknown_kinds }) => {
+                let wanted = Wanted::list(&objects);
+                let releases = objects.iter().filter_map(|it| release_namespace(&it.place.file, &it.id));
                 let target = Target {
                     revision: id.clone(),
-                    wanted: Wanted::list(&objects),
+                    install_order: hooks::install_order(&objects, &wanted),
+                    wanted,
                     unknown: unknown_kinds,
-                    default_namespace,
+                    homes: releases.map(String::from).chain(default_namespace).collect(),
                     redactor: Arc::new(redactor),
                     warnings: warnings.iter().map(ToString::to_string).collect(),
                     left,
@@ -166,9 +184,9 @@ impl Planner<'_> {
             }
             Err(RenderFailure::Other(failure)) => Err(failure),
         };
-        self.notes.render_failures.extend(result.clone().err().map(|failure| (id.clone(), failure)));
+        self.notes.render_failures.extend(result.clone().err().map(|failure| ((id.clone(), keys), failure)));
         if !is_known && result.as_ref().err().is_none_or(|failure| failure.class() == Class::Stalled) {
-            self.state.targets.memos.push(Memo { revision: id, result, used: true });
+            self.state.targets.memos.push(Memo { revision: id, keys, result, used: true });
         }
     }
 
