@@ -30,6 +30,7 @@ fn init_overwrites_nothing() {
 
 #[test]
 fn every_example_lints_clean_and_renders_with_the_values_of_its_unpacked_pallet() {
+    crate::support::tool("helm");
     let shop = in_repository("examples/shop");
     let found: Vec<Value> = serde_json::from_str(&run("lumper", in_repository("examples"), "lint -o json")).unwrap();
     // The examples run with no set-up, for which their passwords need defaults.

@@ -1,0 +1,2 @@
+image: nats:2.11
+memory: 32Mi

@@ -1,0 +1,5 @@
+resources:
+  - ../../base
+  - payments.yaml
+replicas:
+  - {name: kiosk, count: 2}

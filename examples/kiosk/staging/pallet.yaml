@@ -1,0 +1,4 @@
+name: kiosk-staging
+namespace: kiosk-staging
+charts:
+  - {name: queue, chart: ../charts/queue}
