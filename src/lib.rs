@@ -38,6 +38,8 @@ pub mod schema;
 #[doc(hidden)]
 pub mod render;
 
+mod migrate;
+
 #[doc(hidden)]
 pub mod registry;
 

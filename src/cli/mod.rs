@@ -18,6 +18,7 @@ mod inspect;
 mod install;
 mod leadership;
 mod lint;
+mod migrate;
 mod named;
 mod output;
 mod overrides;
@@ -91,6 +92,9 @@ enum Command {
     Resume(steer::Followed),
     /// Show what deleting a Shipment or pallet would take with it, ask, and delete it
     Delete(delete::Args),
+    /// Carry another tool's repository over
+    #[command(subcommand)]
+    Migrate(migrate::Command),
     /// Make the controller's container image, with no container engine
     #[command(subcommand)]
     Image(image::Command),
@@ -127,6 +131,7 @@ impl Command {
             Self::Suspend(args) => steer::suspend(args).await,
             Self::Resume(args) => steer::resume(args).await,
             Self::Delete(args) => delete::run(args).await,
+            Self::Migrate(command) => migrate::run(command),
             Self::Image(command) => image::run(command).await,
             Self::Install(args) => install::run(args).await,
             Self::Uninstall(args) => uninstall::run(args).await,

@@ -1,7 +1,9 @@
 //! The placeholders of one string. The forms and their quirks are those of `flux envsubst --strict`, so that an artifact
 //! made for Flux means the same here.
 
-use crate::pallet::glob;
+use std::collections::BTreeMap;
+
+use crate::{manifest::Bounds, pallet::glob};
 
 const DEEPEST: usize = 16;
 
@@ -58,6 +60,24 @@ pub(super) fn expand<'t>(
     }
     out.push_str(parser.rest);
     Ok(Expansion { text: out, uses: parser.uses, whole })
+}
+
+/// Replaces the placeholders of these names. With `is_strict`, as in Flux, every `${` starts one.
+pub fn expand_with(text: &str, values: &BTreeMap<String, String>, is_strict: bool) -> Option<String> {
+    struct Given<'a>(&'a BTreeMap<String, String>, bool);
+    impl Variables for Given<'_> {
+        fn is_strict(&self) -> bool {
+            self.1
+        }
+        fn has(&self, name: &str) -> bool {
+            self.0.contains_key(name)
+        }
+        fn get(&self, name: &str) -> Option<&str> {
+            self.0.get(name).map(String::as_str)
+        }
+    }
+    let mut budget = Bounds::DEFAULT.document_size;
+    Some(expand(text, &Given(values, is_strict), &mut budget).ok()?.text)
 }
 
 /// The name that `text` starts with, and what follows it.

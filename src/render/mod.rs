@@ -30,6 +30,7 @@ mod tests;
 
 pub use compressed::Compressed;
 pub use draft::{Draft, read};
+pub use expand::expand_with;
 pub use left::LeftPlaceholders;
 pub use lint::{Findings, lint};
 pub use mask::mask_former;

@@ -1,0 +1,162 @@
+//! Which clusters are found, and what their Shipments say.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::{
+    super::{folder, refusal},
+    Migrated, flux, kustomization, run,
+};
+use crate::support::{
+    manifests::{config_map, namespace},
+    shop,
+};
+
+fn dependencies(entries: &Value) -> Vec<String> {
+    let name = |it: &Value| it["name"].as_str().unwrap().to_owned();
+    let line = |entry: &Value| {
+        let others = entry["dependsOn"].as_array().into_iter().flatten().map(name);
+        Vec::from_iter([name(entry) + ":"].into_iter().chain(others)).join(" ")
+    };
+    entries.as_array().unwrap().iter().map(line).collect()
+}
+
+#[test]
+fn a_kustomization_that_only_holds_others_hands_its_waiting_on() {
+    let after = |name: &str| json!({"dependsOn": [{"name": name}], "wait": true});
+    let roots = [
+        kustomization("base", "base", json!({})),
+        kustomization("infra", "infra", after("base")),
+        kustomization("apps", "apps", after("infra")),
+    ];
+    let repo = Migrated::from(&[
+        ("clusters/a/all.yaml", &roots.concat()),
+        ("base/a.yaml", &config_map("base", "")),
+        ("infra/all.yaml", &(kustomization("dns", "dns", json!({})) + &kustomization("infra", "infra", after("base")))),
+        ("dns/a.yaml", &config_map("dns", "")),
+        ("apps/all.yaml", &(namespace("shop") + &kustomization("shop/dns", "till", after("nothing")))),
+        ("till/a.yaml", &config_map("till", "")),
+    ]);
+    assert_eq!(dependencies(&repo.entries("a")), ["base:", "dns: base", "apps: dns", "shop-dns: apps dns"]);
+    assert!(repo.said.contains("the pallet shop-dns does not wait for Kustomization shop/nothing"), "{}", repo.said);
+}
+
+#[test]
+fn an_oci_repository_becomes_an_entry_and_a_check_that_lumper_lacks_is_never_dropped() {
+    let source = |name: &str, verify: Value| {
+        let secret = json!({"name": "pull"});
+        let url = format!("oci://registry.test/apps/{name}");
+        flux(
+            "OCIRepository",
+            name,
+            json!({"url": url, "ref": {"semver": "1.x"}, "secretRef": secret, "verify": verify}),
+        )
+    };
+    let reader = |name: &str, from: &str, path: &str| {
+        let more = json!({
+            "sourceRef": {"kind": "OCIRepository", "name": from},
+            "targetNamespace": "shop",
+            "serviceAccountName": "deployer",
+            "postBuild": {"substitute": {"id": "0042"}},
+        });
+        kustomization(name, path, more)
+    };
+    let readers =
+        reader("till", "web", "./till/") + &reader("again", "web", "other") + &reader("signed", "keyless", "");
+    let sources =
+        source("web", json!({"secretRef": {"name": "keys"}})) + &source("keyless", json!({"provider": "cosign"}));
+    let repo = Migrated::from(&[
+        ("clusters/a/all.yaml", &(readers + &kustomization("sources", "sources", json!({})))),
+        ("sources/all.yaml", &sources),
+    ]);
+    let named = |name: &str| json!({"name": name, "namespace": "flux-system"});
+    let entry = |path: &str| {
+        json!({
+            "name": "web", "repo": "registry.test/apps", "semver": "1.x", "path": path, "prune": true,
+            "creds": named("pull"), "verify": {"secretRef": named("keys")}, "serviceAccount": named("deployer"),
+            "targetNamespace": "shop", "parameters": {"id": "0042"},
+        })
+    };
+    let beside = &repo.documents("a/shipment.yaml")[1];
+    assert_eq!((&repo.entries("a")[2], &beside["spec"]), (&entry("other"), &entry("till")));
+    assert_eq!(beside["metadata"]["name"], "a-till");
+    assert_eq!(repo.names("a/cluster"), ["Kustomization/signed"]);
+    assert_eq!(repo.names("a/sources"), ["OCIRepository/keyless"]);
+}
+
+#[test]
+fn each_cluster_gets_its_own_pallets_and_flux_itself_is_left_out() {
+    let generator = |name: &str| {
+        let copy = json!([{"from": format!("@all/apps/{name}/**"), "to": "@artifact/app/"}]);
+        let sources = json!([{"alias": "all", "kind": "GitRepository", "name": "flux-system"}]);
+        flux("ArtifactGenerator", "parts", json!({"sources": sources, "artifacts": [{"name": "app", "copy": copy}]}))
+            + &kustomization("app", "app", json!({"sourceRef": {"kind": "ExternalArtifact", "name": "app"}}))
+    };
+    let sync = |name: &str| {
+        let settings = json!({"postBuild": {"substitute": {"site": name}}});
+        kustomization("flux-system", &format!("./sites/{name}"), settings) + &namespace("flux-system")
+    };
+    let repo = Migrated::from(&[
+        (".sourceignore", "draft.yaml"),
+        ("sites/north/flux-system/gotk-sync.yaml", &sync("north")),
+        ("sites/north/flux-system/kustomization.yaml", "resources: [gotk-sync.yaml]"),
+        ("sites/north/app.yaml", &(generator("north") + &config_map("own", "${site}"))),
+        ("sites/south/flux-system/gotk-sync.yaml", &sync("south")),
+        ("sites/south/app.yaml", &generator("south")),
+        ("apps/north/a.yaml", &config_map("north", "")),
+        ("apps/south/a.yaml", &config_map("south", "")),
+        ("apps/south/draft.yaml", "not: [yaml"),
+    ]);
+    assert_eq!([repo.names("north/app"), repo.names("south/app")], [["ConfigMap/north"], ["ConfigMap/south"]]);
+    assert_eq!(Vec::from_iter(repo.rendered("north/cluster").iter().map(|it| &it["data"]["value"])), ["north"]);
+    assert_eq!(dependencies(&repo.entries("south")), ["app:"]);
+    assert!(repo.said.contains("lumper push out/south/app registry.test/pallets/south/app:latest"), "{}", repo.said);
+}
+
+#[test]
+fn a_cluster_is_found_in_other_layouts_and_a_mistake_writes_nothing() {
+    let (start, settings) = (kustomization("app", "./k8s/app", json!({})), config_map("a", ""));
+    let dir = folder([
+        ("loose/sync.yaml", &*start),
+        ("loose/k8s/app/a.yaml", &settings),
+        ("two/clusters/a/sync.yaml", &start),
+        ("two/clusters/b/sync.yaml", "kind: [broken"),
+        ("two/k8s/app/a.yaml", &settings),
+    ]);
+    run("lumper", &dir, "migrate flux loose -o first");
+    run("lumper", &dir, "migrate flux two/clusters/a/");
+    for pallet in ["first/cluster/app", "lumper/a/app"] {
+        assert_eq!(super::super::rendered(&dir, pallet).len(), 1);
+    }
+    for (args, words) in [
+        ("loose -o first", "first is there already"),
+        ("loose/k8s -o out", "no Flux Kustomization"),
+        ("loose/sync.yaml -o out", "this is a file"),
+        ("two -o out --cluster clusters/c", "no folder \"clusters/c\""),
+        ("two -o out --cluster clusters/a --cluster clusters/b", "clusters/b/sync.yaml:"),
+    ] {
+        let said = refusal(&dir, &format!("migrate flux {args}"));
+        assert!(said.contains(words), "{args}: {said}");
+    }
+    assert_eq!(fs::read_dir(&dir).unwrap().count(), 4);
+}
+
+#[tokio::test]
+async fn the_printed_commands_bring_the_cluster_up() {
+    let shop = shop().await;
+    let settings = |more: Value| crate::support::merged(json!({"targetNamespace": shop.name}), more);
+    let roots = kustomization("web", "web", settings(json!({"dependsOn": [{"name": "db"}], "timeout": "1m30s"})))
+        + &kustomization("db", "db", settings(json!({"force": true})));
+    let cluster = format!("clusters/{}/all.yaml", shop.name);
+    let dir = folder([(&*cluster, roots), ("web/a.yaml", config_map("web", "")), ("db/a.yaml", config_map("db", ""))]);
+    let said = run("lumper", &dir, &format!("migrate flux . --repo {}", shop.repo));
+    for push in said.lines().filter_map(|line| line.strip_prefix("  lumper ")) {
+        run("lumper", &dir, push);
+    }
+    let file = dir.path().join(said.split("kubectl apply -f ").nth(1).unwrap());
+    shop.kubectl(&["apply", "--validate=strict", "-f", file.to_str().unwrap()]);
+    shop.kubectl(&["label", "shipment", &shop.name, &format!("shop={}", shop.name)]);
+    shop.pallet("web").ready().await;
+    assert!(shop.has("ConfigMap/web").await && shop.has("ConfigMap/db").await);
+}
