@@ -153,7 +153,7 @@ impl Unit {
     }
 
     fn locate(&self, place: Option<Place>) -> Option<Place> {
-        let Place { file, line } = place?;
+        let Place { file, line, .. } = place?;
         let is_lone_file =
             self.only.is_none() && !self.path.is_dir() && !source::describes_folder(&units::name(&self.path));
         let path = match source::layout(&self.path) {
@@ -162,7 +162,7 @@ impl Unit {
             None => self.root.join(&*file),
         };
         let shown = path.strip_prefix(".").ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(&path);
-        Some(Place { line, ..source::place(shown) })
+        Some(line.into_iter().fold(source::place(shown), |file, line| file.on(line)))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use granit_parser::{Event, ScalarStyle, Tag};
 
-use super::{Data, Node, Place, Problem, Reader, Scalar, Style, decode_base64};
+use super::{Data, Dialect, Node, Place, Problem, Reader, Scalar, Style, decode_base64};
 
 /// What a node is reckoned to cost, besides its text.
 const NODE_SIZE: usize = 16;
@@ -137,7 +137,8 @@ impl<'a> Builder<'a> {
     }
 
     fn last_of_each(&mut self, mut entries: Vec<Entry>) -> Result<Vec<(String, Node)>, Problem> {
-        entries.sort_by(|a, b| a.key.cmp(&b.key));
+        let written_wins = |entry: &Entry| self.reader.dialect == Dialect::Kustomize && entry.written.is_some();
+        entries.sort_by(|a, b| a.key.cmp(&b.key).then_with(|| written_wins(a).cmp(&written_wins(b))));
         let mut map: Vec<(String, Node)> = Vec::with_capacity(entries.len());
         let mut earlier = None;
         for Entry { key, value, written } in entries {
@@ -160,6 +161,7 @@ impl<'a> Builder<'a> {
         let help = match (key, &self.open[..]) {
             ("kind" | "items", []) => Some("put a line with `---` between two objects"),
             ("kind", [root, _]) if is_items(root) => Some("start each item of the list with `- `"),
+            _ if self.reader.dialect == Dialect::Kustomize => Some("remove one; kustomize takes neither"),
             _ => None,
         };
         let problem =
@@ -192,9 +194,7 @@ impl<'a> Builder<'a> {
                 Ok(())
             }
             Content::Map(entries, pending) => match pending.take() {
-                None => {
-                    key(node, self.reader.verbatim_keys).map(|key| *pending = Some(key)).map_err(|error| (line, error))
-                }
+                None => key(node, self.reader.dialect).map(|key| *pending = Some(key)).map_err(|error| (line, error)),
                 Some(Key::Merge(line)) => merge(entries, node).map_err(|error| (line, error)),
                 Some(Key::Named(key, line)) => {
                     if node.spelling().is_none_or(str::is_empty) {
@@ -209,7 +209,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn key(node: Node, verbatim: bool) -> Result<Key, Problem> {
+fn key(node: Node, dialect: Dialect) -> Result<Key, Problem> {
     let Data::Scalar(text, style) = node.data else {
         return Err(Problem::manifest("a key is a list or a map")
             .help("quote a value that starts with `{{`; if this is a template, render it before packing"));
@@ -219,7 +219,11 @@ fn key(node: Node, verbatim: bool) -> Result<Key, Problem> {
     }
     let text = match Scalar::resolve(&text) {
         Scalar::Text(_) => text,
-        _ if verbatim || style != Style::Plain => text,
+        _ if dialect == Dialect::VerbatimKeys || style != Style::Plain => text,
+        Scalar::Bool(_) if dialect == Dialect::Kustomize && !matches!(&*text.to_lowercase(), "true" | "false") => text,
+        _ if dialect == Dialect::Kustomize => {
+            return Err(Problem::manifest("kustomize takes only strings as keys").help("quote the key"));
+        }
         other => other.key().ok_or_else(|| Problem::manifest("a key is null").help("quote the key"))?,
     };
     Ok(Key::Named(text, node.line))

@@ -18,6 +18,6 @@ pub use encoding::{decode_base64, to_plain_text};
 pub use node::{Data, Node, Style};
 pub use object::objects;
 pub use problem::{Place, Problem, ProblemKind, Warnings, nearest};
-pub use reader::{Bounds, Document, Reader, read_values};
+pub use reader::{Bounds, Dialect, Document, Reader, read_values};
 pub use scalar::Scalar;
 pub use write::{push_as_yaml, to_yaml};

@@ -6,17 +6,40 @@ use std::{fmt, sync::Arc};
 pub struct Place {
     pub file: Arc<str>,
     pub line: Option<u32>,
+    /// The other files that have put values into an object of this one, as a patch does.
+    others: Option<Arc<Vec<Arc<str>>>>,
 }
+
+/// A node's line with this bit set is in another file. The bits below it hold the file's number, then the line.
+const ELSEWHERE: u32 = 1 << 31;
+const LINE_BITS: u32 = 21;
 
 impl Place {
     /// A file as a whole.
     pub fn file(file: impl Into<Arc<str>>) -> Self {
-        Self { file: file.into(), line: None }
+        Self { file: file.into(), line: None, others: None }
     }
 
-    /// A line of the same file.
+    /// A line of the same file, or one that `line_in` gave.
     pub fn on(&self, line: u32) -> Self {
-        Self { file: self.file.clone(), line: Some(line) }
+        let number = line.checked_sub(ELSEWHERE).map(|rest| (rest >> LINE_BITS) as usize);
+        match self.others.as_ref().and_then(|others| others.get(number?)) {
+            Some(file) => Self { line: Some(line % (1 << LINE_BITS)), ..Self::file(file.clone()) },
+            None => Self { line: Some(line), ..self.clone() },
+        }
+    }
+
+    /// What a node of this file's object holds as its line when it came from another file, unless there is no room.
+    pub fn line_in(&mut self, file: &Arc<str>, line: u32) -> Option<u32> {
+        let others = Arc::make_mut(self.others.get_or_insert_default());
+        let number = others.iter().rposition(|other| other == file).unwrap_or(others.len());
+        if number >= (ELSEWHERE >> LINE_BITS) as usize || line >= 1 << LINE_BITS {
+            return None;
+        }
+        if number == others.len() {
+            others.push(file.clone());
+        }
+        Some(ELSEWHERE | (number as u32) << LINE_BITS | line)
     }
 }
 

@@ -23,9 +23,18 @@ pub struct Bounds {
 impl Bounds {
     pub const DEFAULT: Self = Self { document_size: 16 << 20, depth: 200, alias_size: 16 << 20 };
 
-    pub(super) fn too_deep(&self) -> Problem {
+    pub fn too_deep(&self) -> Problem {
         Problem::too_large(format!("a document is nested more than {} deep", self.depth), "--max-depth")
     }
+}
+
+/// How the keys of a map are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Kubectl,
+    VerbatimKeys,
+    /// As kustomize reads an object: a key is a string, is not repeated, and wins over a `<<` below it.
+    Kustomize,
 }
 
 pub struct Document {
@@ -37,7 +46,7 @@ pub struct Document {
 /// One reader serves all the files of an artifact, so that a bomb gains nothing by being spread over many.
 pub struct Reader {
     pub(super) bounds: Bounds,
-    pub(super) verbatim_keys: bool,
+    pub(super) dialect: Dialect,
     pub(super) read: usize,
     pub(super) copied: usize,
     pub warnings: Warnings,
@@ -50,12 +59,17 @@ enum Failure {
 
 impl Reader {
     pub fn new(bounds: Bounds) -> Self {
-        Self { bounds, verbatim_keys: false, read: 0, copied: 0, warnings: Warnings::default() }
+        Self { bounds, dialect: Dialect::Kubectl, read: 0, copied: 0, warnings: Warnings::default() }
     }
 
     /// For Lumper's own files, where the key `n` is a name and not `false`.
     pub fn with_verbatim_keys(self) -> Self {
-        Self { verbatim_keys: true, ..self }
+        Self { dialect: Dialect::VerbatimKeys, ..self }
+    }
+
+    /// For the files that are read from now on.
+    pub fn set_dialect(&mut self, dialect: Dialect) {
+        self.dialect = dialect;
     }
 
     /// Calls `each` with every document that is not empty.

@@ -1,8 +1,34 @@
 //! Kustomizations, built in memory. The result equals kustomize 5.8's, or the build is refused.
+//!
+//! A folder's file is read into steps (`kustomization`, `plugins`), which `build` runs over the objects gathered so far
+//! (`objects`). Each step is one of the `filters`, led by tables of fields (`config`, `defaults`, `kinds`). They work on
+//! a `tree` that holds what kustomize knows of each value, since its oddities show in its output.
 
+mod budget;
+mod build;
+mod config;
+mod defaults;
+mod fault;
+mod field_spec;
+mod fields;
+mod filters;
+mod kinds;
+mod kustomization;
+mod label_selector;
+mod leaf;
+mod load;
+mod object;
+mod objects;
+mod order;
+mod pattern;
+mod plugins;
+mod select;
+mod tree;
+
+use self::{budget::Budget, build::Build, load::Loader};
 use crate::{
     api::{Image, Patch},
-    manifest::{self, Bounds, Node, Place, Problem, Reader, Warnings},
+    manifest::{Bounds, Node, Place, Problem, Warnings},
 };
 
 /// An artifact's files. A path is clean and starts at the artifact's root, which is the empty path.
@@ -75,51 +101,30 @@ pub fn build(
     limits: &Limits,
     warnings: &mut Warnings,
 ) -> Result<Vec<Resource>, Error> {
-    let join = |name: &str| {
-        let mut parts = Vec::new();
-        for part in folder.split('/').chain(name.split('/')).filter(|part| !["", "."].contains(part)) {
-            if part == ".." { drop(parts.pop()) } else { parts.push(part) }
-        }
-        parts.join("/")
-    };
-    let (mut reader, mut found) = (Reader::new(limits.bounds), Vec::new());
-    let mut read = |path: &str| {
-        let bytes = files.read(path)?.ok_or_else(|| Problem::manifest("no such file").at(Place::file(path)))?;
-        reader.read_all(&Place::file(path), &bytes)
-    };
-    for kustomization in read(&join("kustomization.yaml"))? {
-        for path in kustomization["resources"].items().iter().filter_map(Node::as_str).map(join) {
-            if files.is_folder(&path) {
-                found.extend(build(files, &path, limits, warnings)?);
-                continue;
-            }
-            let file = Place::file(path.as_str());
-            for root in read(&path)? {
-                found.extend(
-                    manifest::objects(root, &file)?.into_iter().map(|node| Resource { node, file: file.clone() }),
-                );
-            }
-        }
-    }
-    Ok(found)
+    run(files, limits, warnings, |build| build.folder(folder))
 }
 
 /// What a kustomization in `home` gives that lists `inputs` and has the fields of `overrides`.
 pub fn customise(
     files: &dyn Files,
-    _home: &str,
+    home: &str,
     inputs: Vec<Input>,
     overrides: &Overrides<'_>,
     limits: &Limits,
     warnings: &mut Warnings,
 ) -> Result<Customised, Error> {
-    let mut resources = Vec::new();
-    for input in inputs {
-        match input {
-            Input::Folder(folder) => resources.extend(build(files, &folder, limits, warnings)?),
-            Input::Resource(resource) => resources.push(resource),
-        }
-    }
-    let (matched_patches, matched_images) = (vec![false; overrides.patches.len()], vec![false; overrides.images.len()]);
-    Ok(Customised { resources, matched_patches, matched_images })
+    run(files, limits, warnings, |build| build.site(home, inputs, overrides))
+}
+
+fn run<T>(
+    files: &dyn Files,
+    limits: &Limits,
+    warnings: &mut Warnings,
+    work: impl FnOnce(&mut Build<'_>) -> fault::Result<T>,
+) -> Result<T, Error> {
+    let budget = Budget::new(limits);
+    let mut build = Build::new(Loader::new(files, &budget));
+    let outcome = work(&mut build).map_err(|fault| fault.placed(|at| build.loader.place(at)));
+    build.loader.into_warnings().into_iter().for_each(|warning| warnings.push(warning));
+    outcome
 }
