@@ -32,7 +32,7 @@ spec:
       containers:
         - name: main
           image: app:{{ $.Values.tag }}
-          resources: {limits: {cpu: 0.5, memory: null}}
+          resources: {limits: {cpu: 0.5}}
 {{- end }}
 "#;
 
@@ -115,7 +115,7 @@ async fn a_chart_installs_upgrades_and_goes_with_the_namespace_that_its_hooks_ne
     let pallet = shop.unpack("till", json!({"tag": "v1", "parameters": {"tag": "1"}})).await;
     pallet.ready().await;
     shop.gone("Job/@shop@-web/certify").await;
-    pallet.request().await.ready().await;
+    pallet.set(json!({"interval": "1h"})).await.ready().await;
     assert_eq!(runs(), 1);
 
     pallet.set(json!({"parameters": {"tag": "2"}})).await.ready().await;
