@@ -10,9 +10,11 @@ pub mod api {
     mod health_rule;
     mod id;
     pub mod names;
+    mod namespaced_name;
+    mod overrides;
     mod render;
 
-    pub use self::{digest::*, directives::*, health_rule::*, id::*, render::*};
+    pub use self::{digest::*, directives::*, health_rule::*, id::*, namespaced_name::*, overrides::*, render::*};
 }
 #[path = "../../src/health/mod.rs"]
 pub mod health;
@@ -20,12 +22,16 @@ pub mod health;
 pub mod kinds;
 #[path = "../../src/manifest/mod.rs"]
 pub mod manifest;
+#[path = "../../src/overlay/mod.rs"]
+pub mod overlay;
 #[path = "../../src/pallet/mod.rs"]
 pub mod pallet;
 #[path = "../../src/render/mod.rs"]
 pub mod render;
 #[path = "../../src/schema/mod.rs"]
 pub mod schema;
+#[path = "../../src/secrets/mod.rs"]
+pub mod secrets;
 
 use std::collections::BTreeMap;
 
@@ -46,7 +52,7 @@ pub fn render(config: (&str, &[u8]), layers: &[&[u8]], options: &Options) -> Res
     };
     let layers: Vec<_> = layers.iter().map(|layer| describe(LAYER_TYPE, layer)).collect();
     let manifest = json!({"config": describe(config.0, config.1), "layers": layers}).to_string().into();
-    let packed = Packed { manifest, blobs, warnings: Vec::new() };
+    let packed = Packed { manifest, blobs, ..Packed::default() };
     // Small limits are reached more often, and sooner.
     let size = Size(1 << 20);
     let limits = Limits { max_unpacked_size: size, max_document_size: size, max_alias_size: size, ..Limits::default() };
