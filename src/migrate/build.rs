@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Folder,
-    clusters::Reach,
+    clusters::{FLUX_FOLDER, Reach},
     object::{Object, is_set, items, text},
     tree::{Tree, join},
 };
@@ -41,7 +41,7 @@ impl Files for Builder<'_> {
     }
 
     fn is_folder(&self, path: &str) -> bool {
-        self.tree.is_folder(path)
+        self.tree.is_folder(path) || self.files.borrow().contains_key(&join(path, KUSTOMIZATIONS[0]))
     }
 }
 
@@ -62,15 +62,16 @@ impl<'a> Builder<'a> {
         Self { tree, files: RefCell::default() }
     }
 
-    /// Has a folder's kustomization yield nothing.
-    pub fn without(mut self, folder: &str) -> Self {
-        self.files.get_mut().extend(self.tree.kustomization(folder).zip(Some(to_yaml(&empty_kustomization()).into())));
+    /// Stands an empty kustomization in for a folder that the tree lacks, and that another kustomization may list.
+    pub fn with_empty(mut self, folder: &str) -> Self {
+        self.files.get_mut().insert(join(folder, KUSTOMIZATIONS[0]), to_yaml(&empty_kustomization()).into());
         self
     }
 
     pub fn build(mut self, spec: &Value, reach: Reach, limits: &Limits) -> Result<Build, Problem> {
         let missing = || Problem::manifest(format!("its source has no folder {:?}", text(&spec["path"])));
-        let folder = folder_of(spec).filter(|folder| self.is_folder(folder)).ok_or_else(missing)?;
+        let is_there = |folder: &String| self.is_folder(folder) || self.is_folder(&join(folder, FLUX_FOLDER));
+        let folder = folder_of(spec).filter(is_there).ok_or_else(missing)?;
         let own = self.tree.kustomization(&folder);
         let written = match &own {
             Some(path) => read_values(path, &self.read(path)?.unwrap_or_default())?.into_iter().next(),

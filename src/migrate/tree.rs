@@ -105,8 +105,16 @@ impl Tree {
     }
 
     /// The same place, in the repository.
-    pub(super) fn origin(&self, place: Place) -> Place {
-        self.files.get(&*place.file).map_or(place.clone(), |origin| Place { file: origin.as_str().into(), ..place })
+    pub(super) fn origin(&self, mut place: Place) -> Place {
+        if let Some(origin) = self.files.get(&*place.file) {
+            place.file = origin.as_str().into();
+        }
+        place
+    }
+
+    pub(super) fn without(&self, folder: &str) -> Self {
+        let prefix = join(folder, "");
+        self.with(self.files.clone().into_iter().filter(|(path, _)| !path.starts_with(&prefix)))
     }
 }
 

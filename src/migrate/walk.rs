@@ -113,8 +113,7 @@ impl Walk<'_> {
     fn root(&mut self, start: &Start) -> Result<Unit, Problem> {
         let flux_folder = join(&start.folder, FLUX_FOLDER);
         let is_bootstrapped = self.served.has(&join(&flux_folder, "gotk-sync.yaml"));
-        let builder = || Builder::new(&self.served);
-        let flux = builder().build(&json!({"path": flux_folder}), Reach::Everything, self.limits);
+        let flux = Builder::new(&self.served).build(&json!({"path": flux_folder}), Reach::Everything, self.limits);
         let flux = flux.map(|build| build.objects).unwrap_or_default();
         let is_own =
             |it: &&Object| it.role() == Role::Kustomization && folder_of(it.spec()).as_ref() == Some(&start.folder);
@@ -128,7 +127,9 @@ impl Walk<'_> {
             }
             Object { place, value }
         });
-        let builder = if is_bootstrapped { builder().without(&flux_folder) } else { builder() };
+        let rest = self.served.without(&flux_folder);
+        let builder =
+            if is_bootstrapped { Builder::new(&rest).with_empty(&flux_folder) } else { Builder::new(&self.served) };
         let build = builder.build(kustomization.spec(), start.reach, self.limits)?;
         self.own_source = flux.into_iter().find(|it| kustomization.sources().contains(&it.id()));
         let variables = Variables::of(&kustomization);

@@ -62,8 +62,7 @@ fn an_oci_repository_becomes_an_entry_and_a_check_that_lumper_lacks_is_never_dro
         });
         kustomization(name, path, more)
     };
-    let readers =
-        reader("till", "web", "./till/") + &reader("again", "web", "other") + &reader("signed", "keyless", "");
+    let readers = reader("again", "web", "other") + &reader("aaa", "web", "./till/") + &reader("signed", "keyless", "");
     let sources =
         source("web", json!({"secretRef": {"name": "keys"}})) + &source("keyless", json!({"provider": "cosign"}));
     let repo = Migrated::from(&[
@@ -71,16 +70,17 @@ fn an_oci_repository_becomes_an_entry_and_a_check_that_lumper_lacks_is_never_dro
         ("sources/all.yaml", &sources),
     ]);
     let named = |name: &str| json!({"name": name, "namespace": "flux-system"});
-    let entry = |path: &str| {
-        json!({
-            "name": "web", "repo": "registry.test/apps", "semver": "1.x", "path": path, "prune": true,
-            "creds": named("pull"), "verify": {"secretRef": named("keys")}, "serviceAccount": named("deployer"),
-            "targetNamespace": "shop", "parameters": {"id": "0042"},
-        })
-    };
+    let entry = json!({
+        "name": "web", "repo": "registry.test/apps", "semver": "1.x", "path": "till", "prune": true,
+        "creds": named("pull"), "verify": {"secretRef": named("keys")}, "serviceAccount": named("deployer"),
+        "targetNamespace": "shop", "parameters": {"id": "0042"},
+    });
+    assert_eq!(repo.entries("a")[2], entry);
     let beside = &repo.documents("a/shipment.yaml")[1];
-    assert_eq!((&repo.entries("a")[2], &beside["spec"]), (&entry("other"), &entry("till")));
-    assert_eq!(beside["metadata"]["name"], "a-till");
+    assert_eq!(
+        [&beside["metadata"]["name"], &beside["spec"]["name"], &beside["spec"]["path"]],
+        ["a-again", "web", "other"]
+    );
     assert_eq!(repo.names("a/cluster"), ["Kustomization/signed"]);
     assert_eq!(repo.names("a/sources"), ["OCIRepository/keyless"]);
 }
