@@ -10,7 +10,7 @@ use std::{
 use super::{
     Limits,
     archive::parent,
-    choose::{KUSTOMIZATIONS, file_name},
+    choose::{KUSTOMIZATIONS, file_name, join},
 };
 use crate::{
     manifest::{Place, Problem, Warnings},
@@ -105,32 +105,27 @@ impl<'a> Disk<'a> {
             overlay::Error::Invalid(problem) => overlay::Error::Invalid(self.locate(problem)),
         })?;
         for Resource { file, .. } in &mut resources {
-            file.file = relative(self.top, &file.file).into();
+            *file = file.renamed(|path| relative(self.top, path));
         }
         warnings.extend(found.into_vec().into_iter().map(|warning| self.locate(warning)));
         Ok(resources)
     }
 
     fn locate(&self, Problem { place, cause, help, kind }: Problem) -> Problem {
-        // A longer path comes after those that it starts with.
         let read = self.read.borrow();
-        let folders = BTreeSet::from_iter(read.iter().map(|path| parent(path)).chain([self.top, parent(self.top)]));
+        let above = self.top.match_indices('/').map(|(end, _)| &self.top[..end]).chain([self.top]);
+        let folders = BTreeSet::from_iter(read.iter().map(|path| parent(path)).chain(above));
+        let shown = |path: &str| Some(relative(self.top, path)).filter(|it| !it.is_empty()).unwrap_or(".".into());
         let shorten = |text: String| {
-            folders
-                .iter()
-                .rev()
-                .filter(|folder| folder.contains('/') || **folder == self.top && !folder.is_empty())
-                .fold(text, |text, folder| match relative(self.top, folder) {
-                    here if here.is_empty() => text.replace(&format!("{folder}/"), "").replace(folder, "."),
-                    shown => text.replace(folder, &shown),
-                })
+            // The deepest first. A single name may well be a word.
+            let folders = folders.iter().rev().filter(|folder| folder.contains('/'));
+            folders.fold(text, |text, folder| {
+                text.replace(&format!("{folder}/"), &join(&relative(self.top, folder), ""))
+                    .replace(folder, &shown(folder))
+            })
         };
-        let is_on_disk = |file: &str| file.split('/').next() == self.top.split('/').next() || read.contains(file);
-        let place = place.map(|place| match relative(self.top, &place.file) {
-            _ if !is_on_disk(&place.file) => place,
-            here if here.is_empty() => Place::file("."),
-            shown => Place { file: shown.into(), ..place },
-        });
+        let is_on_disk = |path: &str| read.contains(path) || absolute(path).is_dir();
+        let place = place.map(|place| place.renamed(|path| if is_on_disk(path) { shown(path) } else { path.into() }));
         Problem { place, cause: shorten(cause), help: help.map(shorten), kind }
     }
 
@@ -150,8 +145,9 @@ impl<'a> Disk<'a> {
 
 impl Files for Disk<'_> {
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>, Problem> {
-        let Some(bytes) = self.bytes(path)? else { return Ok(None) };
+        let Some(bytes) = self.bytes(path).transpose() else { return Ok(None) };
         self.read.borrow_mut().insert(path.into());
+        let bytes = bytes?;
         let is_linked = || real_path(&absolute(parent(path))).is_ok_and(|real| real != parent(path));
         if KUSTOMIZATIONS.contains(&file_name(path)) && memchr::memmem::find(&bytes, b"../").is_some() && is_linked() {
             self.linked.replace(Some(Place::file(path)));

@@ -138,7 +138,11 @@ impl Builder<'_> {
             built.map_err(|error| without_a_key(error, &disk))?;
             Ok::<_, Problem>(disk.into_paths())
         };
-        let paths = apply(Vec::new()).or_else(|problem| apply(beside(true)).map_err(|_| problem))?;
+        let paths = apply(Vec::new()).or_else(|problem| apply(beside(true)).map_err(|_| problem));
+        let paths = paths.map_err(|problem| match &problem.place {
+            Some(place) if place.file.starts_with("components[") => problem.at(Place::file(DEFINITION_FILE)),
+            _ => problem,
+        })?;
         Ok(Carried { folder, is_component: true, paths })
     }
 

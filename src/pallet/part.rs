@@ -87,9 +87,7 @@ fn layer_of(component: &str, offered: Option<&[String]>) -> Result<Layer, Proble
             None if offered.is_empty() => "list its folder under `components` in pallet.yaml".into(),
             None => format!("it has {}", offered.join(", ")),
         };
-        Problem::artifact(format!("the pallet has no component `{component}`"))
-            .at(Place::file("spec.components"))
-            .help(help)
+        Problem::artifact(format!("the pallet has no component `{component}`")).at(Place::file("components")).help(help)
     })?;
     Ok(Layer::of_path(&folder))
 }

@@ -39,7 +39,7 @@ impl Matched {
         let patches = overrides.patches.iter().enumerate().filter(|(index, _)| !self.patches.contains(index));
         let mut warnings = Vec::from_iter(patches.map(|(index, patch)| {
             Problem::manifest(format!("the patch{} matches no object", subject(patch)))
-                .at(Place::file(format!("spec.patches[{index}]")))
+                .at(Place::file(format!("patches[{index}]")))
                 .help("give the kind, name and namespace that the artifact has, with its placeholders as they are")
         }));
         // One warning for all, since a Shipment's list is meant for many pallets.
@@ -47,7 +47,7 @@ impl Matched {
         let names = Vec::from_iter(images.map(|(_, image)| image.name.as_str()));
         warnings.extend((!names.is_empty()).then(|| {
             Problem::manifest(format!("no container has the image {}", names.join(" or ")))
-                .at(Place::file("spec.images"))
+                .at(Place::file("images"))
                 .help("write the name as `lumper inspect` lists it, with no tag")
         }));
         warnings

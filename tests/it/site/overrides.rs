@@ -89,7 +89,7 @@ async fn each_bad_override_is_rolled_back_to_the_good_ones_also_after_a_restart_
 
     let before = web.inventory().await;
     web.set(json!({"patches": [{"patch": "[{op: remove, path: /gone}]", "target": {"kind": "Deployment"}}]})).await;
-    assert_has(&web.fails_with(Reason::InvalidManifest).await, &["spec.patches[0]"]);
+    assert_has(&web.fails_with(Reason::InvalidManifest).await, &["patches[0]"]);
     web.set(good).await.set(json!({"components": ["../extar"]})).await;
     saying(&web, "extar").await;
     assert_eq!(web.inventory().await, before);
@@ -113,7 +113,7 @@ async fn a_shipment_hands_its_overrides_down_and_an_entry_s_own_replace_them() {
     is_overridden(&shop, "flux").await;
     is_overridden(&shop, "packed").await;
     let warnings = async |name: &str| shop.pallet(name).get().await.status.warnings;
-    assert_has(&warnings("store-flux").await[0], &["spec.patches[1]: the patch for ConfigMap/gone matches no object"]);
+    assert_has(&warnings("store-flux").await[0], &["patches[1]: the patch for ConfigMap/gone matches no object"]);
     assert_eq!((warnings("store-flux").await.len(), warnings("store-packed").await.len()), (1, 0));
     shop.run("status @shop@-store").exits(0).says("ConfigMap/gone");
 
@@ -145,7 +145,7 @@ async fn diff_shows_each_override_and_ship_stores_it() {
         shop.run(&format!("diff @shop@-store {flag}")).exits(1).says(&shop.fill(words));
         shop.run(&format!("diff --offline @repo@/packed:v1 @repo@/packed:v1 {flag}")).exits(0);
     }
-    let unmatched = "spec.patches[0]: the patch for ConfigMap/setings matches no object";
+    let unmatched = "patches[0]: the patch for ConfigMap/setings matches no object";
     shop.run(&format!("diff @shop@-store --patch {}", typo.display())).exits(0).says(unmatched);
     shop.run(&format!("render @repo@/packed:v1 --patch {}", typo.display())).exits(0).says(unmatched);
     shop.run("render @repo@/packed:v1 --image ap=:2").exits(0).says("no container has the image ap");
