@@ -1,7 +1,9 @@
 //! A parameter passes through a chart unchanged, or is refused.
 
+use std::collections::BTreeMap;
+
 use lumper::manifest::read_values;
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
@@ -124,4 +126,17 @@ fn a_chart_s_own_placeholders_survive_even_with_a_parameter_s_name() {
         lumper::manifest::decode_base64(objects[3]["data"]["run"].as_str().unwrap()).unwrap(),
         script.as_bytes()
     );
+}
+
+#[test]
+fn every_short_text_around_a_parameter_comes_out_as_the_chart_wrote_it() {
+    let mut texts = vec![String::new()];
+    for _ in 0..4 {
+        let marks = ["", "$", "${", "${p", "#p", "}", ":-", "@"];
+        texts = texts.iter().flat_map(|text| marks.map(|mark| format!("{text}{mark}"))).collect();
+    }
+    let data = json!(BTreeMap::from_iter(texts.into_iter().enumerate())).to_string();
+    let dir = passing("", &format!("{{{{ `{data}` | replace \"@\" .Values.a }}}}"));
+    let wanted: Value = serde_json::from_str(&data.replace('@', "given")).unwrap();
+    assert_eq!(rendered(dir, ". --set p=given")[0]["data"], wanted);
 }

@@ -143,3 +143,32 @@ fn the_pallet_holds_only_objects_so_it_packs_again_from_a_pull_to_the_same_diges
     assert_eq!(run("lumper", &dir, "pack pulled -o out"), digest);
     assert_eq!(run("lumper", make(), "pack . -o out"), digest);
 }
+
+#[test]
+fn a_site_patches_a_chart_s_objects_also_beside_a_kustomization() {
+    let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: reader}}";
+    let patches = "{apiVersion: v1, kind: ConfigMap, metadata: {name: web, namespace: shop}, data: {a: patched}}\n---\n\
+                   {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: reader, labels: {a: b}}}";
+    // With a component on offer, the kustomization is built at the site.
+    for components in ["[]", "[extra]"] {
+        let definition = format!("name: a\nnamespace: shop\ncomponents: {components}\n{WEB}");
+        let dir = folder([
+            ("pallet.yaml", &*definition),
+            ("web/Chart.yaml", CHART),
+            ("web/templates/a.yaml", &settings("a: b")),
+            ("web/templates/b.yaml", role),
+            ("runtime/kustomization.yaml", "{resources: [account.yaml], namePrefix: own-}"),
+            ("runtime/account.yaml", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: web}}"),
+            (
+                "extra/kustomization.yaml",
+                "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, nameSuffix: -x}",
+            ),
+            (".patches.yaml", patches),
+        ]);
+        tool("helm");
+        run("lumper", &dir, "pack . -o .out");
+        let objects = rendered(&dir, ".out --patch .patches.yaml");
+        assert_eq!(names(&objects), ["ClusterRole//reader", "ConfigMap/shop/web", "ServiceAccount/shop/own-web"]);
+        assert_eq!([&objects[0]["metadata"]["labels"]["a"], &objects[1]["data"]["a"]], ["b", "patched"]);
+    }
+}
