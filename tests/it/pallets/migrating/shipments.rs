@@ -35,11 +35,11 @@ fn a_kustomization_that_only_holds_others_hands_its_waiting_on() {
         ("base/a.yaml", &config_map("base", "")),
         ("infra/all.yaml", &(kustomization("dns", "dns", json!({})) + &kustomization("infra", "infra", after("base")))),
         ("dns/a.yaml", &config_map("dns", "")),
-        ("apps/all.yaml", &(namespace("shop") + &kustomization("shop/dns", "till", after("nothing")))),
+        ("apps/all.yaml", &(namespace("shop") + &kustomization("shop/base", "till", after("nothing")))),
         ("till/a.yaml", &config_map("till", "")),
     ]);
-    assert_eq!(dependencies(&repo.entries("a")), ["base:", "dns: base", "apps: dns", "shop-dns: apps dns"]);
-    assert!(repo.said.contains("the pallet shop-dns does not wait for Kustomization shop/nothing"), "{}", repo.said);
+    assert_eq!(dependencies(&repo.entries("a")), ["base:", "dns: base", "apps: base dns", "shop-base: apps base dns"]);
+    assert!(repo.said.contains("the pallet shop-base does not wait for Kustomization shop/nothing"), "{}", repo.said);
 }
 
 #[test]
