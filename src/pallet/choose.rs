@@ -92,6 +92,18 @@ pub(super) fn choose(items: &Items, start: &Start<'_>, limits: &Limits) -> Resul
     Ok(Choice { files: chooser.chosen, builds: Vec::new() })
 }
 
+/// Every value of a kustomization, with a generator's `key=path` cut to its path. A fault is left to the build.
+pub(super) fn possible_paths(kustomization: &[u8], limits: &Limits) -> Vec<String> {
+    let roots = Reader::new(limits.bounds()).read_all(&Place::file(""), kustomization).unwrap_or_default();
+    let (mut nodes, mut paths) = (Vec::from_iter(&roots), Vec::new());
+    while let Some(node) = nodes.pop() {
+        nodes.extend(node.items().iter().chain(node.entries().iter().map(|(_, value)| value)));
+        let path = node.spelling().and_then(|text| text.rsplit('=').next());
+        paths.extend(path.filter(|path| !path.is_empty()).map(String::from));
+    }
+    paths
+}
+
 struct Kustomization {
     file: Place,
     documents: Vec<Node>,

@@ -13,10 +13,10 @@ use super::{
     choose::{KUSTOMIZATIONS, is_definition, is_manifest},
     definition::UNNAMED,
     definition_file::{self, LABEL},
-    disk::real_path,
+    disk::{Paths, real_path},
     ignore::{Ignored, SOURCE_IGNORE},
     is_dns_label, is_layout,
-    kustomizations::{Builder, Kustomization, Made},
+    kustomizations::{Builder, Builds, Kustomization, Made},
 };
 use crate::manifest::{Node, Place, Problem, Warnings, nearest, to_plain_text};
 
@@ -28,9 +28,7 @@ pub(super) type Layers = BTreeMap<Layer, BTreeMap<String, Vec<u8>>>;
 pub(super) struct Contents {
     pub definition: Definition,
     pub manifests: Layers,
-    pub made: Vec<Made>,
-    /// What a site needs to build kustomizations itself.
-    pub sources: Layers,
+    pub builds: Builds,
 }
 
 pub(super) fn read(dir: &Path, limits: &Limits, warnings: &mut Warnings) -> Result<Contents, Problem> {
@@ -64,7 +62,6 @@ pub(super) fn read(dir: &Path, limits: &Limits, warnings: &mut Warnings) -> Resu
             walk.chart_inputs = charts.iter().flat_map(|chart| chart.inputs(dir)).collect();
             walk.components = definition.components.iter().flat_map(|it| dir.join(it).canonicalize()).collect();
             walk.roles(children, None)?;
-            walk.report_strays()?;
             for chart in &charts {
                 let text = chart.render(dir, &definition, limits, walk.warnings)?;
                 walk.add_made(&chart.layer, chart.file(), text)?;
@@ -76,18 +73,18 @@ pub(super) fn read(dir: &Path, limits: &Limits, warnings: &mut Warnings) -> Resu
             return Err(Problem::manifest(cause).at(second.place()).help("remove one"));
         }
     };
-    let Walk { layers: mut manifests, kustomizations, .. } = walk;
-    let (made, sources) = if kustomizations.is_empty() && definition.components.is_empty() {
-        <_>::default()
-    } else {
-        let top = &real_path(dir).map_err(|error| top.unreadable(error))?;
-        Builder { top, definition: &definition, limits }.build_all(kustomizations, &mut manifests, warnings)?
-    };
+    let mut builds = Builds::default();
+    if walk.builds() || !definition.components.is_empty() {
+        let builder =
+            Builder { top: &real_path(dir).map_err(|error| top.unreadable(error))?, definition: &definition, limits };
+        builds = builder.build_all(walk.kustomizations.clone(), &mut walk.layers, walk.warnings)?;
+    }
+    walk.report_strays(&builds.read)?;
     // One that has nothing to substitute is not marked, so that it keeps its digest.
-    if definitions.is_empty() && (!sources.is_empty() || has_placeholders(&manifests, &made)) {
+    if definitions.is_empty() && (!builds.sources.is_empty() || has_placeholders(&walk.layers, &builds.made)) {
         definition.placeholders = Placeholders::Plain;
     }
-    Ok(Contents { definition, manifests, made, sources })
+    Ok(Contents { definition, manifests: walk.layers, builds })
 }
 
 fn has_placeholders(manifests: &Layers, made: &[Made]) -> bool {
@@ -325,9 +322,9 @@ impl Walk<'_> {
     }
 
     /// A manifest outside the layers is an error, unless a kustomization may have used it.
-    fn report_strays(&mut self) -> Result<(), Problem> {
+    fn report_strays(&mut self, used: &Paths) -> Result<(), Problem> {
         for stray in std::mem::take(&mut self.strays) {
-            let Some(file) = self.first_manifest(&stray, 0) else { continue };
+            let Some(file) = self.first_manifest(&stray, used, 0) else { continue };
             let help = match nearest(&stray.name, FOLDERS).filter(|near| stray.is_folder && *near != stray.name) {
                 Some(near) => format!("rename {} to {near}", stray.shown),
                 None => "move it into runtime/, infra/ or capabilities/<name>/; or start its name with a dot".into(),
@@ -341,17 +338,18 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn first_manifest(&mut self, found: &Found, depth: usize) -> Option<Place> {
+    fn first_manifest(&mut self, found: &Found, used: &Paths, depth: usize) -> Option<Place> {
         let is_in_chart =
             || found.path.canonicalize().is_ok_and(|real| self.chart_inputs.iter().any(|it| real.starts_with(it)));
         if found.is_hidden() || depth > 4 || is_in_chart() {
             return None;
         }
         if !found.is_folder {
-            return (is_manifest(&found.name) && found.looks_like_manifest()).then(|| found.place());
+            let is_used = || real_path(&found.path).is_ok_and(|real| used.contains(&real));
+            return (is_manifest(&found.name) && found.looks_like_manifest() && !is_used()).then(|| found.place());
         }
         let children = self.children(found).ok()?;
         let is_base = self.builds() && children.iter().any(|child| KUSTOMIZATIONS.contains(&child.name.as_str()));
-        children.iter().filter(|_| !is_base).find_map(|child| self.first_manifest(child, depth + 1))
+        children.iter().filter(|_| !is_base).find_map(|child| self.first_manifest(child, used, depth + 1))
     }
 }

@@ -22,6 +22,7 @@ use crate::{
 const OUTPUT: &str = "kustomization.built.yaml";
 
 /// A folder in a layer that has a kustomization.
+#[derive(Clone)]
 pub(super) struct Kustomization {
     pub layer: Layer,
     /// What the paths of its files start with, from the folder being packed.
@@ -34,6 +35,15 @@ pub(super) struct Made {
     pub resources: Vec<Resource>,
     /// The file for them, unless the layer has their sources.
     pub output: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Builds {
+    pub made: Vec<Made>,
+    /// What a site needs to build kustomizations itself.
+    pub sources: Layers,
+    /// The files that are known to have been used.
+    pub read: Paths,
 }
 
 pub(super) struct Builder<'a> {
@@ -51,13 +61,13 @@ struct Build {
 }
 
 impl Builder<'_> {
-    /// Output that is only text goes in `layers`, as one more manifest. The sources are returned beside the objects.
+    /// Output that is only text goes in `layers`, as one more manifest.
     pub fn build_all(
         &self,
         found: Vec<Kustomization>,
         layers: &mut Layers,
         warnings: &mut Warnings,
-    ) -> Result<(Vec<Made>, Layers), Problem> {
+    ) -> Result<Builds, Problem> {
         let mut builds = Vec::new();
         for folder in found {
             match self.build(&folder.real) {
@@ -72,6 +82,7 @@ impl Builder<'_> {
         let mut unfinished = BTreeSet::from_iter(self.definition.components.iter().map(|it| Layer::of_path(it)));
         unfinished.extend(builds.iter().filter(|(_, it)| it.needs_a_key).map(|(folder, _)| folder.layer.clone()));
         let (mut made, mut carried) = (Vec::new(), Vec::new());
+        let mut read = Paths::from_iter(builds.iter().flat_map(|(_, it)| it.paths.clone()));
         for (folder, Build { mut resources, paths, warnings: found, .. }) in builds {
             let (layer, output) = (folder.layer.clone(), format!("{}{OUTPUT}", folder.prefix));
             if unfinished.contains(&layer) {
@@ -91,7 +102,8 @@ impl Builder<'_> {
         for name in &self.definition.components {
             carried.push(self.component(name, &carried, layers)?);
         }
-        Ok((made, sources::lay_out(self, &carried, layers)?))
+        read.extend(carried.iter().flat_map(|it| it.paths.clone()));
+        Ok(Builds { made, sources: sources::lay_out(self, &carried, layers)?, read })
     }
 
     fn build(&self, folder: &str) -> Result<Build, Error> {

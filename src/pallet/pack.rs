@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use super::{
     Built, Limits, Packed, archive,
     folder::{self, Contents},
-    kustomizations::Made,
+    kustomizations::{Builds, Made},
     print,
     review::Review,
 };
@@ -24,8 +24,8 @@ pub fn preview(dir: &Path, limits: &Limits) -> Result<Packed, Problem> {
 
 fn build(dir: &Path, limits: &Limits, to_publish: bool) -> Result<Packed, Problem> {
     let mut warnings = Warnings::default();
-    let Contents { definition, manifests: mut layers, mut made, mut sources } =
-        folder::read(dir, limits, &mut warnings)?;
+    let Contents { definition, manifests: mut layers, builds } = folder::read(dir, limits, &mut warnings)?;
+    let Builds { mut made, mut sources, .. } = builds;
     for layer in made.iter().map(|it| &it.layer).chain(sources.keys()) {
         layers.entry(layer.clone()).or_default();
     }

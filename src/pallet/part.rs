@@ -9,10 +9,10 @@ use std::{
 use super::{
     Artifact, Blobs, Definition, Layer, Limits, Selection,
     archive::{clean, parent},
-    choose::{Choice, Item, KUSTOMIZATIONS, Start, below, choose, exists, find, join, link},
+    choose::{Choice, Item, KUSTOMIZATIONS, Start, below, choose, exists, find, join, link, possible_paths},
     unpack::{Survey, Surveyor},
 };
-use crate::manifest::{Node, Place, Problem, Reader, nearest};
+use crate::manifest::{Place, Problem, nearest};
 
 pub struct Scope<'a> {
     pub selection: &'a Selection,
@@ -147,7 +147,7 @@ impl Part<'_> {
 
     /// The files whose paths are among the words of the kustomizations that will be built. A fault is left to the build.
     fn named_files(&self) -> BTreeSet<String> {
-        let (items, mut reader) = (&self.survey.items, Reader::new(self.survey.limits.bounds()));
+        let items = &self.survey.items;
         let (mut pending, mut seen) = (self.choice.builds.clone(), BTreeSet::new());
         pending.extend(self.components.iter().filter_map(|name| clean(&self.home, name)));
         while let Some(path) = pending.pop() {
@@ -158,19 +158,9 @@ impl Part<'_> {
                 pending.extend(KUSTOMIZATIONS.map(|name| join(&path, name)));
                 continue;
             };
-            let roots = reader.read_all(&Place::file(path.as_str()), text).unwrap_or_default();
-            let mut nodes = Vec::from_iter(&roots);
-            while let Some(node) = nodes.pop() {
-                nodes.extend(node.items().iter().chain(node.entries().iter().map(|(_, value)| value)));
-                pending.extend(named_path(node).and_then(|name| clean(parent(&path), name)));
-            }
+            pending.extend(possible_paths(text, self.survey.limits).iter().filter_map(|it| clean(parent(&path), it)));
         }
         seen.retain(|path| matches!(items.get(path), Some(Item::File(_))));
         seen
     }
-}
-
-/// A generator's file may be written `key=path`.
-fn named_path(node: &Node) -> Option<&str> {
-    node.spelling()?.rsplit('=').next().filter(|name| !name.is_empty())
 }

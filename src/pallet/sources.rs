@@ -4,8 +4,9 @@
 //! their paths to each other hold, and a kustomization of one line stands in for each that has moved.
 
 use super::{
-    archive::parent,
-    choose::{KUSTOMIZATIONS, join},
+    Limits,
+    archive::{clean, parent},
+    choose::{KUSTOMIZATIONS, file_name, join, possible_paths},
     disk::{Disk, Paths, relative},
     folder::Layers,
     kustomizations::{Builder, Kustomization},
@@ -27,15 +28,16 @@ fn is_in(folder: &str, path: &str) -> bool {
 
 /// `manifests` are the other files of the layers.
 pub(super) fn lay_out(builder: &Builder<'_>, all: &[Carried], manifests: &Layers) -> Result<Layers, Problem> {
-    let stay = all.iter().all(|it| can_stay(builder, it, all, manifests));
-    let mut root = builder.top;
-    for path in all.iter().flat_map(|it| &it.paths) {
-        while !is_in(root, path) {
-            root = parent(root);
+    let (disk, mut layers, mut root) = (Disk::new(builder.top, builder.limits), Layers::new(), builder.top);
+    for Carried { paths, .. } in all {
+        for path in paths.iter().chain(&turning_points(paths, &disk, builder.limits)?) {
+            while !is_in(root, path) {
+                root = parent(root);
+            }
         }
     }
+    let stay = root == builder.top && all.iter().all(|it| can_stay(builder, it, all, manifests));
     let name = |path: &str| join(if stay { "" } else { MOVED }, &relative(root, path));
-    let (disk, mut layers) = (Disk::new(builder.top, builder.limits), Layers::new());
     for Carried { folder, is_component, paths } in all {
         let files = layers.entry(folder.layer.clone()).or_default();
         for path in paths {
@@ -55,7 +57,21 @@ pub(super) fn lay_out(builder: &Builder<'_>, all: &[Carried], manifests: &Layers
     Ok(layers)
 }
 
-/// Whether the files are in the pallet's folder, and a site would take none of them for a manifest that is not one.
+/// The folders that paths climb to, each with a final `/`. One may leave the pallet's folder, and come back by its name.
+fn turning_points(paths: &Paths, disk: &Disk<'_>, limits: &Limits) -> Result<Paths, Problem> {
+    let was_read =
+        |path: String| paths.contains(&path) || KUSTOMIZATIONS.iter().any(|it| paths.contains(&join(&path, it)));
+    let mut points = Paths::new();
+    for file in paths.iter().filter(|path| KUSTOMIZATIONS.contains(&file_name(path))) {
+        let named = possible_paths(&disk.bytes(file)?.unwrap_or_default(), limits);
+        let used = named.iter().filter(|path| clean(parent(file), path).is_some_and(was_read));
+        let climbs = used.filter_map(|path| clean(parent(file), &path[..path.rfind("../")? + 2]));
+        points.extend(climbs.map(|folder| join(&folder, "")));
+    }
+    Ok(points)
+}
+
+/// Whether the folder is no link, and a site would take none of its files for a manifest that is not one.
 fn can_stay(
     builder: &Builder<'_>,
     Carried { folder, paths, .. }: &Carried,
@@ -69,5 +85,5 @@ fn can_stay(
             || manifests.get(&folder.layer).is_some_and(|files| files.contains_key(&path))
     };
     join(&folder.real, "") == join(builder.top, &folder.prefix)
-        && paths.iter().all(|path| is_in(builder.top, path) && is_safe(relative(builder.top, path)))
+        && paths.iter().all(|path| is_safe(relative(builder.top, path)))
 }

@@ -12,6 +12,7 @@ use crate::{
     manifest::{self, Document, Node, Place, Problem, Reader, Warnings, go_yaml::drop_quotes},
     overlay::{self, Files, Overrides, Resource},
     pallet::{self, Artifact, Blobs, Definition, Layer, Limits, Part, Scope},
+    secrets,
 };
 
 pub(super) struct Input<'a> {
@@ -109,9 +110,9 @@ impl Input<'_> {
             inputs.push(overlay::Input::Resource(Resource { node, file: file.clone() }));
             Ok(())
         })?;
-        let built = self.build(part, inputs, overrides, notes);
+        let built = self.build(part, inputs, overrides, notes).map_err(|error| self.explain(part, error.into()));
         part.release();
-        for Resource { mut node, file } in built.map_err(|error| self.decrypter.excuse_build(error.into()))? {
+        for Resource { mut node, file } in built? {
             if !as_written.contains(&file.file) {
                 drop_quotes(&mut node);
             }
@@ -138,6 +139,15 @@ impl Input<'_> {
         let customised = overlay::customise(&files, &part.home, inputs, overrides, &limits, warnings)?;
         matched.add(&customised);
         Ok(customised.resources)
+    }
+
+    /// What a build finds wrong with ciphertext is beside the point.
+    fn explain(&self, part: &Part<'_>, problem: Problem) -> Problem {
+        let is_encrypted = |place: &Place| matches!(part.file(&place.file), Ok(Some(it)) if secrets::is_encrypted(&it));
+        match problem.place.clone() {
+            Some(place) if !self.decrypter.is_on() && is_encrypted(&place) => secrets::not_decrypted().at(place),
+            _ => self.decrypter.excuse_build(problem),
+        }
     }
 
     /// The objects of the manifests that need no build, a document at a time.

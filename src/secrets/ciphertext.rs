@@ -10,10 +10,14 @@ use crate::{
 
 const DECRYPT: &str = "name the Secret with its age key in spec.decryption; a command reads SOPS_AGE_KEY_FILE";
 
+pub fn not_decrypted() -> Problem {
+    Problem::manifest("this is encrypted with SOPS, and was not decrypted")
+        .help(format!("{DECRYPT}. Only a file that SOPS has written whole is decrypted"))
+}
+
 pub fn refuse_ciphertext(object: &Node, file: &Place) -> Result<(), Problem> {
     if ["mac", "lastmodified"].iter().any(|key| object["sops"].get(key).is_some()) {
-        let problem = Problem::manifest("this is encrypted with SOPS, and was not decrypted").at(file.on(object.line));
-        return Err(problem.help(format!("{DECRYPT}. Only a file that SOPS has written whole is decrypted")));
+        return Err(not_decrypted().at(file.on(object.line)));
     }
     // A CRD's descriptions may give an example.
     let is_allowed = object["metadata"]["annotations"][names::CIPHERTEXT].as_str();

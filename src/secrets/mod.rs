@@ -19,7 +19,7 @@ mod yaml;
 
 use memchr::memmem;
 
-pub use ciphertext::refuse_ciphertext;
+pub use ciphertext::{not_decrypted, refuse_ciphertext};
 pub use keyring::Keyring;
 use metadata::Metadata;
 pub use stand_in::has_stand_in;

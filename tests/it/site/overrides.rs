@@ -66,7 +66,7 @@ async fn each_bad_override_is_rolled_back_to_the_good_ones_also_after_a_restart_
     shop.start_controller();
     is_overridden(&shop, "flux").await;
 
-    let refused = json!([{"patch": "[{op: add, path: /spec/replicas, value: -1}]", "target": {"kind": "Deployment"}}]);
+    let refused = json!([{"patch": "- {op: add, path: /spec/replicas, value: -1}", "target": {"kind": "Deployment"}}]);
     let quota = json!({"spec": {"hard": {"count/configmaps": "0"}}, "metadata": {"namespace": "@shop@-full"}});
     shop.apply(&(namespace("@shop@-full") + &object("v1 ResourceQuota", "none", quota))).await;
     shop.until("ResourceQuota/@shop@-full/none", |it| it["status"]["hard"].is_object()).await;
@@ -88,7 +88,7 @@ async fn each_bad_override_is_rolled_back_to_the_good_ones_also_after_a_restart_
     assert!(!shop.has("Deployment/@shop@-full/web-flux").await);
 
     let before = web.inventory().await;
-    web.set(json!({"patches": [{"patch": "[{op: remove, path: /gone}]", "target": {"kind": "Deployment"}}]})).await;
+    web.set(json!({"patches": [{"patch": "- {op: remove, path: /gone}", "target": {"kind": "Deployment"}}]})).await;
     assert_has(&web.fails_with(Reason::InvalidManifest).await, &["patches[0]"]);
     web.set(good).await.set(json!({"components": ["../extar"]})).await;
     saying(&web, "extar").await;

@@ -211,9 +211,9 @@ fn a_pallet_carries_the_components_that_it_lists() {
     let app = web(json!({}), json!({"envFrom": [{"configMapRef": {"name": "settings"}}]}));
     let debug = format!("{COMPONENT}configMapGenerator: [{{name: settings, behavior: merge, literals: [log=debug]}}]");
     let scaled = format!("{COMPONENT}patches: [{{path: ../../shared/two.yaml}}]");
-    for base in ["web/base", "base"] {
+    for (base, path) in [("web/base", "../base"), ("base", "../../base"), ("web/base", "../../web/base")] {
         let overlay =
-            format!("{{resources: [../../{base}], configMapGenerator: [{{name: settings, literals: [log=info]}}]}}");
+            format!("{{resources: [{path}], configMapGenerator: [{{name: settings, literals: [log=info]}}]}}");
         let dir = folder(&[
             ("web/pallet.yaml", "name: web\ncomponents: [parts/debug, ./infra/cache/, parts/scaled, parts/renamed]"),
             (&format!("{base}/kustomization.yaml"), "resources: [web.yaml]"),
@@ -227,7 +227,7 @@ fn a_pallet_carries_the_components_that_it_lists() {
             ("web/parts/renamed/kustomization.yaml", &format!("{COMPONENT}nameSuffix: -x")),
             ("web/shared/two.yaml", &object("apps/v1 Deployment", "web", json!({"spec": {"replicas": 2}}))),
         ]);
-        offline(&dir, None, "pack web -o out").exits(0);
+        offline(&dir, None, "pack --strict web -o out").exits(0);
         offline(&dir, None, "inspect out").exits(0).says("parts/debug, infra/cache");
         let render = |flags: &str| offline(&dir, None, &format!("render -o json out {flags}"));
         let plain = items(render("--component infra/cache"));
