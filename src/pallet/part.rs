@@ -9,6 +9,7 @@ use std::{
 use super::{
     Artifact, Blobs, Definition, Layer, Limits, Selection,
     archive::{clean, parent},
+    chart::is_chart_output,
     choose::{Choice, Item, KUSTOMIZATIONS, Start, below, choose, exists, find, join, link, possible_paths},
     unpack::{Survey, Surveyor},
 };
@@ -69,7 +70,10 @@ pub fn parts<'a>(
             && items.values().any(|item| matches!(item, Item::Kustomization(_)))
             && (exists(items, &own) || !optional.is_empty());
         let folder = if has_sources { &own } else { &start };
-        let choice = choose(items, &Start { folder, components: &optional }, limits)?;
+        let mut choice = choose(items, &Start { folder, components: &optional }, limits)?;
+        // No kustomization lists what a chart has made.
+        let charts = below(items, &own).filter(|(name, _)| has_sources && is_chart_output(name));
+        choice.files.extend(charts.map(|(name, _)| join(&own, name)));
         parts.push(Part { layer: layer.clone(), home, components, survey, choice, held: RefCell::default() });
     }
     if parts.iter().map(Part::fewest_objects).sum::<usize>() > limits.max_objects {

@@ -26,6 +26,11 @@ use crate::{
 
 const SUFFIX: &str = ".chart.yaml";
 
+/// By its path from its layer's folder.
+pub(super) fn is_chart_output(path: &str) -> bool {
+    !path.contains('/') && path.strip_suffix(SUFFIX).is_some_and(|release| release.contains('.'))
+}
+
 /// The object's namespace, if `file` is a chart's and that is its release's. A chart does not ship its own namespace.
 pub fn release_namespace<'a>(file: &str, object: &'a ObjectId) -> Option<&'a str> {
     let (_, release) = file.strip_suffix(SUFFIX)?.rsplit_once('.')?;
