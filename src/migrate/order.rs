@@ -88,9 +88,12 @@ impl Order {
 
     fn wait(&mut self, name: &str, pallets: Option<Vec<&str>>, asker: &Object, asked: &Id) {
         if pallets.is_none_or(|pallets| pallets.into_iter().filter(|other| !self.add(name, other)).count() > 0) {
-            let cause = format!("the pallet {name} does not wait for {asked}");
+            let cause = format!("its `dependsOn` on {asked} is not carried over");
             self.notes.push(
-                asker.note(cause, "what fails is tried again; if the order matters, give each a pallet of its own"),
+                asker.note(
+                    cause,
+                    "what fails is tried again; if the order matters, give each a pallet, with `dependsOn`",
+                ),
             );
         }
     }

@@ -42,7 +42,12 @@ impl Fates {
                         Ok(release) => drop(fates.releases.insert((number, index), release)),
                         Err(cause) => drop(causes.insert((number, index), cause)),
                     },
-                    Role::Accessory => fates.notes.push(object.note("it is left out", "it works only with Flux")),
+                    Role::Accessory => {
+                        // With no namespace, since a component makes one in each.
+                        let Id { kind, name, .. } = object.id();
+                        let cause = format!("{kind} {name} is left out, since it works only with Flux");
+                        fates.notes.push(Problem::manifest(cause).at(object.place.clone()));
+                    }
                     Role::Kustomization | Role::Source | Role::Ordinary => {}
                 }
             }

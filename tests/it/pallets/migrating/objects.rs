@@ -187,7 +187,7 @@ fn what_cannot_be_carried_over_exactly_stays_for_flux_with_its_source_and_is_lis
         "GitRepository flux-system/other, is another repository",
         "left to Flux: remote/kustomization.yaml:1: ",
         "no folder \"./aps\"",
-        "Alert flux-system/chat: it is left out",
+        "Alert chat is left out",
         "`ignore` is not carried over",
         "version is a range",
     ] {

@@ -39,7 +39,7 @@ fn a_kustomization_that_only_holds_others_hands_its_waiting_on() {
         ("till/a.yaml", &config_map("till", "")),
     ]);
     assert_eq!(dependencies(&repo.entries("a")), ["base:", "dns: base", "apps: base dns", "shop-base: apps base dns"]);
-    assert!(repo.said.contains("the pallet shop-base does not wait for Kustomization shop/nothing"), "{}", repo.said);
+    assert!(repo.said.contains("shop/base: its `dependsOn` on Kustomization shop/nothing is not"), "{}", repo.said);
 }
 
 #[test]
