@@ -31,6 +31,9 @@ struct Args {
     /// A folder whose kube-prometheus/ holds that project's manifests
     #[arg(long, value_name = "DIR")]
     corpus: Option<PathBuf>,
+    /// The folder of a large kustomization that needs no network
+    #[arg(long, value_name = "DIR")]
+    overlay: Option<PathBuf>,
     /// Measure only these rows
     #[arg(long, value_name = "ROW", value_delimiter = ',')]
     only: Vec<Row>,
@@ -54,6 +57,7 @@ struct Args {
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Row {
     Render,
+    Overlay,
     Isolation,
     InstallOne,
     Change,
@@ -93,11 +97,12 @@ impl Args {
 
     /// A wrong path should not show only after minutes of work.
     fn check_paths(&mut self) -> Result {
-        for path in self.flux.iter_mut().chain(&mut self.corpus).chain([&mut self.lumper]) {
+        for path in self.flux.iter_mut().chain(&mut self.corpus).chain(&mut self.overlay).chain([&mut self.lumper]) {
             *path = std::path::absolute(&path)?;
         }
         let flux = self.flux.iter().flat_map(|folder| controller::FLUX_PROGRAMS.map(|name| folder.join(name)));
-        let missing = flux.chain(self.kube_prometheus()).chain([self.lumper.clone()]).find(|path| !path.exists());
+        let others = [self.kube_prometheus(), self.overlay.clone(), Some(self.lumper.clone())];
+        let missing = flux.chain(others.into_iter().flatten()).find(|path| !path.exists());
         missing.map_or(Ok(()), |path| Err(format!("{} does not exist\n  help: see --help", path.display()).into()))
     }
 }
@@ -144,6 +149,9 @@ async fn measure(mut args: Args) -> Result<ExitCode> {
     table::heading(args)?;
 
     progress.step("render", corpus && args.wants(Row::Render), rows::prometheus::render(stage)).await;
+    if let Some(folder) = &args.overlay {
+        progress.step("overlay", args.wants(Row::Overlay), rows::overlay::render(stage, folder)).await;
+    }
     progress.step("isolation", args.wants(Row::Isolation), rows::repair::isolation(stage)).await;
     let one = wants(&[Row::InstallOne, Row::Change, Row::Repair]);
     progress.step("install-one, change and repair", one, rows::install::one(stage)).await;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use granit_parser::{Event, ScalarStyle, Tag};
+use granit_parser::{Event, ScalarStyle, StructureStyle, Tag};
 
 use super::{Data, Dialect, Node, Place, Problem, Reader, Scalar, Style, decode_base64};
 
@@ -37,6 +37,7 @@ enum Content {
 /// A collection whose end has not come yet.
 struct Open {
     content: Content,
+    style: StructureStyle,
     line: u32,
     anchor: usize,
     weight: Weight,
@@ -69,7 +70,8 @@ impl<'a> Builder<'a> {
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let weight = Weight { nodes: 1, text: value.len(), depth: 0 };
-                let data = scalar(value.into_owned(), &style, tag.as_deref()).map_err(|error| self.at(line, error))?;
+                let data = scalar(value.into_owned(), &style, tag.as_deref());
+                let data = data.and_then(|data| self.in_dialect(data, &style)).map_err(|error| self.at(line, error))?;
                 self.grow(1, 0, line)?;
                 self.finish(Node { line, data }, weight, anchor_id)
             }
@@ -81,11 +83,34 @@ impl<'a> Builder<'a> {
                 self.pay_for_copy(weight, line)?;
                 self.finish(self.anchors[&anchor_id].0.clone(), weight, 0)
             }
-            Event::SequenceStart { anchor_id, .. } => self.start(Content::List(Vec::new()), anchor_id, line),
-            Event::MappingStart { anchor_id, .. } => self.start(Content::Map(Vec::new(), None), anchor_id, line),
+            Event::SequenceStart { anchor_id, style, .. } => {
+                self.start(Content::List(Vec::new()), style, anchor_id, line)
+            }
+            Event::MappingStart { anchor_id, style, .. } => {
+                self.start(Content::Map(Vec::new(), None), style, anchor_id, line)
+            }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(),
             _ => Ok(()),
         }
+    }
+
+    /// Kustomize writes an object out and reads it again, and how a scalar was written shows in the result.
+    fn in_dialect(&self, data: Data, written: &ScalarStyle) -> Result<Data, Problem> {
+        let is_in_brackets = || self.open.last().is_some_and(|open| matches!(open.style, StructureStyle::Flow));
+        let is_left_out = matches!(written, ScalarStyle::Plain { implicit: true, .. });
+        Ok(match data {
+            _ if self.reader.dialect != Dialect::Kustomize => data,
+            _ if is_left_out && is_in_brackets() => {
+                return Err(Problem::manifest("a key inside `{…}` has no value").help("write `null` or `\"\"`"));
+            }
+            Data::Scalar(_, style) if is_left_out => Data::Scalar(String::new(), style),
+            Data::Scalar(text, _) if written.is_folded() => Data::Scalar(text, Style::Folded),
+            // Such a time is put in quotes, and so is not rewritten.
+            Data::Scalar(text, Style::Plain) if is_in_brackets() && text.contains(':') => {
+                Data::Scalar(text, Style::Quoted)
+            }
+            _ => data,
+        })
     }
 
     fn at(&self, line: u32, problem: Problem) -> Problem {
@@ -118,14 +143,14 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn start(&mut self, content: Content, anchor: usize, line: u32) -> Result<(), Problem> {
+    fn start(&mut self, content: Content, style: StructureStyle, anchor: usize, line: u32) -> Result<(), Problem> {
         self.grow(1, 1, line)?;
-        self.open.push(Open { content, line, anchor, weight: Weight { nodes: 1, text: 0, depth: 1 } });
+        self.open.push(Open { content, style, line, anchor, weight: Weight { nodes: 1, text: 0, depth: 1 } });
         Ok(())
     }
 
     fn end(&mut self) -> Result<(), Problem> {
-        let Some(Open { content, line, anchor, weight }) = self.open.pop() else { return Ok(()) };
+        let Some(Open { content, line, anchor, weight, .. }) = self.open.pop() else { return Ok(()) };
         let data = match content {
             Content::List(mut items) => {
                 items.shrink_to_fit();

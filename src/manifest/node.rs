@@ -27,6 +27,8 @@ pub enum Style {
     Quoted,
     /// A `|` block: a string whose lines are the file's lines.
     Literal,
+    /// A `>` block, which only `Dialect::Kustomize` tells from a quoted string.
+    Folded,
 }
 
 static NULL: Node = Node { line: 0, data: Data::Scalar(String::new(), Style::Plain) };

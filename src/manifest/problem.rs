@@ -29,6 +29,12 @@ impl Place {
         }
     }
 
+    /// The same place, with another name for its file and for each of the others.
+    pub fn renamed(&self, name: impl Fn(&str) -> String) -> Self {
+        let others = self.others.as_ref().map(|others| Arc::new(others.iter().map(|it| name(it).into()).collect()));
+        Self { file: name(&self.file).into(), line: self.line, others }
+    }
+
     /// What a node of this file's object holds as its line when it came from another file, unless there is no room.
     pub fn line_in(&mut self, file: &Arc<str>, line: u32) -> Option<u32> {
         let others = Arc::make_mut(self.others.get_or_insert_default());

@@ -28,12 +28,14 @@ impl Bounds {
     }
 }
 
-/// How the keys of a map are read.
+/// Whose reading of YAML to follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     Kubectl,
     VerbatimKeys,
-    /// As kustomize reads an object: a key is a string, is not repeated, and wins over a `<<` below it.
+    /// As kustomize reads its own files: like kubectl, but it adds no line break to a file that ends without one.
+    Kustomization,
+    /// As kustomize reads an object: besides, a key is a string, is not repeated, and wins over a `<<` below it.
     Kustomize,
 }
 
@@ -145,7 +147,11 @@ impl Reader {
 
     fn build(&mut self, file: &Place, chunk: &Chunk) -> Result<Vec<Node>, Failure> {
         let depth = self.bounds.depth + 1;
-        let options = granit_parser::options! { flow_nesting_limit: depth, block_nesting_limit: depth };
+        let options = granit_parser::options! {
+            flow_nesting_limit: depth,
+            block_nesting_limit: depth,
+            block_scalar_eof_without_line_feed: matches!(self.dialect, Dialect::Kustomization | Dialect::Kustomize),
+        };
         let mut builder = Builder::new(self, file);
         for next in Parser::new_from_str_with_options(&chunk.text, options) {
             let (event, span) = next.map_err(Failure::Syntax)?;

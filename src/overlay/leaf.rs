@@ -38,11 +38,24 @@ impl From<Scalar<'_>> for Tag {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quoting {
+    Bare,
+    Quoted,
+    Folded,
+}
+
+impl Quoting {
+    pub fn when(is_quoted: bool) -> Self {
+        if is_quoted { Self::Quoted } else { Self::Bare }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Leaf {
     pub text: String,
     pub tag: Tag,
-    pub is_quoted: bool,
+    pub quoting: Quoting,
     /// As the source has it, which decides what a `${placeholder}` may become.
     pub style: Style,
     pub link: Link,
@@ -61,7 +74,11 @@ pub enum Link {
 impl Leaf {
     pub fn new(text: impl Into<String>, tag: Tag) -> Self {
         let style = if tag == Tag::Text { Style::Quoted } else { Style::Plain };
-        Self { text: text.into(), tag, is_quoted: false, style, link: Link::Alone }
+        Self { text: text.into(), tag, quoting: Quoting::Bare, style, link: Link::Alone }
+    }
+
+    pub fn is_quoted(&self) -> bool {
+        self.quoting != Quoting::Bare
     }
 
     pub fn is_string(&self) -> bool {
@@ -86,18 +103,24 @@ impl Leaf {
 
     /// Quotes a string that kubectl would take for something else, as kustomize does when it sets a field.
     pub fn protect(&mut self) {
-        self.is_quoted |= self.is_string() && !self.text.is_empty() && !is_word(&self.text);
+        if !self.is_quoted() && self.is_string() && !self.text.is_empty() && !is_word(&self.text) {
+            self.quoting = Quoting::Quoted;
+        }
     }
 
     /// Fixes the type as writing and reading again would. False if the text does not fit it.
     pub fn settle(&mut self) -> bool {
+        if self.quoting == Quoting::Folded {
+            self.quoting = Quoting::Quoted;
+            self.text = refolded(&self.text).unwrap_or_else(|| std::mem::take(&mut self.text));
+        }
         if self.tag == Tag::Text {
             return true;
         }
         let read = Tag::of(&self.text);
         self.tag = match self.tag {
             tag if tag == read || tag == Tag::Open => {
-                if self.is_quoted {
+                if self.is_quoted() {
                     Tag::Text
                 } else {
                     read
@@ -115,7 +138,7 @@ impl Leaf {
     /// What a settled leaf is after a trip through JSON, where every number is a float.
     pub fn rewrite(&mut self) {
         self.link = Link::Alone;
-        self.is_quoted = self.tag == Tag::Text && needs_quotes(&self.text);
+        self.quoting = Quoting::when(self.tag == Tag::Text && needs_quotes(&self.text));
         let text = match (self.tag, Scalar::resolve(&self.text)) {
             (Tag::Null, _) => "null".to_owned(),
             (Tag::Bool, Scalar::Bool(value)) => value.to_string(),
@@ -138,6 +161,28 @@ impl Leaf {
 
 fn is_word(text: &str) -> bool {
     matches!(Scalar::resolve(text), Scalar::Text(_))
+}
+
+/// What a `>` block is once kustomize has written and read it. Whether a line gets the blank line that keeps it apart
+/// from the next should depend on that next line, but depends on the first. `None` if it is written in quotes.
+fn refolded(text: &str) -> Option<String> {
+    let is_plain = |it| matches!(it, '\t' | '\n' | ' '..='~' | '\u{a0}'..='\u{fffd}') && it != '\u{feff}';
+    if text.ends_with(' ') || text.contains(" \n") || !text.chars().all(is_plain) {
+        return None;
+    }
+    let is_flush = |line: &str| line.starts_with(|first| first != ' ' && first != '\t');
+    let mut rest = text.trim_start_matches('\n');
+    let (adds_blank, mut new) = (is_flush(rest), text[..text.len() - rest.len()].to_owned());
+    while !rest.is_empty() {
+        let (line, after) = rest.split_at(rest.find('\n').unwrap_or(rest.len()));
+        rest = after.trim_start_matches('\n');
+        let breaks = after.len() - rest.len();
+        let is_clipped = rest.is_empty() && breaks < 2;
+        let written = breaks + usize::from(adds_blank && is_flush(line) && !is_clipped);
+        let read = written - usize::from(is_flush(line) && is_flush(rest));
+        new.extend([line, &if read == 0 && !rest.is_empty() { " ".to_owned() } else { "\n".repeat(read) }]);
+    }
+    Some(new)
 }
 
 fn needs_quotes(text: &str) -> bool {

@@ -9,7 +9,7 @@ use super::{
     Files, Resource,
     budget::Budget,
     fault::{At, Fault, Result},
-    leaf::Tag,
+    leaf::{Quoting, Tag},
     object::Object,
     tree::{Data, Form, Tree},
 };
@@ -42,7 +42,10 @@ pub struct Text {
 impl Text {
     pub fn inline(tree: &Tree) -> Self {
         let has_lines = tree.leaf().is_some_and(|leaf| leaf.style == Style::Literal);
-        Self { bytes: tree.text().into(), at: tree.at, has_lines }
+        // A block's line is that of its first word.
+        let blank = if has_lines { tree.text().bytes().take_while(|byte| *byte == b'\n').count() } else { 0 };
+        let at = At { line: tree.at.line.saturating_sub(blank as u32), ..tree.at };
+        Self { bytes: tree.text().into(), at, has_lines }
     }
 
     /// Kustomize trims an inline patch, which takes the last line break off a `|` block at its end.
@@ -150,7 +153,7 @@ impl<'a> Loader<'a> {
 
     /// A file of settings, of which kustomize reads only the first document.
     pub fn settings(&mut self, text: &Text) -> Result<Tree> {
-        let first = self.documents(text, Dialect::Kubectl)?.into_iter().next();
+        let first = self.documents(text, Dialect::Kustomization)?.into_iter().next();
         Ok(first.unwrap_or_else(|| Tree::new(text.at, "", Tag::Null)))
     }
 
@@ -180,9 +183,10 @@ impl<'a> Loader<'a> {
                 continue;
             }
             self.budget.steps(object.tree.size().nodes)?;
-            object.tree.settle()?;
             object.tree.each_leaf(&mut |leaf, _| {
-                leaf.is_quoted = leaf.tag == Tag::Text;
+                leaf.quoting = Quoting::Bare;
+                leaf.settle();
+                leaf.quoting = Quoting::when(leaf.tag == Tag::Text);
                 if leaf.tag == Tag::Null {
                     leaf.text = "null".into();
                 }
@@ -207,6 +211,7 @@ impl<'a> Loader<'a> {
 
     pub fn export(&self, mut tree: Tree) -> Result<Vec<Resource>> {
         tree.settle()?;
+        check_characters(&tree)?;
         let (own, mut file) = (tree.at, self.place(At { line: 0, ..tree.at }));
         let node = tree.into_node(&mut |at| match at.file == own.file {
             true => at.line,
@@ -219,6 +224,16 @@ impl<'a> Loader<'a> {
 fn take_items(list: &mut Tree) -> Result<Vec<Tree>> {
     list["items"].expect(Form::List)?;
     Ok(if let Some(Tree { data: Data::List(items), .. }) = list.remove("items") { items } else { Vec::new() })
+}
+
+/// On its way out, kustomize turns U+0085 into a space, and fails on the others.
+fn check_characters(tree: &Tree) -> Result {
+    let is_unwritable = |letter| matches!(letter, '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}');
+    if tree.spelling().bytes().any(|byte| byte >= 0x7f) && tree.spelling().contains(is_unwritable) {
+        let help = "remove it; if the text was meant as it is, put its base64 in `binaryData`";
+        return Err(tree.at.invalid("this value has a control character that kustomize cannot write out", help));
+    }
+    tree.children().try_for_each(check_characters)
 }
 
 fn check_annotations(object: &Tree) -> Result {

@@ -6,7 +6,7 @@ use super::{
     budget::Budget,
     fault::Result,
     kinds,
-    leaf::{Link, Tag},
+    leaf::{Link, Quoting, Tag},
     tree::{Data, Form, Tree},
 };
 
@@ -204,7 +204,7 @@ pub fn restring(object: &mut Tree, field: &str) {
     for (_, value) in metadata.get_mut(field).map(Tree::entries_mut).unwrap_or_default() {
         match &mut value.data {
             Data::Leaf(leaf) => {
-                (leaf.tag, leaf.link, leaf.is_quoted) = (Tag::Text, Link::Alone, leaf.text.contains('\n'));
+                (leaf.tag, leaf.link, leaf.quoting) = (Tag::Text, Link::Alone, Quoting::when(leaf.text.contains('\n')));
                 leaf.protect();
             }
             _ => *value = Tree::string(value.at, ""),

@@ -51,7 +51,8 @@ impl Order {
             let gvk = object.gvk();
             let namespace = if object.namespace().is_empty() { "~X" } else { object.namespace() };
             // The built-in Namespace comes before a custom kind of that name.
-            let kind = if gvk.kind == "Namespace" && gvk.group.is_empty() { String::new() } else { spell(gvk) };
+            let kind =
+                if gvk.kind == "Namespace" && !gvk.group.is_empty() { format!("~~{}", spell(gvk)) } else { spell(gvk) };
             (ranks.get(gvk.kind).copied().unwrap_or(MIDDLE), kind, format!("{namespace}|{}", object.name()))
         });
     }

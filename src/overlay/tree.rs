@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, mem};
 
 use super::{
     fault::{At, Result},
-    leaf::{Leaf, Link, Tag},
+    leaf::{Leaf, Link, Quoting, Tag},
 };
 use crate::manifest::{self, Dialect, Node, Scalar, Style};
 
@@ -51,7 +51,7 @@ pub static NULL: Tree = Tree {
     data: Data::Leaf(Leaf {
         text: String::new(),
         tag: Tag::Null,
-        is_quoted: false,
+        quoting: Quoting::Bare,
         style: Style::Plain,
         link: Link::Alone,
     }),
@@ -85,7 +85,11 @@ impl Tree {
                     },
                     _ => (Tag::Text, text),
                 };
-                Data::Leaf(Leaf { text, tag, is_quoted: style != Style::Plain, style, link: Link::Alone })
+                let (quoting, style) = match style {
+                    Style::Folded => (Quoting::Folded, Style::Quoted),
+                    _ => (Quoting::when(style != Style::Plain), style),
+                };
+                Data::Leaf(Leaf { text, tag, quoting, style, link: Link::Alone })
             }
             manifest::Data::List(items) => {
                 Data::List(items.into_iter().map(|item| Self::from_node(item, dialect, at)).collect())
@@ -225,7 +229,7 @@ impl Tree {
     /// The quotes and the link are the old value's.
     pub fn overwrite(&mut self, mut value: Tree) {
         if let Some(new) = value.leaf_mut() {
-            (new.is_quoted, new.link) = self.leaf().map_or((false, Link::Alone), |old| (old.is_quoted, old.link));
+            (new.quoting, new.link) = self.leaf().map_or((Quoting::Bare, Link::Alone), |old| (old.quoting, old.link));
             new.touch();
         }
         *self = value;

@@ -105,7 +105,7 @@ impl<'a> Disk<'a> {
             overlay::Error::Invalid(problem) => overlay::Error::Invalid(self.locate(problem)),
         })?;
         for Resource { file, .. } in &mut resources {
-            file.file = relative(self.top, &file.file).into();
+            *file = file.renamed(|file| relative(self.top, file));
         }
         warnings.extend(found.into_vec().into_iter().map(|warning| self.locate(warning)));
         Ok(resources)
@@ -129,7 +129,7 @@ impl<'a> Disk<'a> {
         let place = place.map(|place| match relative(self.top, &place.file) {
             _ if !is_on_disk(&place.file) => place,
             here if here.is_empty() => Place::file("."),
-            shown => Place { file: shown.into(), ..place },
+            _ => place.renamed(|file| relative(self.top, file)),
         });
         Problem { place, cause: shorten(cause), help: help.map(shorten), kind }
     }

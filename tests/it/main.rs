@@ -6,6 +6,7 @@ mod applying;
 mod health;
 pub mod kruise;
 mod operating;
+mod overlays;
 mod pallets;
 mod pruning;
 mod recovery;

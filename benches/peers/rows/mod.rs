@@ -3,5 +3,6 @@
 pub mod chain;
 pub mod idle;
 pub mod install;
+pub mod overlay;
 pub mod prometheus;
 pub mod repair;

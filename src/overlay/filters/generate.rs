@@ -10,7 +10,7 @@ use crate::{
         budget::Budget,
         fault::{At, Result},
         fields::Fields,
-        leaf::Tag,
+        leaf::{Quoting, Tag},
         load::{Loader, Text},
         object::{MARK, Object, restring},
         objects::Objects,
@@ -88,7 +88,10 @@ pub fn read(
             (Kind::ConfigMap, Err(_)) => ("binaryData", Tree::string(at, encode(&bytes))),
             (Kind::Secret, _) => ("data", Tree::string(at, encode(&bytes))),
         };
-        value.leaf_mut().into_iter().for_each(|leaf| (leaf.style, leaf.is_quoted) = (style, leaf.text.contains('\n')));
+        value
+            .leaf_mut()
+            .into_iter()
+            .for_each(|leaf| (leaf.style, leaf.quoting) = (style, Quoting::when(leaf.text.contains('\n'))));
         budget.value(2 * size_of::<Tree>() + value.text().len()).map_err(|fault| fault.or_at(at))?;
         tree.ensure(field, Form::Map).into_iter().for_each(|data| data.put(&key, value.take()));
     }
@@ -124,7 +127,7 @@ fn metadata(fields: &Fields<'_>, options: &[Fields<'_>], budget: &Budget) -> Res
         }
         if !pairs.is_empty() {
             let mut map = Tree { at: fields.at(), data: Data::Map(pairs.into_iter().collect()) };
-            map.each_leaf(&mut |leaf, _| leaf.is_quoted = true);
+            map.each_leaf(&mut |leaf, _| leaf.quoting = Quoting::Quoted);
             budget.bytes(map.size().bytes)?;
             metadata.insert(key, map);
         }
@@ -240,7 +243,7 @@ fn underlay(to: &mut Tree, key: &str, from: &Tree, text: fn(&Tree) -> &str) {
     let old = from[key].entries().iter().map(|(name, value)| {
         let mut string = Tree::string(value.at, text(value));
         if let (Some(new), Some(old)) = (string.leaf_mut(), value.leaf()) {
-            (new.style, new.is_quoted) = (old.style, new.text.contains('\n'));
+            (new.style, new.quoting) = (old.style, Quoting::when(new.text.contains('\n')));
             new.protect();
         }
         (name.clone(), string)

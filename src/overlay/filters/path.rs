@@ -206,6 +206,6 @@ impl Search<'_> {
 
 /// Kustomize matches against a value as it would print it.
 fn as_yaml(leaf: &Leaf) -> String {
-    let is_quoted = leaf.is_quoted || leaf.tag == Tag::Text && Tag::of(&leaf.text) != Tag::Text;
+    let is_quoted = leaf.is_quoted() || leaf.tag == Tag::Text && Tag::of(&leaf.text) != Tag::Text;
     if is_quoted { format!("\"{}\"", leaf.text) } else { leaf.text.clone() }
 }

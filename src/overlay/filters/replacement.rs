@@ -223,7 +223,7 @@ fn write(object: &mut Object, path: &Path, value: &Tree, options: &Options, budg
         leaf.set_text(text);
         if delimiter.is_empty() {
             let style = value.leaf().map_or(Style::Quoted, |source| source.style);
-            leaf.style = if style == Style::Plain && leaf.is_quoted { Style::Quoted } else { style };
+            leaf.style = if style == Style::Plain && leaf.is_quoted() { Style::Quoted } else { style };
             field.at = value.at;
         }
         Ok(())

@@ -10,7 +10,7 @@ use crate::{
         fault::{At, Result},
         field_spec::{Kinds, Table},
         fields::Fields,
-        leaf::{Leaf, Tag, go_float},
+        leaf::{Leaf, Quoting, Tag, go_float},
         object::{Gvk, Object},
         objects::{Key, Objects},
         tree::{Data, Tree},
@@ -154,7 +154,7 @@ fn expand(tree: &mut Tree, values: &Values<'_>, budget: &Budget) -> Result<bool>
         rest = after;
     }
     text.push_str(rest);
-    (leaf.tag, leaf.is_quoted) = (tag, false);
+    (leaf.tag, leaf.quoting) = (tag, Quoting::Bare);
     let has_changed = text != leaf.text;
     if has_changed {
         budget.value(text.len())?;
