@@ -29,10 +29,10 @@ impl Place {
         }
     }
 
-    /// The same place, with another name for each file.
-    pub fn renamed(&self, rename: impl Fn(&str) -> String) -> Self {
-        let others = self.others.as_ref().map(|others| Arc::new(others.iter().map(|it| rename(it).into()).collect()));
-        Self { file: rename(&self.file).into(), line: self.line, others }
+    /// The same place, with another name for its file and for each of the others.
+    pub fn renamed(&self, name: impl Fn(&str) -> String) -> Self {
+        let others = self.others.as_ref().map(|others| Arc::new(others.iter().map(|it| name(it).into()).collect()));
+        Self { file: name(&self.file).into(), line: self.line, others }
     }
 
     /// What a node of this file's object holds as its line when it came from another file, unless there is no room.
