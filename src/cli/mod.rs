@@ -18,6 +18,7 @@ mod inspect;
 mod install;
 mod leadership;
 mod lint;
+mod migrate;
 mod named;
 mod output;
 mod overrides;
@@ -34,6 +35,7 @@ mod source;
 mod status;
 mod steer;
 mod steps;
+mod suspension;
 mod table;
 mod tree;
 mod uninstall;
@@ -85,11 +87,14 @@ enum Command {
     /// Ask for a full pass now, and wait for its outcome
     Reconcile(steer::Followed),
     /// Stop updating, repairing and pruning
-    Suspend(steer::Args),
+    Suspend(steer::Followed),
     /// Undo `suspend`, and wait for the outcome
     Resume(steer::Followed),
     /// Show what deleting a Shipment or pallet would take with it, ask, and delete it
     Delete(delete::Args),
+    /// Carry another tool's repository over
+    #[command(subcommand)]
+    Migrate(migrate::Command),
     /// Make the controller's container image, with no container engine
     #[command(subcommand)]
     Image(image::Command),
@@ -126,6 +131,7 @@ impl Command {
             Self::Suspend(args) => steer::suspend(args).await,
             Self::Resume(args) => steer::resume(args).await,
             Self::Delete(args) => delete::run(args).await,
+            Self::Migrate(command) => migrate::run(command),
             Self::Image(command) => image::run(command).await,
             Self::Install(args) => install::run(args).await,
             Self::Uninstall(args) => uninstall::run(args).await,

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::manifest::{Data, Node, Place, Problem, Reader};
 
-pub(super) const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub(crate) const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 pub(super) enum Item {
     /// With the fewest objects that it can hold.
@@ -90,6 +90,18 @@ pub(super) fn choose(items: &Items, start: &Start<'_>, limits: &Limits) -> Resul
         chooser.scan()?;
     }
     Ok(Choice { files: chooser.chosen, builds: Vec::new() })
+}
+
+/// Every value of a kustomization, with a generator's `key=path` cut to its path. A fault is left to the build.
+pub(super) fn possible_paths(kustomization: &[u8], limits: &Limits) -> Vec<String> {
+    let roots = Reader::new(limits.bounds()).read_all(&Place::file(""), kustomization).unwrap_or_default();
+    let (mut nodes, mut paths) = (Vec::from_iter(&roots), Vec::new());
+    while let Some(node) = nodes.pop() {
+        nodes.extend(node.items().iter().chain(node.entries().iter().map(|(_, value)| value)));
+        let path = node.spelling().and_then(|text| text.rsplit('=').next());
+        paths.extend(path.filter(|path| !path.is_empty()).map(String::from));
+    }
+    paths
 }
 
 struct Kustomization {
