@@ -102,6 +102,8 @@ impl Release {
     fn in_registry(&mut self, source: &Object) {
         let (url, version) = (text(&source.spec()["url"]), &source.spec()["ref"]);
         self.chart.chart = url.into();
+        let help = "if the chart labels its pods with its version, they roll once; `lumper diff` shows it";
+        self.notes.push(self.object.note("Flux has added a digest to its chart's version", help));
         match (version["digest"].as_str(), version["semver"].as_str(), text(&version["tag"])) {
             (Some(digest), ..) => self.chart.chart = format!("{url}@{digest}"),
             (None, Some(range), _) => self.follow(source, range),
