@@ -10,6 +10,7 @@ use std::{
 use super::{
     DEFINITION_FILE, Definition, Layer, Limits, Placeholders, Role,
     artifact::helm_chart,
+    chart::is_chart_output,
     choose::{KUSTOMIZATIONS, is_definition, is_manifest},
     definition::UNNAMED,
     definition_file::{self, LABEL},
@@ -248,7 +249,10 @@ impl Walk<'_> {
         if children.iter().any(|child| KUSTOMIZATIONS.contains(&child.name.as_str())) {
             let real = real_path(&real).map_err(|error| folder.unreadable(error))?;
             self.kustomizations.push(Kustomization { layer: layer.clone(), prefix: folder.prefix(), real });
-            return Ok(());
+            // In a pulled pallet, these lie beside a kustomization that does not list them.
+            let mut charts =
+                children.iter().filter(|it| folder.shown == layer.to_string() && is_chart_output(&it.name));
+            return charts.try_for_each(|child| self.member(child, layer));
         }
         self.above.push(real);
         children.iter().try_for_each(|child| self.member(child, layer))?;

@@ -166,8 +166,11 @@ fn a_site_patches_a_chart_s_objects_also_beside_a_kustomization() {
             (".patches.yaml", patches),
         ]);
         tool("helm");
-        run("lumper", &dir, "pack . -o .out");
-        let objects = rendered(&dir, ".out --patch .patches.yaml");
+        let reference = format!("{}/a:v1", new_repo());
+        run("lumper", &dir, &format!("push . {reference}"));
+        run("lumper", &dir, &format!("pull {reference} -o .pulled"));
+        assert_eq!(rendered(&dir, ".pulled"), rendered(&dir, &reference));
+        let objects = rendered(&dir, ". --patch .patches.yaml");
         assert_eq!(names(&objects), ["ClusterRole//reader", "ConfigMap/shop/web", "ServiceAccount/shop/own-web"]);
         assert_eq!([&objects[0]["metadata"]["labels"]["a"], &objects[1]["data"]["a"]], ["b", "patched"]);
     }
