@@ -149,7 +149,7 @@ impl Files for Disk<'_> {
         self.read.borrow_mut().insert(path.into());
         let bytes = bytes?;
         let is_linked = || real_path(&absolute(parent(path))).is_ok_and(|real| real != parent(path));
-        if KUSTOMIZATIONS.contains(&file_name(path)) && memchr::memmem::find(&bytes, b"../").is_some() && is_linked() {
+        if KUSTOMIZATIONS.contains(&file_name(path)) && memchr::memmem::find(&bytes, b"..").is_some() && is_linked() {
             self.linked.replace(Some(Place::file(path)));
         }
         self.open(&Place::file(path), bytes).map(Some)
