@@ -154,7 +154,10 @@ impl<'a> Loader<'a> {
     /// A file of settings, of which kustomize reads only the first document.
     pub fn settings(&mut self, text: &Text) -> Result<Tree> {
         let first = self.documents(text, Dialect::Kustomization)?.into_iter().next();
-        Ok(first.unwrap_or_else(|| Tree::new(text.at, "", Tag::Null)))
+        let lines = text.bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+        let opening = lines.filter(|line| !line.is_empty() && !line.starts_with(b"#")).take(2);
+        let starts_empty = opening.filter(|line| *line == b"---").count() == 2;
+        Ok(first.filter(|_| !starts_empty).unwrap_or_else(|| Tree::new(text.at, "", Tag::Null)))
     }
 
     pub fn objects(&mut self, text: &Text) -> Result<Vec<Object>> {

@@ -8,6 +8,7 @@ use std::{
 use super::{
     budget::Budget,
     fault::{Fault, Result},
+    field_spec::Kinds,
     object::{Id, Object},
 };
 
@@ -105,6 +106,16 @@ impl Objects {
             return self.check_unique(budget);
         }
         other.into_vec().into_iter().try_for_each(|object| self.push(object, budget))
+    }
+
+    /// That no other object has this one's id.
+    pub fn check_alone(&mut self, position: usize, budget: &Budget) -> Result {
+        let id = self.list[position].id();
+        let (kinds, name, namespace) = (Kinds::from(id.gvk), id.name.to_owned(), id.namespace.to_owned());
+        let id = Id { gvk: kinds.gvk(), name: &name, namespace: &namespace };
+        let is_other = |other: &usize| *other != position;
+        let others = self.known_as(id, budget)?.into_iter().filter(is_other);
+        others.map(|other| &self.list[other]).find(|other| other.id() == id).map_or(Ok(()), |other| Err(twice(other)))
     }
 
     pub fn check_unique(&self, budget: &Budget) -> Result {

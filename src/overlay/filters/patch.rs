@@ -101,7 +101,7 @@ impl Patch {
                 found = target.targets(objects, budget)?;
                 found.iter().try_for_each(|position| objects.edit(*position, |it| self.merge(it, patch, budget)))?;
                 if self.options.may_rename || self.options.may_change_kind {
-                    objects.check_unique(budget)?;
+                    found.iter().try_for_each(|position| objects.check_alone(*position, budget))?;
                 }
             }
             Body::Operations(operations, target) => {

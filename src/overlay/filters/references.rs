@@ -253,7 +253,7 @@ impl<'a> Index<'a> {
         let [by_prefix, by_suffix] = [0, 1].map(|side| self.akin(&candidates[side], side, &own[side]));
         let count = |runs: &[&[usize]]| runs.iter().map(|run| run.len()).sum::<usize>();
         let runs = if count(&by_prefix) < count(&by_suffix) { by_prefix } else { by_suffix };
-        self.budget.steps(runs.len() + count(&runs))?;
+        self.budget.steps((1 + own[0].len() + own[1].len()) * (runs.len() + count(&runs)))?;
         let mut found = Vec::from_iter(runs.concat().into_iter().map(|position| &self.renamed[position]));
         found.retain(|it| {
             it.affixes.iter().zip(own).all(|(theirs, own)| theirs.starts_with(own) || own.starts_with(theirs))

@@ -216,6 +216,7 @@ fn what_kustomize_will_not_read_is_refused() {
     let two = root("resources: []").with("kustomization.yml", "resources: []");
     for (folder, words) in [
         (root("kind: Kustomization\nresources:"), "is empty"),
+        (root("---\n# nothing\n---\nresources: []"), "is empty"),
         (root("kind: Deployment\nresources: []"), "no kustomization"),
         (root("apiVersion: v1\nresources: []"), "`apiVersion` is wrong"),
         (root("resources: all.yaml").with("all.yaml", SHOP), "where a list is needed"),

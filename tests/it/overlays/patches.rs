@@ -104,6 +104,8 @@ fn a_name_or_a_kind_changes_only_with_the_option() {
         let built = shop(&format!("patches: [{{{patch}, options: {options}}}]")).is_the_same();
         assert_eq!(pod_spec(&built)["serviceAccountName"], account);
     }
+    let onto = "patch: '{kind: Service, metadata: {name: web}}', options: {allowKindChange: true}";
+    shop(&format!("patches: [{{target: {{kind: ServiceAccount}}, {onto}}}]")).fails_in_both("in the build twice");
 }
 
 #[test]
