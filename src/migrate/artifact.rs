@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{
     build::{folder_of, patches},
     entry::{named, parse},
-    object::{Object, text},
+    object::{Object, is_set, text},
 };
 use crate::{api::Entry, manifest::Problem};
 
@@ -28,6 +28,10 @@ pub fn entry(kustomization: &Object, source: &Object, notes: &mut Vec<Problem>) 
     let address = text(&from["url"]).strip_prefix("oci://").and_then(|url| url.trim_end_matches('/').rsplit_once('/'));
     let (repo, name) = address.ok_or_else(|| Problem::manifest(format!("{} has no oci:// address", source.id())))?;
     notes.extend(source.notes_on(&NOT_CARRIED));
+    for key in ["images", "components"].into_iter().filter(|key| is_set(&spec[key])) {
+        let help = "Flux writes them into it, so names and namespaces may differ; `lumper diff` shows where";
+        notes.push(kustomization.note(format_args!("its `{key}` now apply after the artifact's kustomization"), help));
+    }
     if !matches!(text(&from["provider"]), "" | "generic") {
         notes.push(source.note("`provider` is not carried over", "set `creds` in its entry"));
     }

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 
 use super::{
     Folder,
-    object::{Id, Object, is_set, items, text},
+    object::{Id, Object, is_set, items, merge, text},
     tree::join,
     walk::{Position, Walk},
 };
 use crate::{
     manifest::{Problem, read_values},
     overlay::Files,
-    pallet::clean,
+    pallet::{clean, is_dns_label},
 };
 
 const REFUSED: [&str; 5] = ["kubeConfig", "postRenderers", "commonMetadata", "suspend", "serviceAccountName"];
@@ -60,6 +60,9 @@ impl Release {
         if name.len() > 53 {
             return Err(Problem::manifest("Flux shortens its release's name")
                 .help("set `releaseName` to what `helm list` shows"));
+        }
+        if !name.split('.').all(is_dns_label) || !is_dns_label(&namespace) {
+            return Err(Problem::manifest("its release's name or namespace is not one that Helm takes"));
         }
         let mut notes = object.notes_on(&NOT_CARRIED);
         if spec["install"]["crds"] == "Skip" || spec["install"]["skipCRDs"] == true {
@@ -127,7 +130,9 @@ impl Release {
         let missing = || Problem::manifest(format!("its source has no chart {path:?}"));
         let path = clean("", path).ok_or_else(missing)?;
         let tree = walk.files_of(source, &path, &mut self.notes)?;
-        self.chart.chart = join("charts", path.rsplit('/').next().filter(|it| !it.is_empty()).unwrap_or("chart"));
+        // Charts in different folders may have the same name.
+        let name = path.rsplit('/').next().filter(|it| !it.is_empty()).unwrap_or("chart");
+        self.chart.chart = format!("charts/{}.{}/{name}", self.chart.name, self.chart.namespace);
         self.files.extend(tree.read(&path)?.map(|archive| (self.chart.chart.clone(), archive)));
         for name in tree.below(&path).filter(|_| tree.has(&join(&path, "Chart.yaml"))) {
             self.files.insert(join(&self.chart.chart, name), tree.read(&join(&path, name))?.unwrap_or_default());
@@ -166,14 +171,5 @@ impl Release {
         merge(&mut values, &self.object.spec()["values"]);
         self.chart.values = if is_set(&values) { values } else { Value::Null };
         Ok(())
-    }
-}
-
-fn merge(base: &mut Value, more: &Value) {
-    for (key, value) in more.as_object().into_iter().flatten() {
-        match &mut base[key] {
-            inner if inner.is_object() && value.is_object() => merge(inner, value),
-            inner => *inner = value.clone(),
-        }
     }
 }

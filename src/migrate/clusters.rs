@@ -15,6 +15,7 @@ use crate::{
 
 /// Where `flux bootstrap` keeps Flux itself, in a cluster's folder.
 pub const FLUX_FOLDER: &str = "flux-system";
+pub const SYNC_FILE: &str = "gotk-sync.yaml";
 
 pub struct Start {
     pub folder: String,
@@ -43,7 +44,7 @@ pub fn find(tree: &Tree, chosen: &[String], limits: &Limits) -> Result<Vec<Start
     if !chosen.is_empty() {
         return chosen.iter().map(given).collect();
     }
-    let sync = join(FLUX_FOLDER, "gotk-sync.yaml");
+    let sync = join(FLUX_FOLDER, SYNC_FILE);
     let bootstrapped = tree.below("").filter_map(|path| Some(path.strip_suffix(&sync)?.trim_end_matches('/')));
     let Mentions { holders, paths, has_releases } = Mentions::of(&tree, limits)?;
     let by_custom = holders.iter().filter_map(|folder| {

@@ -1,6 +1,6 @@
 //! A Flux repository in; pallets and Shipments out.
 //!
-//! The repository is a `tree` of files, with a folder for each of its `clusters`. From there `walk` follows the Flux
+//! The repository is a `tree` of files, with a folder for each of its `clusters`. From that `root`, `walk` follows the Flux
 //! Kustomizations, and makes a unit of each: a `build` of files, or an `artifact` that is in a registry already. Then
 //! `shipment` gives each unit its `entry`, and each build its `pallet`, in which a HelmRelease is a `chart`.
 //!
@@ -14,6 +14,7 @@ mod entry;
 mod object;
 mod order;
 mod pallet;
+mod root;
 mod shipment;
 mod tree;
 mod variables;

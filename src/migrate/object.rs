@@ -114,3 +114,13 @@ pub fn is_set(value: &Value) -> bool {
         Value::Bool(true) | Value::Number(_) => true,
     }
 }
+
+/// Maps are merged, and anything else is replaced. `base` is a map.
+pub fn merge(base: &mut Value, more: &Value) {
+    for (key, value) in more.as_object().into_iter().flatten() {
+        match &mut base[key] {
+            inner if inner.is_object() && value.is_object() => merge(inner, value),
+            inner => *inner = value.clone(),
+        }
+    }
+}

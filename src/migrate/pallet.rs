@@ -9,7 +9,7 @@ use super::{
     Folder, Names,
     build::{Build, empty_kustomization},
     chart::{Chart, Release},
-    object::{Id, Object, text},
+    object::{Id, Object, Role, merge, text},
     tree::join,
     variables::{Parameter, Uses},
     walk::{Unit, Walk},
@@ -59,6 +59,9 @@ impl Parts<'_> {
         let (mut uses, mut notes) = (Uses::default(), Vec::new());
         let mut objects = Vec::from_iter(self.kept.iter().map(|object| object.value.clone()));
         let mut reached = Vec::from_iter(objects.iter_mut().filter(|object| variables.reach(object)));
+        // A SOPS file cannot be edited without its key.
+        let has_secrets = self.build.files.values().any(|bytes| is_encrypted(bytes));
+        reached.iter_mut().filter(|_| !has_secrets).for_each(|object| variables.fill_object(object));
         for release in self.releases.iter_mut().filter(|it| variables.reach(&it.object.value)) {
             variables.fill_chart_values(&mut release.chart.values);
             reached.push(&mut release.chart.values);
@@ -66,13 +69,19 @@ impl Parts<'_> {
         reached.iter().for_each(|value| uses.add(value));
         reached.into_iter().for_each(|value| uses.unescape(value));
         let parameters = variables.declare(&uses, |id| walk.find(id));
-        for (name, _) in parameters.iter().filter(|(_, it)| it.default.is_none() && variables.sources.is_empty()) {
-            notes.push(kustomization.note(format_args!("`${{{name}}}` has no value"), "give it one in pallet.yaml"));
+        let unseen = variables.unseen(&uses, |id| walk.find(id)).join(", ");
+        if !unseen.is_empty() {
+            let help =
+                "each is a required string in pallet.yaml; give it a `type` there if it is a number or a boolean";
+            notes.push(kustomization.note(format_args!("the repository shows no value for {unseen}"), help));
+        }
+        for (object, _) in objects.iter_mut().zip(&self.kept).filter(|(_, it)| it.role() != Role::Ordinary) {
+            merge(object, &never_pruned());
         }
 
-        // A SOPS file cannot be edited without its key. Other sources are kept if they build to just what is wanted.
-        let has_secrets = self.build.files.values().any(|bytes| is_encrypted(bytes));
-        let mut folder = match has_secrets || self.dropped.is_empty() && !variables.are_on() {
+        // Sources are kept if they build to just what is wanted.
+        let is_plain = self.build.objects.iter().all(|it| it.role() == Role::Ordinary) && !variables.are_on();
+        let mut folder = match has_secrets || is_plain {
             true => self.sources(),
             false => flat(objects.iter().cloned().chain(self.namespace_objects())),
         };
@@ -109,14 +118,16 @@ impl Parts<'_> {
             Folder::from_iter(files.iter().map(|(path, bytes)| (join(to, &path[top.len()..]), bytes.clone())))
         };
         let home = join(home, "");
-        if home == top && self.dropped.is_empty() {
+        let left = self.kept.iter().filter(|it| it.role() != Role::Ordinary).map(|it| patch(it, &never_pruned()));
+        let patches = Vec::from_iter(left.chain(self.dropped.iter().map(|it| patch(it, &json!({"$patch": "delete"})))));
+        if home == top && patches.is_empty() {
             return copied("runtime");
         }
         let (mut folder, mut kustomization) = (flat(self.namespace_objects()), empty_kustomization());
         let own = folder.keys().map(|path| path["runtime/".len()..].to_owned());
         kustomization["resources"] = own.chain([format!("source/{}", &home[top.len()..])]).collect();
-        if !self.dropped.is_empty() {
-            kustomization["patches"] = self.dropped.iter().map(|object| removal(object)).collect();
+        if !patches.is_empty() {
+            kustomization["patches"] = patches.into();
         }
         folder.insert(join("runtime", KUSTOMIZATIONS[0]), to_yaml(&kustomization).into());
         folder.extend(copied("runtime/source"));
@@ -124,15 +135,18 @@ impl Parts<'_> {
     }
 }
 
-fn removal(object: &Object) -> Value {
-    let (mut patch, Id { name, .. }) = (json!({"$patch": "delete"}), object.id());
-    for key in ["apiVersion", "kind"] {
-        patch[key] = object.value[key].clone();
-    }
-    patch["metadata"] = json!({"name": name});
-    if let Some(namespace) = object.value["metadata"].get("namespace") {
+/// Flux would answer the deletion of one of its objects by deleting all that it has applied.
+fn never_pruned() -> Value {
+    json!({"metadata": {"annotations": {names::PRUNE: "disabled"}}})
+}
+
+fn patch(object: &Object, change: &Value) -> Value {
+    let (value, Id { kind, name, .. }) = (&object.value, object.id());
+    let mut patch = json!({"apiVersion": value["apiVersion"], "kind": kind, "metadata": {"name": name}});
+    if let Some(namespace) = value["metadata"].get("namespace") {
         patch["metadata"]["namespace"] = namespace.clone();
     }
+    merge(&mut patch, change);
     json!({"patch": to_yaml(&patch)})
 }
 

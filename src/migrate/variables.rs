@@ -10,13 +10,17 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::object::{Id, Object, items, text};
-use crate::{manifest::Problem, render::expand_with};
+use crate::{
+    manifest::{Problem, read_values},
+    render::expand_with,
+};
 
 pub type Values = BTreeMap<String, String>;
 
-/// A run of `$`; if a placeholder follows, its name; and if that has a default, its text.
+/// A run of `$`; if a placeholder follows, its name; and if that has a default, its text, with a `}` unless that
+/// holds another placeholder.
 static DOLLARS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(\$+)(?:\{#?([A-Za-z_]\w*)(?:(?::[-=+?]|=)([^}$]*))?)?").expect("it is valid"));
+    LazyLock::new(|| Regex::new(r"(\$+)(?:\{#?([A-Za-z_]\w*)(?:(?::[-=+?]|=)([^}$]*)(\})?)?)?").expect("it is valid"));
 
 #[derive(Clone, Default)]
 pub struct Variables {
@@ -36,8 +40,19 @@ pub struct Parameter {
 
 /// What a placeholder that stands alone becomes, since Flux reads the YAML again after it has substituted.
 fn typed(text: &str) -> Value {
-    let canonical = serde_json::from_str::<Value>(text).ok().filter(|value| value.to_string().as_str().eq(text));
-    canonical.filter(|value| value.is_number() || value.is_boolean()).unwrap_or_else(|| text.into())
+    let is_marked = text.starts_with(['[', '{', '"', '\'']);
+    let read = read_values("", text.as_bytes()).ok().and_then(|mut documents| documents.pop());
+    let is_meant = |value: &Value| is_marked || !value.is_null() && value.to_string().as_str().eq(text);
+    read.filter(is_meant).unwrap_or_else(|| text.into())
+}
+
+/// Its type, if a parameter can stand for it.
+fn type_of(text: &str) -> Option<&'static str> {
+    match typed(text) {
+        Value::Bool(_) => Some("boolean"),
+        Value::String(read) if read == text => Some("string"),
+        value => value.is_i64().then_some("integer"),
+    }
 }
 
 /// Rewrites each string and each key.
@@ -64,6 +79,16 @@ fn fill(value: &mut Value, values: &Values, is_complete: bool) {
     });
 }
 
+/// Fills in some names, and leaves text that Flux would read as it would have read the rest.
+fn fill_early(value: &mut Value, values: &Values) {
+    let keep_escapes = |found: &Captures| match found.get(2).filter(|name| values.contains_key(name.as_str())) {
+        Some(_) => "$".repeat(found[1].len() / 2 * 2) + &found[0],
+        None => found[0].to_owned(),
+    };
+    rewrite(value, &mut |text| DOLLARS.replace_all(text, keep_escapes).into());
+    fill(value, &values.iter().map(|(name, value)| (name.clone(), value.replace('$', "$$"))).collect(), false);
+}
+
 /// Each name in a placeholder, with the default of each of its uses.
 #[derive(Default)]
 pub struct Uses(BTreeMap<String, BTreeSet<Option<String>>>);
@@ -73,7 +98,8 @@ impl Uses {
         rewrite(&mut value.clone(), &mut |text| {
             for found in DOLLARS.captures_iter(text).filter(|found| found[1].len() % 2 == 1) {
                 let Some(name) = found.get(2) else { continue };
-                self.0.entry(name.as_str().into()).or_default().insert(found.get(3).map(|it| it.as_str().into()));
+                let default = found.get(3).map(|it| if found.get(4).is_some() { it.as_str() } else { "" });
+                self.0.entry(name.as_str().into()).or_default().insert(default.map(String::from));
             }
             text.into()
         });
@@ -158,7 +184,20 @@ impl Variables {
         let mut fixed =
             Values::from_iter(uses.0.iter().filter(is_defaulted).map(|(name, _)| (name.clone(), String::new())));
         fixed.extend(self.inline.clone());
-        fill(values, &fixed, false);
+        fill_early(values, &fixed);
+    }
+
+    /// Fills in the values that no parameter can stand for, such as a list or a fraction.
+    pub fn fill_object(&self, object: &mut Value) {
+        fill_early(object, &self.inline.clone().into_iter().filter(|(_, value)| type_of(value).is_none()).collect());
+    }
+
+    /// The names whose values, and so whose types, the repository does not show.
+    pub fn unseen<'a, 'b>(&self, uses: &'b Uses, find: impl Fn(&Id) -> Option<&'a Object>) -> Vec<&'b str> {
+        let (known, _) = self.known(find);
+        let is_unseen =
+            |(name, defaults): &(&String, &BTreeSet<_>)| !known.contains_key(*name) && defaults.contains(&None);
+        uses.0.iter().filter(is_unseen).map(|(name, _)| name.as_str()).collect()
     }
 
     pub fn declare<'a>(&self, uses: &Uses, find: impl Fn(&Id) -> Option<&'a Object>) -> BTreeMap<String, Parameter> {
@@ -170,11 +209,8 @@ impl Variables {
                 _ => (!defaults.contains(&None)).then(String::new),
             };
             let default = self.inline.get(name).cloned().or(agreed);
-            let kinds = [known.get(name), default.as_ref()].into_iter().flatten().map(|text| match typed(text) {
-                Value::Bool(_) => Some("boolean"),
-                value => value.is_i64().then_some("integer"),
-            });
-            let r#type = kinds.reduce(|a, b| a.filter(|_| a == b)).flatten();
+            let kinds = [known.get(name), default.as_ref()].into_iter().flatten().map(|text| type_of(text));
+            let r#type = kinds.reduce(|a, b| a.filter(|_| a == b)).flatten().filter(|it| *it != "string");
             let default = default.map(|text| if r#type.is_some() { typed(&text) } else { text.into() });
             (name.clone(), Parameter { r#type, default })
         };
@@ -199,14 +235,27 @@ mod tests {
     fn each_name_is_declared_with_the_type_and_the_default_that_flux_would_give_it() {
         let mut uses = Uses::default();
         uses.add(&json!(["${n}", "${id:=007}", {"${on:-true}": "${two:=a} ${two:=b} ${must} ${must:=1} $${not}"}]));
+        uses.add(&json!("${host:=api-${n}.test}"));
         let expected = json!({
             "n": {"type": "integer", "default": 3},
             "id": {"default": "007"},
             "on": {"type": "boolean", "default": true},
             "two": {"default": ""},
             "must": {},
+            "host": {"default": ""},
         });
         assert_eq!(json!(inline("n", "3").declare(&uses, |_| None)), expected);
+    }
+
+    #[test]
+    fn a_value_that_no_parameter_can_stand_for_is_filled_in_and_an_escape_is_kept() {
+        for (value, expected) in
+            [("0.5", json!(0.5)), ("[a, b]", json!(["a", "b"])), ("'1'", json!("1")), ("3", json!("${n}"))]
+        {
+            let mut object = json!(["${n}", "$${n}"]);
+            inline("n", value).fill_object(&mut object);
+            assert_eq!(object, json!([expected, "$${n}"]));
+        }
     }
 
     #[test]

@@ -2,22 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use serde_json::json;
-
 use super::{
     artifact,
     build::{Build, Builder, folder_of},
-    clusters::{FLUX_FOLDER, Reach, Start},
+    clusters::{Reach, Start},
     object::{Id, Object, Role, items, text},
-    tree::{Tree, join},
+    root::Root,
+    tree::Tree,
     variables::Variables,
 };
-use crate::{
-    api::Entry,
-    manifest::{Place, Problem},
-    overlay::Files,
-    pallet::Limits,
-};
+use crate::{api::Entry, manifest::Problem, overlay::Files, pallet::Limits};
 
 /// Where an object is: its unit, and its position in that unit's build.
 pub type Position = (usize, usize);
@@ -44,13 +38,27 @@ impl Unit {
     }
 }
 
+/// Which repository a GitRepository is.
+enum Whose {
+    Own,
+    /// It is the only one, and nothing says which this one is.
+    Unknown,
+    Other,
+}
+
+/// The same over SSH and HTTPS.
+fn address(repository: &Object) -> String {
+    let url = text(&repository.spec()["url"]).trim_end_matches('/').trim_end_matches(".git");
+    url.rsplit("://").next().and_then(|it| it.rsplit('@').next()).unwrap_or_default().to_lowercase()
+}
+
 pub struct Walk<'a> {
     repository: &'a Tree,
     /// What it serves with no `ignore`.
     served: Tree,
     limits: &'a Limits,
-    /// The GitRepository that the cluster was bootstrapped with.
-    own_source: Option<Object>,
+    /// As in [`Root::source`].
+    own_source: (Id, Option<Object>),
     index: HashMap<Id, Position>,
     pub units: Vec<Unit>,
     /// The Kustomizations that could not be followed, each with the cause.
@@ -59,9 +67,11 @@ pub struct Walk<'a> {
 
 pub fn walk<'a>(repository: &'a Tree, start: &Start, limits: &'a Limits) -> Result<Walk<'a>, Problem> {
     let served = repository.served(None)?;
+    let Root { kustomization, build, source: own_source, notes } = Root::at(start, &served, limits)?;
     let (units, index, stuck) = <_>::default();
-    let mut walk = Walk { repository, served, limits, own_source: None, index, units, stuck };
-    let root = walk.root(start)?;
+    let mut walk = Walk { repository, served, limits, own_source, index, units, stuck };
+    let variables = Variables::of(&kustomization);
+    let root = Unit { kustomization, position: None, variables, content: Content::Build(build), notes };
     let mut followed = HashSet::from([root.kustomization.id()]);
     let mut pending = walk.add(root);
     // A Kustomization's source, or its settings, may come from one that has not been followed yet.
@@ -108,34 +118,6 @@ impl Walk<'_> {
         self.settled(self.position(id).ok_or_else(missing)?)
     }
 
-    /// Flux's own folder is left out. Only the settings of the Kustomization in it are taken. Where there is none, one
-    /// is made up, and has an `apiVersion` only if the cluster is sure to have it.
-    fn root(&mut self, start: &Start) -> Result<Unit, Problem> {
-        let flux_folder = join(&start.folder, FLUX_FOLDER);
-        let is_bootstrapped = self.served.has(&join(&flux_folder, "gotk-sync.yaml"));
-        let flux = Builder::new(&self.served).build(&json!({"path": flux_folder}), Reach::Everything, self.limits);
-        let flux = flux.map(|build| build.objects).unwrap_or_default();
-        let is_own =
-            |it: &&Object| it.role() == Role::Kustomization && folder_of(it.spec()).as_ref() == Some(&start.folder);
-        let kustomization = flux.iter().find(is_own).cloned().unwrap_or_else(|| {
-            let metadata = json!({"namespace": FLUX_FOLDER, "name": FLUX_FOLDER});
-            let spec = json!({"path": start.folder, "prune": true});
-            let place = Place::file(if start.folder.is_empty() { "." } else { &start.folder });
-            let mut value = json!({"kind": "Kustomization", "metadata": metadata, "spec": spec});
-            if is_bootstrapped {
-                value["apiVersion"] = "kustomize.toolkit.fluxcd.io/v1".into();
-            }
-            Object { place, value }
-        });
-        let rest = self.served.without(&flux_folder);
-        let builder =
-            if is_bootstrapped { Builder::new(&rest).with_empty(&flux_folder) } else { Builder::new(&self.served) };
-        let build = builder.build(kustomization.spec(), start.reach, self.limits)?;
-        self.own_source = flux.into_iter().find(|it| kustomization.sources().contains(&it.id()));
-        let variables = Variables::of(&kustomization);
-        Ok(Unit { kustomization, position: None, variables, content: Content::Build(build), notes: Vec::new() })
-    }
-
     /// Returns the Kustomizations among its objects.
     fn add(&mut self, unit: Unit) -> Vec<Position> {
         let (number, mut found) = (self.units.len(), Vec::new());
@@ -155,9 +137,7 @@ impl Walk<'_> {
         let kustomization = self.settled(position)?;
         let (id, spec, mut notes) = (kustomization.id(), kustomization.spec(), Vec::new());
         let source = id.follow(&spec["sourceRef"]);
-        let is_start =
-            source.kind == "GitRepository" && folder_of(spec) == folder_of(self.units[0].kustomization.spec());
-        if followed.contains(&id) || is_start && self.is_own(&source) {
+        if followed.contains(&id) {
             return Ok(None);
         }
         kustomization.refuse(&["kubeConfig"])?;
@@ -174,14 +154,20 @@ impl Walk<'_> {
         Ok(Some(Unit { kustomization, position: Some(position), variables, content, notes }))
     }
 
-    fn is_own(&self, source: &Id) -> bool {
-        let address = |it: &Object| {
-            let url = text(&it.spec()["url"]).trim_end_matches('/').trim_end_matches(".git").to_lowercase();
-            url.rsplit(['@']).next().unwrap_or_default().rsplit("://").next().map(String::from)
-        };
-        let is_same =
-            |own: &Object| own.id() == *source || self.find(source).is_some_and(|it| address(it) == address(own));
-        source.name == FLUX_FOLDER || self.own_source.as_ref().is_some_and(is_same)
+    fn git_repository(&self, id: &Id) -> Option<&Object> {
+        self.own_source.1.as_ref().filter(|_| *id == self.own_source.0).or_else(|| self.find(id))
+    }
+
+    fn whose(&self, source: &Id) -> Whose {
+        let (own, address) = (&self.own_source.0, |id: &Id| self.git_repository(id).map(address));
+        let is_used = |id: &Id| self.units[0].objects().iter().any(|it| it.sources().contains(id));
+        let is_sole = || self.index.keys().filter(|id| id.kind == own.kind).all(|id| address(id) == address(source));
+        match address(own) {
+            _ if source == own => Whose::Own,
+            Some(own) if address(source).is_some_and(|it| it == own) => Whose::Own,
+            None if !is_used(own) && is_sole() => Whose::Unknown,
+            _ => Whose::Other,
+        }
     }
 
     /// The files of a source, of which the folder `wanted` is needed.
@@ -194,16 +180,23 @@ impl Walk<'_> {
     }
 
     fn checkout(&self, id: &Id, wanted: &str, notes: &mut Vec<Problem>) -> Result<Tree, Problem> {
-        let seems_own = self.own_source.is_none() && !wanted.is_empty() && self.served.is_folder(wanted);
-        if !self.is_own(id) && !seems_own {
-            return Err(Problem::manifest(format!("its source, {id}, is another repository"))
-                .help("run `lumper migrate flux` there too"));
+        match self.whose(id) {
+            Whose::Own => {}
+            Whose::Unknown if !wanted.is_empty() && self.served.is_folder(wanted) => {
+                notes.push(Problem::manifest(format!("{id} is taken to be this repository")).help("check that it is"));
+            }
+            Whose::Unknown | Whose::Other => {
+                return Err(Problem::manifest(format!("its source, {id}, is another repository"))
+                    .help("run `lumper migrate flux` there too"));
+            }
         }
-        let Some(source) = self.find(id).or(self.own_source.as_ref()) else { return Ok(self.served.clone()) };
+        let Some(source) = self.git_repository(id) else { return Ok(self.served.clone()) };
         source.refuse(&["include"])?;
         notes.extend(source.notes_on(&[("verify", "sign the pallets with cosign, and set `verify` in the Shipment")]));
         let is_pinned = ["tag", "semver", "commit"].iter().any(|key| source.spec()["ref"][key].is_string());
-        if is_pinned || self.own_source.as_ref().is_some_and(|own| own.spec()["ref"] != source.spec()["ref"]) {
+        if is_pinned
+            || self.git_repository(&self.own_source.0).is_some_and(|own| own.spec()["ref"] != source.spec()["ref"])
+        {
             let help = "check that this checkout is that revision";
             notes.push(source.note(format_args!("it follows {}", source.spec()["ref"]), help));
         }

@@ -40,6 +40,8 @@ pub(super) type Items = BTreeMap<String, Item>;
 /// Where to look for manifests.
 pub(super) struct Start<'a> {
     pub folder: &'a str,
+    /// A pallet lists its components. Any other was built when it was packed, and must be here too.
+    pub is_pallet: bool,
     /// The folders of the components that a site asks for, or that a pallet offers.
     pub components: &'a [String],
 }
@@ -78,7 +80,7 @@ pub(super) fn choose(items: &Items, start: &Start<'_>, limits: &Limits) -> Resul
     let is_component = |folder: &String, it: &Kustomization| {
         let is_marked = it.documents.iter().any(|root| root["kind"].as_str() == Some("Component"));
         // One that only lists resources has always been read, and its objects would be pruned.
-        is_marked && it.does_more() || start.components.contains(folder)
+        !start.is_pallet && is_marked && it.does_more() || start.components.contains(folder)
     };
     chooser.kustomizations.retain(|folder, it| folder == start.folder || !is_component(folder, it));
     let outermost = Choice { files: chooser.chosen.clone(), builds: chooser.kustomizations.keys().cloned().collect() };

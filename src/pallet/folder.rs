@@ -19,7 +19,10 @@ use super::{
     is_dns_label, is_layout,
     kustomizations::{Builder, Builds, Kustomization, Made},
 };
-use crate::manifest::{Node, Place, Problem, Warnings, nearest, to_plain_text};
+use crate::{
+    manifest::{Node, Place, Problem, Warnings, nearest, to_plain_text},
+    secrets,
+};
 
 pub(super) const FOLDERS: [&str; 4] = ["runtime", "infra", "capabilities", "providers"];
 
@@ -97,7 +100,7 @@ fn has_placeholders(manifests: &Layers, made: &[Made]) -> bool {
             || node.items().iter().any(in_node)
             || node.entries().iter().any(|(key, value)| in_text(key.as_bytes()) || in_node(value))
     }
-    manifests.values().flat_map(BTreeMap::values).any(|text| in_text(text))
+    manifests.values().flat_map(BTreeMap::values).any(|text| in_text(text) || secrets::is_encrypted(text))
         || made.iter().flat_map(|it| &it.resources).any(|it| in_node(&it.node))
 }
 

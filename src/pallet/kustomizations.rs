@@ -14,6 +14,7 @@ use super::{
     sources::{self, Carried},
 };
 use crate::{
+    api::names,
     manifest::{self, Place, Problem, Reader, Warnings, go_yaml::drop_quotes},
     overlay::{self, Error, Input, Overrides, Resource},
     secrets::{is_encrypted, refuse_ciphertext},
@@ -114,9 +115,11 @@ impl Builder<'_> {
         };
         let disk = Disk::new(self.top, self.limits);
         let as_it_is = run(&disk);
-        // An object may be meant to hold ciphertext.
-        let is_final =
-            |resources: &[Resource]| resources.iter().all(|it| refuse_ciphertext(&it.node, &it.file).is_ok());
+        // An object may be meant to hold ciphertext. If none says so, a part of one may have been copied somewhere.
+        let is_final = |resources: &[Resource]| {
+            resources.iter().any(|it| it.node["metadata"]["annotations"].get(names::CIPHERTEXT).is_some())
+                && resources.iter().all(|it| refuse_ciphertext(&it.node, &it.file).is_ok())
+        };
         if disk.encryption() == Encryption::None || as_it_is.as_ref().is_ok_and(|(resources, _)| is_final(resources)) {
             let (resources, warnings) = as_it_is?;
             return Ok(Build { resources, paths: disk.into_paths(), warnings, needs_a_key: false });

@@ -70,7 +70,8 @@ pub fn parts<'a>(
             && items.values().any(|item| matches!(item, Item::Kustomization(_)))
             && (exists(items, &own) || !optional.is_empty());
         let folder = if has_sources { &own } else { &start };
-        let mut choice = choose(items, &Start { folder, components: &optional }, limits)?;
+        let mut choice =
+            choose(items, &Start { folder, is_pallet: artifact.is_pallet(), components: &optional }, limits)?;
         // No kustomization lists what a chart has made.
         let charts = below(items, &own).filter(|(name, _)| has_sources && is_chart_output(name));
         choice.files.extend(charts.map(|(name, _)| join(&own, name)));

@@ -247,3 +247,35 @@ fn a_pallet_carries_the_components_that_it_lists() {
         offline(&dir, None, "lint web").exits(1).says("replcas");
     }
 }
+
+#[test]
+fn an_encrypted_file_changes_nothing_else_in_its_folder() {
+    let key = AgeKey::generate();
+    let secret = |extra: &str| {
+        let text = format!(
+            "apiVersion: v1\nkind: Secret\nmetadata: {{name: s{extra}}}\nstringData: {{url: '${{host}}:80'}}\n"
+        );
+        key.encrypt("s.yaml", text, &DATA_ONLY)
+    };
+    let render =
+        |files: &[(&str, &str)]| offline(folder(files).path(), Some(&key.file()), "render . -o json --set host=db");
+
+    assert_eq!(items(render(&[("s.yaml", &secret(""))]))[0]["data"]["url"], "ZGI6ODA=");
+    let beside_a_component = render(&[
+        ("a/kustomization.yaml", "resources: [s.yaml]"),
+        ("a/s.yaml", &secret("")),
+        ("b/kustomization.yaml", &format!("{COMPONENT}resources: [c.yaml]\nnamePrefix: z-")),
+        ("b/c.yaml", &config_map("c", "")),
+    ]);
+    assert_eq!(names(&items(beside_a_component)), ["z-c", "s"]);
+    let source = "{kind: Secret, fieldPath: stringData.url, options: {delimiter: ':', index: 1}}";
+    let replacement =
+        format!("{{source: {source}, targets: [{{select: {{kind: ConfigMap}}, fieldPaths: [data.value]}}]}}");
+    render(&[
+        ("kustomization.yaml", &format!("resources: [s.yaml, c.yaml]\nreplacements: [{replacement}]")),
+        ("s.yaml", &secret(", annotations: {config.kubernetes.io/local-config: 'true'}")),
+        ("c.yaml", &config_map("c", "")),
+    ])
+    .exits(1)
+    .says("kustomization.yaml:2");
+}

@@ -174,6 +174,9 @@ fn what_cannot_be_carried_over_exactly_stays_for_flux_with_its_source_and_is_lis
     let kept = "GitRepository/other HelmRelease/lost HelmRelease/patched HelmRelease/secret HelmRepository/kept \
                 Kustomization/foreign Kustomization/remote Kustomization/typo";
     assert_eq!(repo.names("a/apps").join(" "), kept);
+    assert!(
+        repo.rendered("a/apps").iter().all(|it| it["metadata"]["annotations"][lumper::api::names::PRUNE] == "disabled")
+    );
     let chart =
         json!({"name": "db", "chart": "db", "repo": "https://gone.test", "version": "1.x", "namespace": "flux-system"});
     assert_eq!(repo.documents("a/db/pallet.yaml"), [json!({"name": "db", "charts": [chart]})]);
@@ -193,4 +196,19 @@ fn what_cannot_be_carried_over_exactly_stays_for_flux_with_its_source_and_is_lis
     ] {
         assert!(repo.said.contains(words), "no {words:?} in:\n{}", repo.said);
     }
+}
+
+#[test]
+fn charts_in_folders_of_one_name_stay_apart() {
+    tool("helm");
+    let from = |name: &str| release(name, json!({})).replace("./charts/queue", &format!("{name}/chart"));
+    let repo = Migrated::from(&[
+        ("clusters/a/all.yaml", &(from("web") + &from("db") + &kustomization("none", "none", json!({})))),
+        ("none/kustomization.yaml", "resources: []"),
+        ("web/chart/Chart.yaml", CHART[0].1),
+        ("web/chart/templates/all.yaml", &config_map("of-web", "")),
+        ("db/chart/Chart.yaml", CHART[0].1),
+        ("db/chart/templates/all.yaml", &config_map("of-db", "")),
+    ]);
+    assert_eq!(repo.names("a/cluster"), ["ConfigMap/of-db", "ConfigMap/of-web"]);
 }

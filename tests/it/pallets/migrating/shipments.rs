@@ -160,3 +160,41 @@ async fn the_printed_commands_bring_the_cluster_up() {
     shop.pallet("web").ready().await;
     assert!(shop.has("ConfigMap/web").await && shop.has("ConfigMap/db").await);
 }
+
+#[test]
+fn another_repository_is_not_taken_for_this_one_by_its_name_or_its_folders() {
+    let source = |name: &str, url: &str| flux("GitRepository", name, json!({"url": url}));
+    let reader = |name: &str, from: &str| {
+        kustomization(name, "app", json!({"sourceRef": {"kind": "GitRepository", "name": from}}))
+    };
+    let all = [
+        source("flux-system", "ssh://git@git.test/fleet"),
+        source("again", "https://git.test/fleet.git"),
+        source("vendor", "https://git.test/vendor"),
+        source("tenant/flux-system", "https://git.test/tenant"),
+        reader("ours", "again"),
+        reader("theirs", "vendor"),
+        reader("tenant/theirs", "flux-system"),
+    ];
+    let repo = Migrated::from(&[("clusters/a/all.yaml", &all.concat()), ("app/a.yaml", &config_map("a", ""))]);
+    assert_eq!(dependencies(&repo.entries("a")), ["cluster:", "ours:"]);
+    assert_eq!(repo.said.matches("is another repository").count(), 2, "{}", repo.said);
+}
+
+#[test]
+fn the_settings_of_whatever_applies_a_cluster_s_folder_are_kept() {
+    let sync = |name: &str, path: &str| kustomization(name, path, json!({"postBuild": {"substitute": {"site": name}}}));
+    let (own, extra) = (config_map("own", "${site}"), kustomization("extra", "extra", json!({})));
+    let by_itself = Migrated::from(&[("clusters/a/all.yaml", &(sync("sync", "clusters/a") + &own))]);
+    let bootstrapped = Migrated::from(&[
+        ("clusters/a/own.yaml", &own),
+        ("clusters/a/flux-system/gotk-sync.yaml", &(sync("flux-system", "clusters/a") + &extra)),
+        ("clusters/a/flux-system/kustomization.yaml", "resources: ['https://git.test/install.yaml', gotk-sync.yaml]"),
+    ]);
+    for (repo, name) in [(&by_itself, "sync"), (&bootstrapped, "flux-system")] {
+        assert_eq!(repo.rendered("a/cluster")[0]["data"]["value"], name);
+        assert_eq!(repo.documents("a/replaced.yaml")[0]["metadata"]["name"], name);
+    }
+    let said = &bootstrapped.said;
+    assert!(said.contains("gotk-sync.yaml is read as it is") && said.contains("extra: it is left out"), "{said}");
+}
