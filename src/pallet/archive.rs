@@ -171,7 +171,7 @@ pub(super) fn parent(path: &str) -> &str {
 }
 
 /// `path` as seen from the folder `base`, with no empty, `.` or `..` part; nothing if it leads above the root.
-pub(crate) fn clean(base: &str, path: &str) -> Option<String> {
+pub fn clean(base: &str, path: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in base.split('/').filter(|_| !path.starts_with(SEPARATORS)).chain(path.split(SEPARATORS)) {
         match part {

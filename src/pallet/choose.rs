@@ -11,7 +11,7 @@ use super::{
 };
 use crate::manifest::{Data, Node, Place, Problem, Reader};
 
-pub(crate) const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 pub(super) enum Item {
     /// With the fewest objects that it can hold.

@@ -3,12 +3,12 @@
 use super::{archive::parent, choose::join, glob::matching_prefixes};
 use crate::manifest::{Place, Problem, to_plain_text};
 
-pub(crate) const SOURCE_IGNORE: &str = ".sourceignore";
+pub const SOURCE_IGNORE: &str = ".sourceignore";
 /// In comparisons of characters: a second or two.
 const BUDGET: usize = 200_000_000;
 
 /// The patterns of all files, those of a folder after those of the folders above it.
-pub(crate) struct Ignored {
+pub struct Ignored {
     patterns: Vec<Pattern>,
     budget: usize,
 }

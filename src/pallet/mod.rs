@@ -32,13 +32,13 @@ mod sources;
 pub(crate) mod tests;
 mod unpack;
 
-pub use archive::archive;
-pub(crate) use archive::clean;
+pub use archive::{archive, clean};
+
 pub use artifact::{ARTIFACT_TYPE, Artifact, Blobs, Built, CONFIG_TYPE, Descriptor, LAYER_TYPE, MANIFEST_TYPE};
 pub use chart::release_namespace;
-pub(crate) use choose::KUSTOMIZATIONS;
+pub use choose::KUSTOMIZATIONS;
 pub use definition::{DEFINITION_FILE, Definition, Dependency, Parameter, ParameterType, Placeholders, is_dns_label};
-pub(crate) use ignore::{Ignored, SOURCE_IGNORE};
+pub use ignore::{Ignored, SOURCE_IGNORE};
 pub use layer::{Layer, Role, Selection};
 pub use layout::is_layout;
 pub use limits::{Limits, Size};
