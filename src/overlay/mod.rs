@@ -50,7 +50,7 @@ pub struct Limits {
     pub bounds: Bounds,
     /// `--max-objects`.
     pub objects: usize,
-    /// `--max-unpacked-size`: what a build may read and copy in all.
+    /// From `--max-unpacked-size`: what a build may read and copy in all.
     pub bytes: u64,
 }
 

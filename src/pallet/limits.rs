@@ -101,8 +101,9 @@ impl Limits {
         }
     }
 
+    /// Layers are streamed, but a build holds what it reads and copies, so it gets only a part of their size.
     pub fn of_a_build(&self) -> overlay::Limits {
-        overlay::Limits { bounds: self.bounds(), objects: self.max_objects, bytes: self.max_unpacked_size.0 }
+        overlay::Limits { bounds: self.bounds(), objects: self.max_objects, bytes: self.max_unpacked_size.0 / 4 }
     }
 
     pub fn too_many_objects(&self) -> Problem {

@@ -249,7 +249,7 @@ fn a_pallet_carries_the_components_that_it_lists() {
 }
 
 #[test]
-fn an_encrypted_file_changes_nothing_else_in_its_folder() {
+fn nothing_beside_an_encrypted_file_is_dropped_or_garbled_in_silence() {
     let key = AgeKey::generate();
     let secret = |extra: &str| {
         let text = format!(
@@ -267,7 +267,7 @@ fn an_encrypted_file_changes_nothing_else_in_its_folder() {
         ("b/kustomization.yaml", &format!("{COMPONENT}resources: [c.yaml]\nnamePrefix: z-")),
         ("b/c.yaml", &config_map("c", "")),
     ]);
-    assert_eq!(names(&items(beside_a_component)), ["z-c", "s"]);
+    beside_a_component.exits(1).says("is a Component");
     let source = "{kind: Secret, fieldPath: stringData.url, options: {delimiter: ':', index: 1}}";
     let replacement =
         format!("{{source: {source}, targets: [{{select: {{kind: ConfigMap}}, fieldPaths: [data.value]}}]}}");
