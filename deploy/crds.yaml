@@ -64,6 +64,11 @@ spec:
               allowEmpty:
                 description: Let a revision with no objects prune everything; on the Shipment, also let an empty list remove every pallet.
                 type: boolean
+              components:
+                description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
+                items:
+                  type: string
+                type: array
               creds:
                 description: A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
                 properties:
@@ -73,6 +78,27 @@ spec:
                   namespace:
                     description: The object's namespace; the controller's own if left out.
                     type: string
+                type: object
+              decryption:
+                description: Decrypt the artifact's SOPS files.
+                properties:
+                  provider:
+                    description: Only sops. It may be left out, and is taken so that a Flux Kustomization's block can be copied.
+                    enum:
+                    - sops
+                    type: string
+                  secretRef:
+                    description: A Secret with age keys, under names that end in .agekey. It is watched.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
+                required:
+                - secretRef
                 type: object
               defaultNamespace:
                 description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
@@ -110,6 +136,26 @@ spec:
                   - current
                   type: object
                 type: array
+              images:
+                description: Other names, tags or digests for the artifact's images.
+                items:
+                  properties:
+                    digest:
+                      description: The digest to use.
+                      type: string
+                    name:
+                      description: The image to change, without its tag.
+                      type: string
+                    newName:
+                      description: The name to use in its place.
+                      type: string
+                    newTag:
+                      description: The tag to use.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
               interval:
                 description: How often to ask the registry whether a tag has moved; 60s if left out.
                 type: string
@@ -121,6 +167,11 @@ spec:
                     allowEmpty:
                       description: Let a revision with no objects prune everything; on the Shipment, also let an empty list remove every pallet.
                       type: boolean
+                    components:
+                      description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
+                      items:
+                        type: string
+                      type: array
                     creds:
                       description: A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
                       properties:
@@ -130,6 +181,27 @@ spec:
                         namespace:
                           description: The object's namespace; the controller's own if left out.
                           type: string
+                      type: object
+                    decryption:
+                      description: Decrypt the artifact's SOPS files.
+                      properties:
+                        provider:
+                          description: Only sops. It may be left out, and is taken so that a Flux Kustomization's block can be copied.
+                          enum:
+                          - sops
+                          type: string
+                        secretRef:
+                          description: A Secret with age keys, under names that end in .agekey. It is watched.
+                          properties:
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace; the controller's own if left out.
+                              type: string
+                          type: object
+                      required:
+                      - secretRef
                       type: object
                     defaultNamespace:
                       description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
@@ -183,6 +255,26 @@ spec:
                         - current
                         type: object
                       type: array
+                    images:
+                      description: Other names, tags or digests for the artifact's images.
+                      items:
+                        properties:
+                          digest:
+                            description: The digest to use.
+                            type: string
+                          name:
+                            description: The image to change, without its tag.
+                            type: string
+                          newName:
+                            description: The name to use in its place.
+                            type: string
+                          newTag:
+                            description: The tag to use.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
                     interval:
                       description: How often to ask the registry whether a tag has moved; 60s if left out.
                       type: string
@@ -218,6 +310,42 @@ spec:
                         required:
                         - kind
                         - name
+                        type: object
+                      type: array
+                    patches:
+                      description: Patches to the artifact's objects, applied after its kustomization and before substitution.
+                      items:
+                        properties:
+                          patch:
+                            description: A strategic merge patch or a JSON patch, as YAML or JSON.
+                            type: string
+                          target:
+                            description: The objects to patch. Without it, a strategic merge patch applies to the object that it names.
+                            properties:
+                              annotationSelector:
+                                description: The same for annotations.
+                                type: string
+                              group:
+                                description: A regular expression for the whole API group.
+                                type: string
+                              kind:
+                                description: A regular expression for the whole kind.
+                                type: string
+                              labelSelector:
+                                description: A selector of labels, as kubectl takes it.
+                                type: string
+                              name:
+                                description: A regular expression for the whole name.
+                                type: string
+                              namespace:
+                                description: A regular expression for the whole namespace, as the artifact has it.
+                                type: string
+                              version:
+                                description: A regular expression for the whole API version, without the group.
+                                type: string
+                            type: object
+                        required:
+                        - patch
                         type: object
                       type: array
                     path:
@@ -270,6 +398,9 @@ spec:
                       type: boolean
                     tag:
                       description: The tag to follow. It is `latest` when there is no digest, semver or tag.
+                      type: string
+                    targetNamespace:
+                      description: The namespace to move all namespaced objects to, as a kustomization's namespace does. It is created if it is missing.
                       type: string
                     timeout:
                       description: How long a new revision may take to become healthy; 120s if left out.
@@ -349,6 +480,42 @@ spec:
                   - name
                   type: object
                 type: array
+              patches:
+                description: Patches to the artifact's objects, applied after its kustomization and before substitution.
+                items:
+                  properties:
+                    patch:
+                      description: A strategic merge patch or a JSON patch, as YAML or JSON.
+                      type: string
+                    target:
+                      description: The objects to patch. Without it, a strategic merge patch applies to the object that it names.
+                      properties:
+                        annotationSelector:
+                          description: The same for annotations.
+                          type: string
+                        group:
+                          description: A regular expression for the whole API group.
+                          type: string
+                        kind:
+                          description: A regular expression for the whole kind.
+                          type: string
+                        labelSelector:
+                          description: A selector of labels, as kubectl takes it.
+                          type: string
+                        name:
+                          description: A regular expression for the whole name.
+                          type: string
+                        namespace:
+                          description: A regular expression for the whole namespace, as the artifact has it.
+                          type: string
+                        version:
+                          description: A regular expression for the whole API version, without the group.
+                          type: string
+                      type: object
+                  required:
+                  - patch
+                  type: object
+                type: array
               path:
                 description: The folder to read inside a plain artifact.
                 type: string
@@ -394,6 +561,9 @@ spec:
               suspend:
                 description: Suspend this Shipment and all of its pallets.
                 type: boolean
+              targetNamespace:
+                description: The namespace to move all namespaced objects to, as a kustomization's namespace does. It is created if it is missing.
+                type: string
               timeout:
                 description: How long a new revision may take to become healthy; 120s if left out.
                 type: string
@@ -628,6 +798,11 @@ spec:
               allowEmpty:
                 description: Let a revision with no objects prune everything.
                 type: boolean
+              components:
+                description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
+                items:
+                  type: string
+                type: array
               creds:
                 description: A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
                 properties:
@@ -637,6 +812,27 @@ spec:
                   namespace:
                     description: The object's namespace; the controller's own if left out.
                     type: string
+                type: object
+              decryption:
+                description: Decrypt the artifact's SOPS files.
+                properties:
+                  provider:
+                    description: Only sops. It may be left out, and is taken so that a Flux Kustomization's block can be copied.
+                    enum:
+                    - sops
+                    type: string
+                  secretRef:
+                    description: A Secret with age keys, under names that end in .agekey. It is watched.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
+                required:
+                - secretRef
                 type: object
               defaultNamespace:
                 description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
@@ -691,6 +887,26 @@ spec:
                   - current
                   type: object
                 type: array
+              images:
+                description: Other names, tags or digests for the artifact's images.
+                items:
+                  properties:
+                    digest:
+                      description: The digest to use.
+                      type: string
+                    name:
+                      description: The image to change, without its tag.
+                      type: string
+                    newName:
+                      description: The name to use in its place.
+                      type: string
+                    newTag:
+                      description: The tag to use.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
               interval:
                 default: 60s
                 description: How often to ask the registry whether the tag has moved.
@@ -725,6 +941,42 @@ spec:
                   required:
                   - kind
                   - name
+                  type: object
+                type: array
+              patches:
+                description: Patches to the artifact's objects, applied after its kustomization and before substitution.
+                items:
+                  properties:
+                    patch:
+                      description: A strategic merge patch or a JSON patch, as YAML or JSON.
+                      type: string
+                    target:
+                      description: The objects to patch. Without it, a strategic merge patch applies to the object that it names.
+                      properties:
+                        annotationSelector:
+                          description: The same for annotations.
+                          type: string
+                        group:
+                          description: A regular expression for the whole API group.
+                          type: string
+                        kind:
+                          description: A regular expression for the whole kind.
+                          type: string
+                        labelSelector:
+                          description: A selector of labels, as kubectl takes it.
+                          type: string
+                        name:
+                          description: A regular expression for the whole name.
+                          type: string
+                        namespace:
+                          description: A regular expression for the whole namespace, as the artifact has it.
+                          type: string
+                        version:
+                          description: A regular expression for the whole API version, without the group.
+                          type: string
+                      type: object
+                  required:
+                  - patch
                   type: object
                 type: array
               path:
@@ -778,6 +1030,9 @@ spec:
                 type: boolean
               tag:
                 description: The tag to follow. It is `latest` when there is no digest, semver or tag.
+                type: string
+              targetNamespace:
+                description: The namespace to move all namespaced objects to, as a kustomization's namespace does. It is created if it is missing.
                 type: string
               timeout:
                 default: 120s
@@ -970,6 +1225,11 @@ spec:
                     description: When the first object was about to be written.
                     format: date-time
                     type: string
+                  components:
+                    description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
+                    items:
+                      type: string
+                    type: array
                   creds:
                     description: The credentials that it was pulled with.
                     properties:
@@ -980,12 +1240,53 @@ spec:
                         description: The object's namespace; the controller's own if left out.
                         type: string
                     type: object
+                  decryption:
+                    description: Decrypt the artifact's SOPS files.
+                    properties:
+                      provider:
+                        description: Only sops. It may be left out, and is taken so that a Flux Kustomization's block can be copied.
+                        enum:
+                        - sops
+                        type: string
+                      secretRef:
+                        description: A Secret with age keys, under names that end in .agekey. It is watched.
+                        properties:
+                          name:
+                            description: The object's name.
+                            type: string
+                          namespace:
+                            description: The object's namespace; the controller's own if left out.
+                            type: string
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
                   defaultNamespace:
                     description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
                     type: string
                   digest:
                     description: The artifact's digest.
                     type: string
+                  images:
+                    description: Other names, tags or digests for the artifact's images.
+                    items:
+                      properties:
+                        digest:
+                          description: The digest to use.
+                          type: string
+                        name:
+                          description: The image to change, without its tag.
+                          type: string
+                        newName:
+                          description: The name to use in its place.
+                          type: string
+                        newTag:
+                          description: The tag to use.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   parameters:
                     additionalProperties:
                       type: string
@@ -1013,6 +1314,42 @@ spec:
                       required:
                       - kind
                       - name
+                      type: object
+                    type: array
+                  patches:
+                    description: Patches to the artifact's objects, applied after its kustomization and before substitution.
+                    items:
+                      properties:
+                        patch:
+                          description: A strategic merge patch or a JSON patch, as YAML or JSON.
+                          type: string
+                        target:
+                          description: The objects to patch. Without it, a strategic merge patch applies to the object that it names.
+                          properties:
+                            annotationSelector:
+                              description: The same for annotations.
+                              type: string
+                            group:
+                              description: A regular expression for the whole API group.
+                              type: string
+                            kind:
+                              description: A regular expression for the whole kind.
+                              type: string
+                            labelSelector:
+                              description: A selector of labels, as kubectl takes it.
+                              type: string
+                            name:
+                              description: A regular expression for the whole name.
+                              type: string
+                            namespace:
+                              description: A regular expression for the whole namespace, as the artifact has it.
+                              type: string
+                            version:
+                              description: A regular expression for the whole API version, without the group.
+                              type: string
+                          type: object
+                      required:
+                      - patch
                       type: object
                     type: array
                   path:
@@ -1043,6 +1380,9 @@ spec:
                     type: string
                   tag:
                     description: The tag by which the revision was found.
+                    type: string
+                  targetNamespace:
+                    description: The namespace to move all namespaced objects to, as a kustomization's namespace does. It is created if it is missing.
                     type: string
                   unpack:
                     description: Which layers to apply. Without this block, the base runtime layer.
@@ -1136,6 +1476,11 @@ spec:
               lastGood:
                 description: The last revision that was healthy and passed its probation, which is what a rollback puts back.
                 properties:
+                  components:
+                    description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
+                    items:
+                      type: string
+                    type: array
                   creds:
                     description: The credentials that it was pulled with.
                     properties:
@@ -1146,12 +1491,53 @@ spec:
                         description: The object's namespace; the controller's own if left out.
                         type: string
                     type: object
+                  decryption:
+                    description: Decrypt the artifact's SOPS files.
+                    properties:
+                      provider:
+                        description: Only sops. It may be left out, and is taken so that a Flux Kustomization's block can be copied.
+                        enum:
+                        - sops
+                        type: string
+                      secretRef:
+                        description: A Secret with age keys, under names that end in .agekey. It is watched.
+                        properties:
+                          name:
+                            description: The object's name.
+                            type: string
+                          namespace:
+                            description: The object's namespace; the controller's own if left out.
+                            type: string
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
                   defaultNamespace:
                     description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
                     type: string
                   digest:
                     description: The artifact's digest.
                     type: string
+                  images:
+                    description: Other names, tags or digests for the artifact's images.
+                    items:
+                      properties:
+                        digest:
+                          description: The digest to use.
+                          type: string
+                        name:
+                          description: The image to change, without its tag.
+                          type: string
+                        newName:
+                          description: The name to use in its place.
+                          type: string
+                        newTag:
+                          description: The tag to use.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   parameters:
                     additionalProperties:
                       type: string
@@ -1181,6 +1567,42 @@ spec:
                       - name
                       type: object
                     type: array
+                  patches:
+                    description: Patches to the artifact's objects, applied after its kustomization and before substitution.
+                    items:
+                      properties:
+                        patch:
+                          description: A strategic merge patch or a JSON patch, as YAML or JSON.
+                          type: string
+                        target:
+                          description: The objects to patch. Without it, a strategic merge patch applies to the object that it names.
+                          properties:
+                            annotationSelector:
+                              description: The same for annotations.
+                              type: string
+                            group:
+                              description: A regular expression for the whole API group.
+                              type: string
+                            kind:
+                              description: A regular expression for the whole kind.
+                              type: string
+                            labelSelector:
+                              description: A selector of labels, as kubectl takes it.
+                              type: string
+                            name:
+                              description: A regular expression for the whole name.
+                              type: string
+                            namespace:
+                              description: A regular expression for the whole namespace, as the artifact has it.
+                              type: string
+                            version:
+                              description: A regular expression for the whole API version, without the group.
+                              type: string
+                          type: object
+                      required:
+                      - patch
+                      type: object
+                    type: array
                   path:
                     description: The folder to read inside a plain artifact.
                     type: string
@@ -1200,6 +1622,9 @@ spec:
                     type: string
                   tag:
                     description: The tag by which the revision was found.
+                    type: string
+                  targetNamespace:
+                    description: The namespace to move all namespaced objects to, as a kustomization's namespace does. It is created if it is missing.
                     type: string
                   unpack:
                     description: Which layers to apply. Without this block, the base runtime layer.
@@ -1254,6 +1679,11 @@ spec:
                     description: When the first object was about to be written.
                     format: date-time
                     type: string
+                  components:
+                    description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
+                    items:
+                      type: string
+                    type: array
                   creds:
                     description: The credentials that it was pulled with.
                     properties:
@@ -1263,6 +1693,27 @@ spec:
                       namespace:
                         description: The object's namespace; the controller's own if left out.
                         type: string
+                    type: object
+                  decryption:
+                    description: Decrypt the artifact's SOPS files.
+                    properties:
+                      provider:
+                        description: Only sops. It may be left out, and is taken so that a Flux Kustomization's block can be copied.
+                        enum:
+                        - sops
+                        type: string
+                      secretRef:
+                        description: A Secret with age keys, under names that end in .agekey. It is watched.
+                        properties:
+                          name:
+                            description: The object's name.
+                            type: string
+                          namespace:
+                            description: The object's namespace; the controller's own if left out.
+                            type: string
+                        type: object
+                    required:
+                    - secretRef
                     type: object
                   defaultNamespace:
                     description: The namespace of namespaced objects that name none. It is created if missing, and never pruned.
@@ -1274,6 +1725,26 @@ spec:
                     description: When the revision became healthy.
                     format: date-time
                     type: string
+                  images:
+                    description: Other names, tags or digests for the artifact's images.
+                    items:
+                      properties:
+                        digest:
+                          description: The digest to use.
+                          type: string
+                        name:
+                          description: The image to change, without its tag.
+                          type: string
+                        newName:
+                          description: The name to use in its place.
+                          type: string
+                        newTag:
+                          description: The tag to use.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   parameters:
                     additionalProperties:
                       type: string
@@ -1301,6 +1772,42 @@ spec:
                       required:
                       - kind
                       - name
+                      type: object
+                    type: array
+                  patches:
+                    description: Patches to the artifact's objects, applied after its kustomization and before substitution.
+                    items:
+                      properties:
+                        patch:
+                          description: A strategic merge patch or a JSON patch, as YAML or JSON.
+                          type: string
+                        target:
+                          description: The objects to patch. Without it, a strategic merge patch applies to the object that it names.
+                          properties:
+                            annotationSelector:
+                              description: The same for annotations.
+                              type: string
+                            group:
+                              description: A regular expression for the whole API group.
+                              type: string
+                            kind:
+                              description: A regular expression for the whole kind.
+                              type: string
+                            labelSelector:
+                              description: A selector of labels, as kubectl takes it.
+                              type: string
+                            name:
+                              description: A regular expression for the whole name.
+                              type: string
+                            namespace:
+                              description: A regular expression for the whole namespace, as the artifact has it.
+                              type: string
+                            version:
+                              description: A regular expression for the whole API version, without the group.
+                              type: string
+                          type: object
+                      required:
+                      - patch
                       type: object
                     type: array
                   path:
@@ -1331,6 +1838,9 @@ spec:
                     type: string
                   tag:
                     description: The tag by which the revision was found.
+                    type: string
+                  targetNamespace:
+                    description: The namespace to move all namespaced objects to, as a kustomization's namespace does. It is created if it is missing.
                     type: string
                   unpack:
                     description: Which layers to apply. Without this block, the base runtime layer.
