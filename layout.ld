@@ -1,0 +1,20 @@
+/* Puts code that a plain controller never runs behind the rest. The kernel maps a program 64 KiB or more at a time, so such
+   code counts as resident wherever it lies between functions that do run. A pattern that matches nothing does no harm. */
+SECTIONS {
+  .text.seldom : {
+    /* The other commands. */
+    *(.text.*lumper*3cli* .text.*lumper..cli* .text.*lumper*sandbox* .text.*lumper*migrate* .text.*dry_run*)
+    *(.text.*lumper*5image* .text.*lumper..image* .text.*lumper*6schema* .text.*lumper..schema* .text.*6render4lint*)
+    *(.text.*6pallet5chart* .text.*pallet..chart* .text.*6pallet6folder* .text.*pallet..folder* .text.*definition_file*)
+    *(.text.*6pallet14kustomizations* .text.*6pallet4disk* .text.*6pallet5print* .text.*6pallet7sources*)
+    *(.text.*similar* .text.*clap_complete* .text.*indicatif* .text.*goblin* .text.*lddtree* .text.*rcgen* .text.*schemars*)
+    /* Features that must be asked for. */
+    *(.text.*lumper*kruise* .text.*k8s_openapi* .text.*kube_runtime*)
+    *(.text.*lumper*overlay* .text.*regex_lite*)
+    *(.text.*lumper*secrets* .text.*_ZN3age* .text.*fluent* .text.*hpke* .text.*ml_kem* .text.*dalek* .text.*_ZN3aes*)
+    *(.text.*_ZN3cel* .text.*cel..* .text.*antlr4rust* .text.*6health3cel*)
+    /* A kubeconfig and its plugins, and backtraces. */
+    *(.text.*jsonpath* .text.*pest* .text.*regex_automata* .text.*regex_syntax* .text.*aho_corasick*)
+    *(.text.*serde_saphyr* .text.*annotate_snippets* .text.*gimli* .text.*addr2line* .text.*rustc_demangle*)
+  }
+} INSERT AFTER .text;
