@@ -15,6 +15,9 @@ mod heap;
 pub mod api;
 
 #[doc(hidden)]
+pub mod window;
+
+#[doc(hidden)]
 pub mod manifest;
 
 #[doc(hidden)]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// Ready, Reconciling, Stalled, SourceAvailable, Drifted or LeftOver.
+    /// Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver or Waiting.
     #[schemars(
         length(max = 316),
         pattern(r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$")
@@ -69,7 +69,7 @@ macro_rules! words {
 
 words! {
     /// The types of condition that Lumper writes.
-    ConditionType { Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver }
+    ConditionType { Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver, Waiting }
 }
 
 words! {
@@ -78,6 +78,8 @@ words! {
         Applied, Resolved,
         // Under way.
         Progressing, Pulling, PrePulling, DependencyNotReady, Pruning, Deleting, Suspended, PalletNotReady,
+        // An update waits.
+        OutsideWindow, Held,
         // The spec, and what it refers to.
         InvalidSpec, InvalidReference, DependencyCycle, DependencyMissing, VersionConflict,
         // The artifact.

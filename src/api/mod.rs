@@ -18,6 +18,7 @@ mod render;
 mod resource;
 mod selector;
 mod shipment;
+mod window;
 
 pub use access::{AccessSpec, Verify};
 pub use condition::{Condition, ConditionStatus, ConditionType, Conditions, Moment, Reason};
@@ -38,3 +39,4 @@ pub use render::{Decryption, DecryptionProvider, RenderSpec, Substitute, Unpack}
 pub use resource::{Custom, Spec, Status, Summary, collection};
 pub(crate) use selector::Labels;
 pub use shipment::{Child, Entry, Settings, Shipment, ShipmentSpec, ShipmentStatus};
+pub use window::Window;

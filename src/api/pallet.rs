@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AccessSpec, Custom, HealthRule, NamespacedName, PalletStatus, RenderSpec, ShipmentSpec, Spec, resource::unset,
+    AccessSpec, Custom, HealthRule, NamespacedName, PalletStatus, RenderSpec, ShipmentSpec, Spec, Window,
+    resource::unset,
 };
 
 pub type UnpackedPallet = Custom<PalletSpec>;
@@ -90,6 +91,12 @@ pub struct PalletSpec {
     /// What to do when an object is changed in the cluster: Correct it (the default), or only Report it.
     #[serde(default, skip_serializing_if = "unset")]
     pub drift: DriftPolicy,
+    /// When a new revision may be applied. It is fetched at once. Repair, rollback and a first install do not wait.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub window: Option<Window>,
+    /// Apply no new revision until this is lifted. Repair, rollback and a first install go on.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub hold: bool,
     /// Start no further pass. One that has begun runs to its end.
     #[serde(default, skip_serializing_if = "unset")]
     pub suspend: bool,

@@ -26,7 +26,7 @@ pub trait Status:
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
-    /// Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted and LeftOver.
+    /// Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted, LeftOver and Waiting.
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
     /// The generation of the spec that this status describes.
@@ -39,6 +39,10 @@ pub struct Summary {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub status_age: Option<Timestamp>,
+    /// While an update waits for the window: when that next opens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub next_window: Option<Timestamp>,
 }
 
 /// The path under which the objects of a kind are served.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AccessSpec, Custom, Dependency, DriftPolicy, HealthRule, NamespacedName, ParameterSource, RenderSpec, Spec, Status,
-    Summary, resource::unset,
+    Summary, Window, resource::unset,
 };
 
 pub type Shipment = Custom<ShipmentSpec>;
@@ -123,6 +123,12 @@ pub struct Settings {
     /// What to do when an object is changed in the cluster: Correct it (the default), or only Report it.
     #[serde(default, skip_serializing_if = "unset")]
     pub drift: Option<DriftPolicy>,
+    /// When an update may begin. It is fetched at once. Repair, rollback and a first install do not wait.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub window: Option<Window>,
+    /// Begin no update until this is lifted. Repair, rollback and a first install go on.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub hold: Option<bool>,
     /// How often to ask the registry whether a tag has moved; 60s if left out.
     #[serde(default, skip_serializing_if = "unset")]
     pub interval: Option<String>,

@@ -36,7 +36,7 @@ impl Class {
         match reason {
             Applied => Self::Ready,
             Progressing | Pulling | PrePulling | DependencyNotReady | Pruning | Deleting | PalletNotReady
-            | Suspended => Self::Waiting,
+            | Suspended | OutsideWindow | Held => Self::Waiting,
             InvalidSpec | DependencyCycle | DependencyMissing | VersionConflict | InvalidArtifact
             | ArtifactTooLarge | DecryptionFailed | InvalidManifest | InvalidParameters | EmptyRender | RolledBack => {
                 Self::Stalled
