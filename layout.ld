@@ -10,6 +10,7 @@ SECTIONS {
     *(.text.*similar* .text.*clap_complete* .text.*indicatif* .text.*goblin* .text.*lddtree* .text.*rcgen* .text.*schemars*)
     /* Features that must be asked for. */
     *(.text.*lumper*kruise* .text.*k8s_openapi* .text.*kube_runtime*)
+    *(.text.*lumper*5fleet* .text.*lumper..fleet* .text.*10controller4site* .text.*controller..site* .text.*_ZN3csv* .text.*csv_core*)
     *(.text.*lumper*overlay* .text.*regex_lite*)
     *(.text.*lumper*secrets* .text.*_ZN3age* .text.*fluent* .text.*hpke* .text.*ml_kem* .text.*dalek* .text.*_ZN3aes*)
     *(.text.*_ZN3cel* .text.*cel..* .text.*antlr4rust* .text.*6health3cel*)

@@ -56,6 +56,9 @@ pub mod server;
 pub mod plan;
 
 #[doc(hidden)]
+pub mod fleet;
+
+#[doc(hidden)]
 pub mod tasks;
 
 #[doc(hidden)]

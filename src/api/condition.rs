@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver or Waiting.
+    /// Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver, Waiting or Reported.
     #[schemars(
         length(max = 316),
         pattern(r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$")
@@ -69,7 +69,7 @@ macro_rules! words {
 
 words! {
     /// The types of condition that Lumper writes.
-    ConditionType { Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver, Waiting }
+    ConditionType { Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver, Waiting, Reported }
 }
 
 words! {
@@ -88,6 +88,8 @@ words! {
         // The cluster.
         OwnershipConflict, ApplyFailed, Unhealthy, HealthTimeout, PruneFailed, PrePullFailed, RolledBack,
         ClusterUnavailable, DriftDetected, LeftOver,
+        // A Site's plan.
+        NoRelease, PlanOutdated, WrongFleet, SiteNotListed,
         // Events only.
         DriftRepaired, DriftFight, Recreated, Pruned, Kept, RenderWarning,
     }

@@ -3,10 +3,10 @@
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Value, json};
 
-use super::{PalletSpec, ShipmentSpec, Spec, names};
+use super::{PalletSpec, ShipmentSpec, SiteSpec, Spec, names};
 
-/// Both definitions: UnpackedPallet, then Shipment.
-pub fn definitions() -> [Value; 2] {
+/// The definitions of UnpackedPallet, Shipment and Site.
+pub fn definitions() -> [Value; 3] {
     let ready = |field: &str| format!(r#".status.conditions[?(@.type=="Ready")].{field}"#);
     let column = |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
     let wide = |name: &str, path: &str| json!({"name": name, "type": "string", "priority": 1, "jsonPath": path});
@@ -34,6 +34,16 @@ pub fn definitions() -> [Value; 2] {
         &[wide("Repo", ".spec.repo")],
         &age,
     ];
+    let site = [
+        &[
+            column("Ring", "string", ".status.plan.ring"),
+            column("Running", "string", ".status.running.name"),
+            column("State", "string", ".status.state"),
+        ][..],
+        &state[..3],
+        &[wide("Fleet", ".spec.fleet"), wide("Hold", ".spec.hold")],
+        &age,
+    ];
     [
         definition::<PalletSpec>(
             "An UnpackedPallet keeps the objects of one OCI artifact applied to the cluster.",
@@ -42,6 +52,10 @@ pub fn definitions() -> [Value; 2] {
         definition::<ShipmentSpec>(
             "A Shipment keeps a set of UnpackedPallets, with all that they depend on.",
             shipment.concat(),
+        ),
+        definition::<SiteSpec>(
+            "A Site keeps one Shipment equal to its part of a fleet's plan, and reports how it is.",
+            site.concat(),
         ),
     ]
 }

@@ -1,4 +1,4 @@
-//! The vocabulary that every other module shares: the two custom resources, their conditions, and the names and ids
+//! The vocabulary that every other module shares: the custom resources, their conditions, and the names and ids
 //! that appear in a cluster.
 
 mod access;
@@ -18,6 +18,7 @@ mod render;
 mod resource;
 mod selector;
 mod shipment;
+mod site;
 mod window;
 
 pub use access::{AccessSpec, Verify};
@@ -37,6 +38,7 @@ pub use pallet_status::{
 };
 pub use render::{Decryption, DecryptionProvider, RenderSpec, Substitute, Unpack};
 pub use resource::{Custom, Spec, Status, Summary, collection};
-pub(crate) use selector::Labels;
+pub(crate) use selector::{Labels, check_label};
 pub use shipment::{Child, Entry, Settings, Shipment, ShipmentSpec, ShipmentStatus};
+pub use site::{Assignment, FollowedPlan, SentReport, Site, SiteRelease, SiteSpec, SiteStatus, SiteTrust, Soak};
 pub use window::Window;

@@ -31,6 +31,12 @@ pub const PRUNED_BY_ENTRY: &str = warehouse!("pruned-by-entry");
 pub const SUSPENDED_BY_SHIPMENT: &str = warehouse!("suspended-by-shipment");
 /// On a child pallet: the tag by which its Shipment found its digest.
 pub const TAG: &str = warehouse!("tag");
+/// On a Shipment: the Site that keeps it.
+pub const SITE: &str = warehouse!("site");
+/// On such a Shipment: the number of the plan that it was last written from.
+pub const PLAN: &str = warehouse!("plan");
+/// The entry of a Site's `reportKey` Secret.
+pub const REPORT_KEY: &str = "report.key";
 /// The controller's own Deployment, and the copy of it that is kept while an upgrade is on probation.
 pub const DEPLOYMENT: &str = "lumper";
 pub const RESERVE_DEPLOYMENT: &str = "lumper-reserve";

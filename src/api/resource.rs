@@ -1,4 +1,4 @@
-//! What the two custom resources have in common.
+//! What the custom resources have in common.
 
 use std::{borrow::Cow, fmt::Debug};
 
@@ -50,7 +50,7 @@ pub fn collection<S: Spec>() -> String {
     format!("/apis/{}/{}", names::API_VERSION, S::PLURAL)
 }
 
-/// An UnpackedPallet or a Shipment. The schema lets `spec` be absent, so it must not be needed for reading.
+/// An UnpackedPallet, a Shipment or a Site. The schema lets `spec` be absent, so it must not be needed for reading.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(bound = "")]
 pub struct Custom<S: Spec> {

@@ -57,7 +57,7 @@ impl Requirement {
 }
 
 /// A selector is also sent as a query, where a comma or a bracket in a label would change its meaning.
-fn check_label<'a>(key: &str, values: impl IntoIterator<Item = &'a String>) -> Result<(), String> {
+pub fn check_label<'a>(key: &str, values: impl IntoIterator<Item = &'a String>) -> Result<(), String> {
     let word = |text: &str, limit: usize| {
         text.len() <= limit
             && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))

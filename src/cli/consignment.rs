@@ -52,6 +52,16 @@ impl Consignment {
         Ok(Self { pallets, shipment })
     }
 
+    /// The name of the one pallet that no other depends on.
+    pub fn root(&self) -> Result<String, Failure> {
+        let definitions = || self.pallets.iter().map(|(definition, _)| definition);
+        let is_needed = |name: &str| definitions().flat_map(|it| &it.depends_on).any(|it| it.name == name);
+        match &Vec::from_iter(definitions().map(|it| &it.name).filter(|name| !is_needed(name)))[..] {
+            [root] => Ok((*root).clone()),
+            _ => Err("no one pallet is the release\n  help: add one that has all others under `dependsOn`".into()),
+        }
+    }
+
     /// Publishes each pallet as `latest` and as its version, and returns the Shipment, pointed at `repo`.
     pub async fn push(mut self, repo: &str) -> Result<Value, Failure> {
         let registry = Registry::new(&Options::default(), Cache::temporary()?, Limits::default())?;

@@ -120,7 +120,7 @@ async fn serve(args: &Args, stop: impl Future<Output = ()>) -> Result<(), Failur
         })?),
         None => None,
     };
-    let cache_dir = args.cache_dir.clone().or_else(default_cache_dir);
+    let cache_dir = args.cache_dir.clone().or_else(|| Some(user_cache()?.join("artifacts")));
     let cache_dir = cache_dir.ok_or("there is no home folder for the cache: give --cache-dir")?;
     let client = args.connection.client().await?;
     if !args.leader_elect {
@@ -220,7 +220,7 @@ async fn reconcile(
     Ok(Controller::new(config, monitor).run(stop).await?)
 }
 
-fn default_cache_dir() -> Option<PathBuf> {
+pub fn user_cache() -> Option<PathBuf> {
     let cache = std::env::var_os("XDG_CACHE_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
-    Some(cache.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("lumper/artifacts"))
+    Some(cache.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("lumper"))
 }

@@ -90,6 +90,7 @@ async fn refuse_if_it_would_come_back(cluster: &Cluster, named: &Named) -> Resul
     if named.metadata().deletion_timestamp.is_some() {
         return Ok(());
     }
+    super::owner::refuse_if_of_a_site(&cluster.client, &json!(named.metadata())).await?;
     if let Named::Pallet(pallet) = named
         && let Some(parent) = pallet.shipment()
         && named::get::<ShipmentSpec>(&cluster.client, parent).await?.is_some()

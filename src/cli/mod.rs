@@ -9,6 +9,7 @@ mod consignment;
 mod controller;
 mod delete;
 mod diff;
+mod fleet;
 mod follow;
 mod git;
 mod history;
@@ -92,6 +93,9 @@ enum Command {
     Resume(steer::Followed),
     /// Show what deleting a Shipment or pallet would take with it, ask, and delete it
     Delete(delete::Args),
+    /// Roll releases out to many clusters, through their registry
+    #[command(subcommand)]
+    Fleet(Box<fleet::Command>),
     /// Carry another tool's repository over
     #[command(subcommand)]
     Migrate(migrate::Command),
@@ -131,6 +135,7 @@ impl Command {
             Self::Suspend(args) => steer::suspend(args).await,
             Self::Resume(args) => steer::resume(args).await,
             Self::Delete(args) => delete::run(args).await,
+            Self::Fleet(command) => fleet::run(*command).await,
             Self::Migrate(command) => migrate::run(command),
             Self::Image(command) => image::run(command).await,
             Self::Install(args) => install::run(args).await,

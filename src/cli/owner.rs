@@ -1,4 +1,4 @@
-//! A Shipment or pallet may itself be shipped by a pallet, which undoes what a command changes in it.
+//! A Shipment or pallet may itself be shipped by a pallet, or be kept by a Site, which undoes what a command changes in it.
 
 use serde_json::{Value, json};
 
@@ -8,8 +8,8 @@ use super::{
     output,
 };
 use crate::{
-    api::{DriftPolicy, ObjectId, names},
-    cluster::Client,
+    api::{DriftPolicy, ObjectId, Site, SiteSpec, names},
+    cluster::{Client, Request},
 };
 
 /// Fails if a pallet applies the object with this `metadata`, and would repair it. Warns if it would only later.
@@ -32,6 +32,19 @@ pub async fn refuse_if_undone(client: &Client, kind: &str, metadata: &Value, hel
         return Err(format!("{cause} would undo this\n  help: {help}, or {pause}").into());
     }
     Ok(())
+}
+
+/// Fails if a Site would put back the Shipment with this `metadata`.
+pub async fn refuse_if_of_a_site(client: &Client, metadata: &Value) -> Result<(), Failure> {
+    let Some(name) = metadata["annotations"][names::SITE].as_str() else { return Ok(()) };
+    let site = match client.find::<Site>(Request::get(named::path::<SiteSpec>(name)), name).await {
+        Err(error) if error.is_unserved() => None,
+        found => found?,
+    };
+    let Some(site) = site.filter(|site| metadata["name"] == site.spec.fleet) else { return Ok(()) };
+    let help = format!("promote a release with `lumper fleet`, or leave the fleet first: `kubectl delete site {name}`");
+    Err(format!("Shipment {} is kept by the Site {name}, which would undo this\n  help: {help}", site.spec.fleet)
+        .into())
 }
 
 /// A pallet repairs only the fields that its manifest has, so most leave `suspend` to people.

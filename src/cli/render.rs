@@ -56,7 +56,7 @@ pub async fn run(args: Args) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn write(objects: &[Object], format: Format, mut out: impl Write) -> io::Result<()> {
+pub fn write(objects: &[Object], format: Format, mut out: impl Write) -> io::Result<()> {
     match format {
         Format::Yaml => {
             let mut document = String::new();

@@ -67,6 +67,7 @@ async fn write(client: &Client, name: &str, reference: &Reference, amendments: &
     if let Some(stored) = &stored {
         let help = "publish the change as a release of that pallet";
         owner::refuse_if_undone(client, ShipmentSpec::KIND, &stored["metadata"], help).await?;
+        owner::refuse_if_of_a_site(client, &stored["metadata"]).await?;
     }
     let entry = amendments.shipment(&mut spec, pallet, Some(reference))?;
     let send = async |request: Request| client.call(request.by(MANAGER).with("fieldValidation", "Strict")).await;

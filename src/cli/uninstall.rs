@@ -20,7 +20,7 @@ use super::{
     parts::{self, Fitting},
 };
 use crate::{
-    api::{ObjectId, PalletSpec, ShipmentSpec, Spec, collection, names, parse_duration},
+    api::{ObjectId, PalletSpec, ShipmentSpec, SiteSpec, Spec, collection, names, parse_duration},
     cluster::{Cluster, LEASE, Request, list},
     kruise::Served,
     plan::{Contents, count},
@@ -55,6 +55,11 @@ pub async fn run(args: Args) -> Outcome {
     }
     let removal = Removal { cluster, deadline: Instant::now() + args.timeout };
     let home = &*removal.cluster.home;
+    // A Site would make its Shipment again.
+    for site in stored::<SiteSpec>(&removal.cluster).await? {
+        let name = site["metadata"]["name"].as_str().unwrap_or_default();
+        removal.cluster.client.find::<Head>(Request::delete(named::path::<SiteSpec>(name), &json!({})), name).await?;
+    }
     // First, or a pallet that manages Lumper itself would put the Deployment back.
     removal.disarm::<ShipmentSpec>(false).await?;
     removal.disarm::<PalletSpec>(false).await?;
@@ -142,7 +147,7 @@ impl Removal {
         while let Some(found) = cluster.look_up(id, version).await? {
             let live = &found.metadata;
             if !live.is_terminating() {
-                // Our two CRDs may have come from `crds/`, with no label.
+                // Our CRDs may have come from `crds/`, with no label.
                 let ours = live.labels[label] == value || (id.is_crd() && id.name().ends_with(names::GROUP));
                 let why = match cluster.inspector().contents(id, live, &[]).await? {
                     _ if !ours => Some("`lumper install` did not put it there".to_owned()),

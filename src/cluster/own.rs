@@ -16,10 +16,9 @@ pub async fn follow<S: Own>(
     facts: &SharedFacts,
     listed: &CancellationToken,
     put: fn(&mut Facts, Custom<S>),
+    changed: impl Fn() + Sync,
 ) {
-    let (scope, kind) = (facts.with(|facts| facts.settings.scope.clone()), S::KIND);
-    let selector = scope.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    let follow = Follow { client: cluster.client.clone(), collection: collection::<S>(), selector, whole: true };
+    let (follow, kind) = (watch_of::<S>(cluster, facts), S::KIND);
     let take = |facts: &mut Facts, change: Change| match change {
         Change::Listing => facts.begin_listing(kind),
         Change::Listed(_) => {
@@ -27,13 +26,7 @@ pub async fn follow<S: Own>(
             listed.cancel();
         }
         Change::Following => facts.set_own_sight(kind, Sight::Clear),
-        Change::Put(json) => match decode(json) {
-            Ok(object) => put(facts, object),
-            Err(_) => {
-                let name = decode::<Head>(json).unwrap_or_default().metadata.name;
-                tracing::error!(kind, name, "passing over an object that does not match this release's CRD");
-            }
-        },
+        Change::Put(json) => readable(json).into_iter().for_each(|object| put(facts, object)),
         Change::Removed(json) => {
             let metadata = decode::<Head>(json).unwrap_or_default().metadata;
             facts.remove(&S::key(metadata.name.into()), &metadata.uid);
@@ -45,7 +38,27 @@ pub async fn follow<S: Own>(
             facts.set_own_sight(kind, Sight::Blind(error.clone()));
         }
     };
-    follow.run(|change| facts.with(|facts| take(facts, change)), || is_undefined(&cluster.discovery, kind)).await;
+    let sink = |change: Change| {
+        facts.with(|facts| take(facts, change));
+        changed();
+    };
+    follow.run(sink, || is_undefined(&cluster.discovery, kind)).await;
+}
+
+/// Of the objects that this controller serves.
+pub fn watch_of<S: Spec>(cluster: &Cluster, facts: &SharedFacts) -> Follow {
+    let scope = facts.with(|facts| facts.settings.scope.clone());
+    let selector = scope.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    Follow { client: cluster.client.clone(), collection: collection::<S>(), selector, whole: true }
+}
+
+pub fn readable<S: Spec>(json: &[u8]) -> Option<Custom<S>> {
+    let object = decode(json).ok();
+    if object.is_none() {
+        let name = decode::<Head>(json).unwrap_or_default().metadata.name;
+        tracing::error!(kind = S::KIND, name, "passing over an object that does not match this release's CRD");
+    }
+    object
 }
 
 /// Whether the server bears out a 404 for one of Lumper's kinds. One that is starting has CRDs that it does not serve yet.
@@ -53,7 +66,7 @@ pub async fn is_undefined(discovery: &Discovery, kind: &str) -> bool {
     discovery.is_undefined(&GroupKind::new(names::GROUP, kind)).await == Ok(true)
 }
 
-fn path<S: Spec>(name: &str) -> String {
+pub fn path<S: Spec>(name: &str) -> String {
     format!("{}/{}", collection::<S>(), escape(name))
 }
 
@@ -98,7 +111,7 @@ pub async fn set_finalizers(
     store(client, key, Request::json_patch(path, &patch)).await
 }
 
-fn has_uid(uid: &str) -> Value {
+pub fn has_uid(uid: &str) -> Value {
     json!({"op": "test", "path": "/metadata/uid", "value": uid})
 }
 

@@ -5,6 +5,7 @@
 
 pub mod dry_run;
 mod execute;
+mod site;
 mod sources;
 mod task;
 
@@ -97,6 +98,7 @@ impl Controller {
         let Self { context, mut woken } = self;
         let _stop_tasks = context.tasks.abort_on_drop();
         let (pallets_listed, shipments_listed) = (CancellationToken::new(), CancellationToken::new());
+        let sites = site::Sites::new(context.clone());
         let work = async {
             tokio::join!(pallets_listed.cancelled(), shipments_listed.cancelled());
             context.start().await;
@@ -105,7 +107,7 @@ impl Controller {
                     task::wake(&context, key);
                 }
             };
-            tokio::join!(dispatch, context.keep_auditing(), heap::release_in_lulls(&context.worked));
+            tokio::join!(dispatch, sites.follow(), context.keep_auditing(), heap::release_in_lulls(&context.worked));
         };
         let stopping = async {
             stop.await;
@@ -113,8 +115,8 @@ impl Controller {
         };
         let (cluster, facts) = (&context.config.cluster, &context.facts);
         tokio::select! {
-            () = own::follow::<PalletSpec>(cluster, facts, &pallets_listed, Facts::put_pallet) => Err(MissingCrd(PalletSpec::KIND)),
-            () = own::follow::<ShipmentSpec>(cluster, facts, &shipments_listed, Facts::put_shipment) => Err(MissingCrd(ShipmentSpec::KIND)),
+            () = own::follow::<PalletSpec>(cluster, facts, &pallets_listed, Facts::put_pallet, || sites.wake()) => Err(MissingCrd(PalletSpec::KIND)),
+            () = own::follow::<ShipmentSpec>(cluster, facts, &shipments_listed, Facts::put_shipment, || sites.wake()) => Err(MissingCrd(ShipmentSpec::KIND)),
             () = work => Ok(()),
             () = stopping => Ok(()),
         }

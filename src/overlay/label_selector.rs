@@ -35,9 +35,17 @@ impl LabelSelector {
         self.0.iter().map(|it| if let Test::Among(values) = &it.test { values.len() } else { 1 }).sum()
     }
 
-    pub fn matches(&self, map: &Tree) -> bool {
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|requirement| requirement.key.as_str())
+    }
+
+    pub(super) fn matches(&self, map: &Tree) -> bool {
+        self.holds_for(|key| map.get(key).map(Tree::spelling))
+    }
+
+    pub fn holds_for<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         self.0.iter().all(|Requirement { key, test, is_negated }| {
-            let holds = map.get(key).map(Tree::spelling).is_some_and(|value| match test {
+            let holds = label(key).is_some_and(|value| match test {
                 Test::Exists => true,
                 Test::Among(values) => values.iter().any(|other| other == value),
                 Test::Above(bound) => value.parse().is_ok_and(|value: i64| value > *bound),

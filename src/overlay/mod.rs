@@ -25,6 +25,7 @@ mod plugins;
 mod select;
 mod tree;
 
+pub use self::label_selector::LabelSelector;
 use self::{budget::Budget, build::Build, load::Loader};
 use crate::{
     api::{Image, Patch},

@@ -32,7 +32,8 @@ pub(super) fn read(file: &Place, bytes: &[u8], limits: &Limits) -> Result<(Defin
     }
 }
 
-pub(super) struct File<'a>(pub &'a Place);
+/// A file of Lumper's own, whose keys are all known.
+pub struct File<'a>(pub &'a Place);
 
 impl File<'_> {
     pub fn error(&self, node: &Node, cause: impl Into<String>) -> Problem {

@@ -38,6 +38,7 @@ pub use artifact::{ARTIFACT_TYPE, Artifact, Blobs, Built, CONFIG_TYPE, Descripto
 pub use chart::release_namespace;
 pub use choose::KUSTOMIZATIONS;
 pub use definition::{DEFINITION_FILE, Definition, Dependency, Parameter, ParameterType, Placeholders, is_dns_label};
+pub use definition_file::File as OwnFile;
 pub use ignore::{Ignored, SOURCE_IGNORE};
 pub use layer::{Layer, Role, Selection};
 pub use layout::is_layout;

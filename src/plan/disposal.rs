@@ -119,7 +119,9 @@ pub fn is_essential(id: &ObjectId, markers: &Value, home: &str) -> bool {
     let (label, value) = names::OWN_PART;
     (id.is_namespace() && (name == "default" || name == home || name.starts_with("kube-")))
         || (id.is_crd()
-            && ["unpackedpallets.", "shipments."].iter().any(|it| name.strip_prefix(it) == Some(names::GROUP)))
+            && ["unpackedpallets.", "shipments.", "sites."]
+                .iter()
+                .any(|it| name.strip_prefix(it) == Some(names::GROUP)))
         || markers["labels"][label] == value
 }
 

@@ -35,6 +35,7 @@ impl Class {
         use Reason::*;
         match reason {
             Applied => Self::Ready,
+            NoRelease => Self::Waiting,
             Progressing | Pulling | PrePulling | DependencyNotReady | Pruning | Deleting | PalletNotReady
             | Suspended | OutsideWindow | Held => Self::Waiting,
             InvalidSpec | DependencyCycle | DependencyMissing | VersionConflict | InvalidArtifact
@@ -73,7 +74,7 @@ impl Outcome {
     }
 
     /// Writes the outcome as kstatus conditions. The message must be redacted already.
-    pub(super) fn write(&self, summary: &mut Summary, at: Moment) {
+    pub fn write(&self, summary: &mut Summary, at: Moment) {
         let (class, message) = (self.class(), self.text());
         let conditions = &mut summary.conditions;
         let ready = match self.reason {

@@ -6,6 +6,7 @@
 
 mod auth;
 mod cache;
+mod documents;
 mod download;
 mod error;
 mod fetch;
@@ -27,6 +28,7 @@ mod verify;
 use std::{collections::HashMap, sync::Arc};
 
 pub use cache::{Audit, Cache};
+pub use documents::Documents;
 pub use error::{Error, ErrorKind};
 pub use fetch::Wanted;
 pub use index::INDEX_TYPE;

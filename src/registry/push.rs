@@ -54,13 +54,17 @@ impl Registry {
             Version::Semver(_) => return Err(unfit("a range of versions cannot be pushed to".to_owned())),
         };
         let remote = self.remote(reference.repository.clone(), login, Access::Push);
-        // Some registries ask for a login only here, and elsewhere just refuse a stranger.
-        remote.send(&remote.get("/v2/", "login")).await?;
+        remote.log_in().await?;
         Ok((remote, version))
     }
 }
 
 impl Remote<'_> {
+    /// Some registries ask for a login only here, and elsewhere just refuse a stranger.
+    pub(super) async fn log_in(&self) -> Result<(), Error> {
+        self.send(&self.get("/v2/", "login")).await.map(drop)
+    }
+
     async fn upload(&self, version: &str, packed: &Packed) -> Result<(), Error> {
         for (blob, bytes) in &packed.blobs {
             if !self.has_blob(blob).await? {
@@ -70,12 +74,17 @@ impl Remote<'_> {
         self.put_manifest(version, MANIFEST_TYPE, &packed.manifest).await
     }
 
-    async fn put_manifest(&self, version: &str, media_type: &'static str, manifest: &[u8]) -> Result<(), Error> {
+    pub(super) async fn put_manifest(
+        &self,
+        version: &str,
+        media_type: &'static str,
+        manifest: &[u8],
+    ) -> Result<(), Error> {
         let put = self.manifest(version).sending(Method::PUT, media_type, Bytes::copy_from_slice(manifest));
         self.write(&put, StatusCode::CREATED).await.map(drop)
     }
 
-    async fn has_blob(&self, digest: &Digest) -> Result<bool, Error> {
+    pub(super) async fn has_blob(&self, digest: &Digest) -> Result<bool, Error> {
         let call = self.blob(digest).head();
         let response = self.send(&call).await?;
         // An account that may only write is forbidden to look.
@@ -85,7 +94,7 @@ impl Remote<'_> {
         self.accept(&call, response).await.map(|_| true)
     }
 
-    async fn upload_blob(&self, digest: &Digest, bytes: Bytes) -> Result<(), Error> {
+    pub(super) async fn upload_blob(&self, digest: &Digest, bytes: Bytes) -> Result<(), Error> {
         let what = format!("upload of blob {}", digest.short());
         let call = |method, path: &str, body| self.get(path, &what).sending(method, "application/octet-stream", body);
         let begin = call(Method::POST, "blobs/uploads/", Bytes::new());

@@ -61,6 +61,11 @@ impl Call {
         Self { method: Method::HEAD, ..self }
     }
 
+    /// With no body, and no use for that of the answer.
+    pub fn bare(self, method: Method) -> Self {
+        Self { method, accept: None, ..self }
+    }
+
     pub fn sending(self, method: Method, media_type: &'static str, body: Bytes) -> Self {
         Self { method, body: Some((media_type, body)), accept: None, ..self }
     }

@@ -78,11 +78,9 @@ impl Remote<'_> {
 
     async fn highest_tag(&self, range: &Range) -> Result<String, Error> {
         let (mut highest, mut seen) = (None, 0);
-        self.each_page("tags/list?n=1000", "list of tags", "application/json", |body| {
-            let tags = serde_json::from_slice::<TagPage>(body).ok()?.tags.unwrap_or_default();
+        self.each_tag(|tags| {
             seen += tags.len();
             highest = range.highest(tags.into_iter().filter(|tag| tag.parse::<Tag>().is_ok()).chain(highest.take()));
-            Some(())
         })
         .await?;
         highest.ok_or_else(|| {
@@ -90,6 +88,14 @@ impl Remote<'_> {
                 "push a tag such as `1.2.3` or `v1.2.3`, or widen the range; pre-releases need one like `>=1.0.0-0`";
             Error::new(ErrorKind::NotFound, &self.repository, format!("none of its {seen} tags is in `{range}`"), help)
         })
+    }
+
+    /// A page at a time.
+    pub(super) async fn each_tag(&self, mut read: impl FnMut(Vec<String>)) -> Result<(), Error> {
+        self.each_page("tags/list?n=1000", "list of tags", "application/json", |body| {
+            serde_json::from_slice::<TagPage>(body).ok().map(|page| read(page.tags.unwrap_or_default()))
+        })
+        .await
     }
 
     /// Reads a paged list to its end, or fails: part of a list would make an old version look like the newest.

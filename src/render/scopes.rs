@@ -11,8 +11,9 @@ use crate::{
 pub struct Scopes(BTreeMap<GroupKind, bool>);
 
 /// The kinds that the schema file lacks: Lumper's own, and those that a server must be told to serve.
-const OTHER_CLUSTER_SCOPED: [(&str, &str); 5] = [
+const OTHER_CLUSTER_SCOPED: [(&str, &str); 6] = [
     (names::GROUP, "Shipment"),
+    (names::GROUP, "Site"),
     (names::GROUP, "UnpackedPallet"),
     ("admissionregistration.k8s.io", "MutatingAdmissionPolicy"),
     ("admissionregistration.k8s.io", "MutatingAdmissionPolicyBinding"),

@@ -98,6 +98,15 @@ pub struct Sandbox {
 impl Sandbox {
     /// Installs the programs if need be, and returns once the cluster can run a pod.
     pub fn start(options: Options, progress: Progress) -> Result<Self, Error> {
+        Self::start_with(options, None, progress)
+    }
+
+    /// Another cluster with simulated nodes, which has this one's registry.
+    pub fn start_beside(&self, options: Options, progress: Progress) -> Result<Self, Error> {
+        Self::start_with(options, Some(self.registry.address()), progress)
+    }
+
+    fn start_with(options: Options, registry: Option<SocketAddr>, progress: Progress) -> Result<Self, Error> {
         crate::install_tls_provider();
         let host = (options.nodes == Nodes::Real).then(|| Host::inspect(progress)).transpose()?;
         tools::find_with_progress("kube-apiserver", progress)?;
@@ -117,7 +126,7 @@ impl Sandbox {
         let spawn = |name, mut command| supervisor.spawn(name, &mut command, folder.join(format!("{name}.log")));
         let plane = ControlPlane::prepare(&folder, options, network.cloned())?;
         let mut etcd = spawn("etcd", plane.etcd(&data)?)?;
-        let mut crane = spawn("registry", plane.registry()?)?;
+        let mut crane = registry.is_none().then(|| spawn("registry", plane.registry()?)).transpose()?;
 
         // An API server that finds no socket backs off for a second.
         etcd.wait_until(|_| folder.join(control_plane::ETCD_SOCKET).exists().then_some(()))?;
@@ -140,7 +149,8 @@ impl Sandbox {
             options.controller_manager.then(|| spawn("kube-controller-manager", plane.controller_manager(port)?));
         let scheduler = options.scheduler.then(|| spawn("kube-scheduler", plane.scheduler(port)?));
         let (mut manager, scheduler) = (manager.transpose()?, scheduler.transpose()?);
-        let registry = Registry::in_front_of(&mut crane, options.nodes, &background)?;
+        let own = crane.as_mut().map(|crane| Registry::in_front_of(crane, options.nodes, &background)).transpose()?;
+        let registry = own.or(registry.map(Registry::of_another)).expect("it is given, or has been started");
         let stand_in = match (options.nodes, &real_node) {
             (Nodes::Simulated(count), _) => node::StandIn::ForNodes(count),
             (Nodes::Real, node) => node.as_ref().ok_or(Error::NoRealNode)?.stand_in(),
@@ -160,7 +170,7 @@ impl Sandbox {
             background,
             real_node,
             api_server: Mutex::new(Some(api_server)),
-            servers: Mutex::new([manager, scheduler, Some(crane), Some(etcd)].into_iter().flatten().collect()),
+            servers: Mutex::new([manager, scheduler, crane, Some(etcd)].into_iter().flatten().collect()),
             data,
             registry,
             kubeconfig: plane.write_kubeconfig("kubeconfig", port, "admin")?,

@@ -26,6 +26,11 @@ impl Registry {
         Ok(Self { address, relays })
     }
 
+    /// Only the sandbox that runs it can close it.
+    pub fn of_another(address: SocketAddr) -> Self {
+        Self { address, relays: Vec::new() }
+    }
+
     pub fn address(&self) -> SocketAddr {
         self.address
     }

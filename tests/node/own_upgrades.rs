@@ -42,7 +42,8 @@ fn a_good_upgrade_passes_its_probation_and_the_reserve_goes() {
     site.ship_manifests("lumper", "v2", &site.lumper_release("v2", |_| {}), "--no-wait").exits(0);
     site.until("unpackedpallet/lumper-lumper", |it| it["status"]["probation"]["tag"] == "v2");
     site.find("deployment/lumper-reserve --namespace=lumper-system").unwrap();
-    site.run("status lumper").exits(0).says("Ready,Probation");
+    // The old leader may begin the probation as it stops, and nobody leads for a moment then.
+    site.until_said("status lumper", 0, &["Ready,Probation"]);
 
     site.kubectl(&["patch", "shipment/lumper", "--type=merge", "--patch", r#"{"spec": {"probation": "5s"}}"#]);
     site.until("unpackedpallet/lumper-lumper", |it| it["status"]["lastGood"]["tag"] == "v2");

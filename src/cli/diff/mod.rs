@@ -1,9 +1,9 @@
 //! `lumper diff`: what the controller would do, or with `--offline` how two revisions differ.
 
-mod changes;
-mod folders;
+pub mod changes;
+pub mod folders;
 mod offline;
-mod report;
+pub mod report;
 
 use std::process::ExitCode;
 

@@ -82,7 +82,7 @@ pub fn conclude(items: &[Item], format: Format) -> io::Result<ExitCode> {
     Ok(code)
 }
 
-fn text(items: &[Item]) -> String {
+pub fn text(items: &[Item]) -> String {
     let mut lines = Vec::new();
     for items in items.chunk_by(|a, b| a.pallet == b.pallet) {
         lines.push(Tone::Faint.paint(format_args!("# pallet {}", items[0].pallet)));
@@ -102,7 +102,7 @@ fn text(items: &[Item]) -> String {
     lines.join("\n")
 }
 
-fn summary(items: &[Item]) -> String {
+pub fn summary(items: &[Item]) -> String {
     use Action::*;
     let counts = [Create, Change, Recreate, Prune, Keep, Move, Unchecked, Refused].into_iter().filter_map(|action| {
         let count = items.iter().filter(|item| item.action == action).count();

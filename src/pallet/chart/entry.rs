@@ -42,7 +42,7 @@ pub(in crate::pallet) enum Source {
 }
 
 impl File<'_> {
-    pub fn charts(&self, root: &Node, definition: &Definition) -> Result<Vec<Chart>, Problem> {
+    pub(in crate::pallet) fn charts(&self, root: &Node, definition: &Definition) -> Result<Vec<Chart>, Problem> {
         let (mut charts, mut seen) = (Vec::new(), BTreeSet::new());
         for node in self.list(root, "charts")? {
             if definition.placeholders == Placeholders::Plain {

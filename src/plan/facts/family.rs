@@ -192,7 +192,7 @@ impl Facts {
     }
 
     /// One of an earlier Shipment of this name counts, since it has the same objects.
-    pub(in crate::plan) fn children(&self, shipment: &str) -> Vec<Arc<UnpackedPallet>> {
+    pub fn children(&self, shipment: &str) -> Vec<Arc<UnpackedPallet>> {
         self.named(self.relations.children.get(shipment))
     }
 

@@ -315,7 +315,7 @@ impl Facts {
     }
 
     /// Fails while a watch of Lumper's own kinds does.
-    pub(super) fn check_own_sight(&self) -> Result<(), Outcome> {
+    pub fn check_own_sight(&self) -> Result<(), Outcome> {
         for (kind, sight) in [(PalletSpec::KIND, self.pallets.sight()), (ShipmentSpec::KIND, self.shipments.sight())] {
             if let Sight::Blind(error) = sight {
                 return Err(Outcome::new(Reason::ClusterUnavailable, error.about_watch(kind)));

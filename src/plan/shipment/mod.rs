@@ -8,7 +8,8 @@ mod status;
 use std::{collections::VecDeque, sync::Arc, time::Instant};
 
 pub use children::ChildWrite;
-pub use members::{lets_prune, suspends};
+pub use members::{Found, lets_prune, suspends};
+pub use resolve::pallets_of;
 
 use self::{children::Update, members::inherit};
 use super::{

@@ -7,7 +7,7 @@ use super::{
     members::{self, Found, Member, Snag, inherit},
 };
 use crate::{
-    api::{AccessSpec, PalletSpec, Reason, Resolution},
+    api::{AccessSpec, PalletSpec, Reason, Resolution, Shipment},
     plan::{
         Outcome, Query,
         pass::{Flow, caught},
@@ -114,6 +114,16 @@ impl Planner<'_> {
         });
         Ok((members.map_err(explain)?, resolved.into_values().collect()))
     }
+}
+
+/// The specs that a Shipment's children would have, for a command that has no cluster. It is `Pulling` for as long as
+/// `look_up` lacks an answer.
+pub fn pallets_of(
+    shipment: &Shipment,
+    look_up: impl FnMut(&PalletSpec) -> Option<Result<Found, Outcome>>,
+) -> Result<Vec<PalletSpec>, Outcome> {
+    let members = members::resolve(&shipment.spec, look_up).map_err(explain)?;
+    Ok(members.iter().flatten().map(|member| member.child(shipment, |_| false)).collect())
 }
 
 fn explain(snag: Snag<Outcome>) -> Outcome {

@@ -30,6 +30,8 @@ pub const USERNAME: &str = "ann";
 pub const PASSWORD: &str = "open:sesame";
 /// The token server takes this in place of the password.
 pub const IDENTITY_TOKEN: &str = "refresh-me";
+/// With tokens, this account has [`PASSWORD`] too. It reads everything, and writes only reports.
+pub const SITE_USERNAME: &str = "site";
 /// The certificate is also good for this name, which only a proxy can reach.
 pub const PROXIED_NAME: &str = "registry.test";
 
@@ -82,7 +84,7 @@ impl Distribution {
     fn start(folder: TempDir, mut config: Value, token_server: Option<Proxy>) -> Self {
         config["version"] = json!("0.1");
         config["http"]["addr"] = json!("127.0.0.1:0");
-        config["storage"] = json!({"inmemory": {}});
+        config["storage"] = json!({"inmemory": {}, "delete": {"enabled": true}});
         write(&folder, "config.yml", config.to_string());
         let log = folder.path().join("log");
         let mut shell = Command::new("/bin/sh");
@@ -149,17 +151,21 @@ fn tls(folder: &TempDir) -> Value {
 }
 
 fn issue_token(request: &Seen, header: &Value, key: &SigningKey) -> Reply {
-    let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("{USERNAME}:{PASSWORD}")));
+    let [basic, site] =
+        [USERNAME, SITE_USERNAME].map(|user| format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{PASSWORD}"))));
     let offered = request.header("authorization").map(String::from).or_else(|| request.field("refresh_token"));
     if let Some(wrong) =
-        offered.as_ref().filter(|offered| ![basic.as_str(), IDENTITY_TOKEN].contains(&offered.as_str()))
+        offered.as_ref().filter(|offered| ![basic.as_str(), site.as_str(), IDENTITY_TOKEN].contains(&offered.as_str()))
     {
         return Reply::status(401).saying(json!({"errors": [{"code": "DENIED", "message": format!("bad {wrong}")}]}));
     }
     let scopes = request.field("scope").unwrap_or_default();
     let access = scopes.split(' ').filter_map(|scope| {
         let (name, actions) = scope.strip_prefix("repository:")?.split_once(':')?;
-        let allowed = |action: &&str| offered.is_some() || name.starts_with("public/") && *action == "pull";
+        let allowed = |action: &&str| match &offered {
+            Some(offered) => *offered != site || *action == "pull" || name.ends_with("/reports"),
+            None => name.starts_with("public/") && *action == "pull",
+        };
         let actions: Vec<_> = actions.split(',').filter(allowed).collect();
         Some(json!({"type": "repository", "name": name, "actions": actions}))
     });

@@ -80,8 +80,13 @@ impl Site {
         fs::write(folder.path().join("pallet.yaml"), format!("name: {name}")).unwrap();
         fs::write(folder.path().join("runtime/all.yaml"), manifests).unwrap();
         let reference = format!("@registry@/warehouse/{name}:{tag}");
-        self.run(&format!("push {} {reference}", folder.path().display())).exits(0);
-        self.run(&format!("ship {reference} --timeout 4m {flags}"))
+        let digest = self.run(&format!("push {} {reference}", folder.path().display())).exits(0).out;
+        let shipped = self.run(&format!("ship {reference} --timeout 4m {flags}"));
+        // With --no-wait, what the pallet says might otherwise still be of the release before.
+        if shipped.code == 0 {
+            self.until(&format!("unpackedpallet/{name}-{name}"), |it| it["spec"]["digest"] == digest.trim());
+        }
+        shipped
     }
 
     /// The manifests of this installation at another version, whose image is pushed. `edit` may spoil the container.

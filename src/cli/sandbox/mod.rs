@@ -1,5 +1,7 @@
 //! `lumper sandbox`: a throwaway local cluster, registry and controller.
 
+mod sites;
+
 use std::{
     env,
     path::{Path, PathBuf},
@@ -10,19 +12,20 @@ use std::{
 use serde_json::json;
 
 use super::{
-    Outcome, connect::Connection, consignment::Consignment, follow, output, signals::stop_signal, steps::Steps,
+    Failure, Outcome, connect::Connection, consignment::Consignment, follow, output, signals::stop_signal, steps::Steps,
 };
 use crate::{
     api::collection,
     api::{self, names},
     cluster::{Client, Cluster, Request},
+    fleet::FLEET_FILE,
     kruise::{self, Served},
     sandbox::{Error, NODE_REGISTRY, Nodes, Options, Process, Sandbox, tools},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What to ship: a pallet, or a folder of pallets with or without a shipment.yaml
+    /// What to ship: a pallet, or a folder of pallets with or without a shipment.yaml; or a fleet's folder
     dir: Option<PathBuf>,
     /// Exit once the result is known: with 0 if all is Ready
     #[arg(long, env = "LUMPER_ONCE")]
@@ -33,6 +36,9 @@ pub struct Args {
     /// How many simulated nodes to register
     #[arg(long, env = "LUMPER_NODES", default_value_t = 1, value_parser = clap::value_parser!(u16).range(0..=100))]
     nodes: u16,
+    /// For a fleet's folder: how many clusters to start [default: 3]
+    #[arg(long, env = "LUMPER_SITES", value_name = "N", requires = "dir", value_parser = clap::value_parser!(u8).range(1..=10))]
+    sites: Option<u8>,
     /// The provider whose layers the controller applies
     #[arg(long, env = "LUMPER_PROVIDER", default_value = "generic")]
     provider: String,
@@ -68,6 +74,9 @@ pub async fn run(args: Args) -> Outcome {
 
 /// Dropping it stops the sandbox.
 async fn serve(args: Args, steps: &Steps) -> Outcome {
+    if let Some(dir) = args.dir.as_deref().filter(|dir| args.sites.is_some() || dir.join(FLEET_FILE).exists()) {
+        return sites::serve(dir, &args, steps).await;
+    }
     // A mistake in the folder is reported before anything is installed or started.
     let consignment = args.dir.as_deref().map(Consignment::read).transpose()?;
     let started = Instant::now();
@@ -81,18 +90,14 @@ async fn serve(args: Args, steps: &Steps) -> Outcome {
     let sandbox = tokio::task::spawn_blocking(move || Sandbox::start(options, &|step| progress.begin(step))).await??;
 
     steps.begin("Starting the controller");
-    let client = Connection { kubeconfig: Some(sandbox.kubeconfig().into()), context: None }.client().await?;
-    let cluster = Cluster::new(client.clone(), names::SYSTEM_NAMESPACE);
-    cluster.ensure_namespace(names::SYSTEM_NAMESPACE).await?;
-    cluster.define(&[&api::definitions()[..], &kruise::definitions(&args.serve)].concat()).await?;
-    let mut controller = sandbox.spawn("controller", &mut controller(&args, &sandbox)?)?;
+    let (cluster, mut controller) = install(&args, &sandbox).await?;
     steps.finish();
     output::note(format_args!("The sandbox is up after {:.1} s.", started.elapsed().as_secs_f32()));
 
     let mut code = ExitCode::SUCCESS;
     if let Some(consignment) = consignment {
         code = tokio::select! {
-            shipped = ship(consignment, &args, &sandbox, &client) => shipped?,
+            shipped = ship(consignment, &args, &sandbox, &cluster.client) => shipped?,
             error = failure(&sandbox, &mut controller) => return Err(error.into()),
         };
     }
@@ -105,6 +110,14 @@ async fn serve(args: Args, steps: &Steps) -> Outcome {
     describe(&sandbox, args.node)?;
     output::note("Press Ctrl-C to stop it and delete all that it holds.");
     Err(failure(&sandbox, &mut controller).await.into())
+}
+
+async fn install(args: &Args, sandbox: &Sandbox) -> Result<(Cluster, Process), Failure> {
+    let client = Connection { kubeconfig: Some(sandbox.kubeconfig().into()), context: None }.client().await?;
+    let cluster = Cluster::new(client, names::SYSTEM_NAMESPACE);
+    cluster.ensure_namespace(names::SYSTEM_NAMESPACE).await?;
+    cluster.define(&[&api::definitions()[..], &kruise::definitions(&args.serve)].concat()).await?;
+    Ok((cluster, sandbox.spawn("controller", &mut controller(args, sandbox)?)?))
 }
 
 fn controller(args: &Args, sandbox: &Sandbox) -> std::io::Result<Command> {

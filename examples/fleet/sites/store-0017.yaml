@@ -1,0 +1,3 @@
+labels: {tier: canary}
+timeZone: Europe/Lisbon
+parameters: {store_id: "0017"}

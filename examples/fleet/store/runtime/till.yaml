@@ -1,0 +1,16 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: till
+spec:
+  selector:
+    matchLabels: {app: till}
+  template:
+    metadata:
+      labels: {app: till}
+    spec:
+      containers:
+        - name: till
+          image: registry.example.com/till:1.0.0
+          env:
+            - {name: STORE_ID, value: "${store_id}"}

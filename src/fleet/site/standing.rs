@@ -1,0 +1,59 @@
+//! A site's state, from its Shipment and that one's pallets.
+
+use std::sync::Arc;
+
+use crate::{
+    api::{ConditionType, Custom, Digest, Reason, Shipment, SiteRelease, Spec, UnpackedPallet},
+    fleet::{Cause, State},
+    plan::{Class, Outcome},
+};
+
+pub struct Standing {
+    pub state: State,
+    pub outcome: Outcome,
+    pub failures: Vec<Cause>,
+}
+
+/// What an object says of its present spec.
+fn said<S: Spec>(object: &Custom<S>) -> Option<Outcome> {
+    let ready = object.conditions().get(ConditionType::Ready);
+    let ready = ready.filter(|it| it.observed_generation == Some(object.generation()))?;
+    Some(Outcome::new(Reason::parse(&ready.reason)?, &ready.message))
+}
+
+fn state_of(reason: Reason) -> State {
+    match (reason, Class::of(reason)) {
+        (Reason::OutsideWindow | Reason::Held | Reason::Suspended | Reason::NoRelease, _) => State::Waiting,
+        (_, Class::Ready) => State::Ready,
+        // A poor link says nothing against a release.
+        (Reason::RegistryUnavailable, _) | (_, Class::Waiting) => State::Updating,
+        (_, Class::Failed | Class::Stalled) => State::Failed,
+    }
+}
+
+impl Standing {
+    pub fn of(outcome: Outcome) -> Self {
+        Self { state: state_of(outcome.reason), outcome, failures: Vec::new() }
+    }
+
+    /// Of a Shipment that has the plan's spec.
+    pub fn of_shipment(shipment: &Shipment, pallets: &[Arc<UnpackedPallet>]) -> Self {
+        let starting = || Outcome::new(Reason::Progressing, "the Shipment is being updated");
+        let failure = |pallet: &Arc<UnpackedPallet>| {
+            let outcome = said(pallet).filter(|outcome| state_of(outcome.reason) == State::Failed)?;
+            Some(Cause { pallet: Some(pallet.spec.name.clone()), ..Cause::of(&outcome) })
+        };
+        // The Shipment's status follows its pallets' by up to a second.
+        let is_behind = |it: &Outcome| it.class() == Class::Ready && !pallets.iter().all(|pallet| pallet.is_ready());
+        let standing = Self::of(said(shipment).filter(|outcome| !is_behind(outcome)).unwrap_or_else(starting));
+        let waits = shipment.conditions().holds(ConditionType::Waiting, shipment.generation());
+        let state = if waits { State::Waiting } else { standing.state };
+        Self { state, failures: pallets.iter().filter_map(failure).collect(), ..standing }
+    }
+}
+
+/// The same for as long as the release has been healthy without a break, also one that nobody saw.
+pub fn spell_of_health(release: &SiteRelease, shipment: &Shipment, pallets: &[Arc<UnpackedPallet>]) -> String {
+    let since = pallets.iter().map(|pallet| (pallet.uid(), pallet.status.summary.status_age));
+    Digest::of(serde_json::json!([release, shipment.uid(), Vec::from_iter(since)]).to_string().as_bytes()).short()
+}
