@@ -88,11 +88,14 @@ pub fn judge(plan: &Plan, name: &str, member: &Member, heard: Heard, newest: Opt
         }
         (said, wanted) => said == wanted,
     };
+    // What it refused before the promotion was another plan.
+    let is_later = wanted.as_ref().is_none_or(|wanted| report.time.as_millisecond() > wanted.promotion);
     let has_soaked = ring.is_some_and(|ring| ring.promotion.is_some() && report.healthy_for >= ring.soak.into());
     let (state, vote, cause) = match report.state {
-        _ if !is_current && report.refusal.is_some() => (State::Failed, Vote::Failed, report.refusal.clone()),
+        _ if !is_current && report.refusal.is_some() && is_later => (State::Failed, Vote::Failed, report.refusal.clone()),
         _ if !is_current => {
-            (State::Updating, Vote::None, Some(Cause::new("Behind", "it has yet to report on its part of the plan")))
+            let behind = Cause::new("Behind", "it has yet to report on its part of the plan");
+            (State::Updating, Vote::None, report.refusal.clone().or(Some(behind)))
         }
         State::Ready if has_soaked => (State::Ready, Vote::Soaked, report.refusal.clone()),
         State::Failed => (State::Failed, Vote::Failed, report.cause.clone()),

@@ -10,13 +10,14 @@ use serde::Serialize;
 
 use super::{folder::unknown, headquarters::Reach, prometheus, some};
 use crate::{
+    api::Reason,
     cli::{
         Outcome,
         output::{self, Tone},
         table::Table,
     },
     fleet::{Cause, Plan, Row, State, Tally, Verdict, Vote, verdict},
-    plan::count,
+    plan::{Class, count},
 };
 
 const BAR: usize = 20;
@@ -156,7 +157,9 @@ fn versions(rows: &[Row]) -> String {
 pub fn causes(rows: &[Row]) -> Vec<String> {
     let mut groups = BTreeMap::<_, (&Cause, Vec<_>)>::new();
     for row in rows {
-        let is_routine = |cause: &&Cause| row.state == State::Updating && cause.reason != "RegistryUnavailable";
+        let is_routine = |cause: &&Cause| {
+            row.state == State::Updating && Reason::parse(&cause.reason).is_none_or(|it| Class::of(it) == Class::Waiting)
+        };
         let pallets = Some(&row.failures[..]).filter(|failures| row.state == State::Failed && !failures.is_empty());
         for cause in pallets.unwrap_or(row.cause.as_slice()).iter().filter(|cause| !is_routine(cause)) {
             let key = (row.state, &cause.pallet, &cause.reason);

@@ -123,6 +123,18 @@ fn only_a_site_that_has_soaked_opens_the_default_gate() {
 }
 
 #[test]
+fn a_refusal_fails_a_release_only_if_it_came_after_the_promotion() {
+    let mut contents = contents("[{name: all}]", 1);
+    let refusing = Report { refusal: Some(Cause::new("ArtifactNotFound", "")), ..soaked(&contents, "s0") };
+    promote(&mut contents, 0, "v1", Act::Promote);
+    for (seconds, wanted) in [(-1, (State::Updating, Vote::None)), (1, (State::Failed, Vote::Failed))] {
+        let report = Report { time: noon() + SignedDuration::from_secs(seconds), ..refusing.clone() };
+        let row = judge(&contents.plan, "s0", &contents.members["s0"], Heard::Report(report.into()), None, noon());
+        assert_eq!(((row.state, row.vote), row.cause), (wanted, refusing.refusal.clone()));
+    }
+}
+
+#[test]
 fn a_report_counts_only_for_the_site_and_the_fleet_that_it_was_signed_for() {
     let manifest = soaked(&contents("[{name: all}]", 1), "s0").seal(&KEYS[1]);
     let open =
