@@ -7,14 +7,19 @@
 pub mod api {
     mod digest;
     mod directives;
+    mod duration;
     mod health_rule;
     mod id;
     pub mod names;
     mod namespaced_name;
     mod overrides;
     mod render;
+    mod window;
 
-    pub use self::{digest::*, directives::*, health_rule::*, id::*, namespaced_name::*, overrides::*, render::*};
+    pub use self::{
+        digest::*, directives::*, duration::*, health_rule::*, id::*, namespaced_name::*, overrides::*, render::*,
+        window::*,
+    };
 }
 #[path = "../../src/health/mod.rs"]
 pub mod health;
@@ -32,6 +37,8 @@ pub mod render;
 pub mod schema;
 #[path = "../../src/secrets/mod.rs"]
 pub mod secrets;
+#[path = "../../src/window/mod.rs"]
+pub mod window;
 
 use std::collections::BTreeMap;
 

@@ -17,7 +17,7 @@ groups:
         annotations:
           summary: "{{ $value }} of kind {{ $labels.kind }} have failed. See `lumper status`."
       - alert: LumperPalletsWaiting
-        expr: sum by (kind) (lumper_resources{state="waiting", reason!="Suspended"}) > 0
+        expr: sum by (kind) (lumper_resources{state="waiting", reason!~"Suspended|OutsideWindow|Held"}) > 0
         for: 1h
         labels: {severity: warning}
         annotations:

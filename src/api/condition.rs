@@ -93,6 +93,13 @@ words! {
     }
 }
 
+impl Reason {
+    /// Whether it says that an update waits for a window or a hold, and that nothing else is amiss.
+    pub fn is_wait(self) -> bool {
+        matches!(self, Self::OutsideWindow | Self::Held)
+    }
+}
+
 /// The conditions of one object.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]

@@ -18,6 +18,8 @@ pub const SYSTEM_NAMESPACE: &str = "lumper-system";
 pub const OWNER_LABEL: &str = warehouse!("pallet");
 /// On an UnpackedPallet or Shipment: a new value asks for a full pass.
 pub const REQUESTED_AT: &str = warehouse!("requested-at");
+/// Beside that, and with the same value: the pass may apply an update outside the window.
+pub const APPLY_NOW: &str = warehouse!("apply-now");
 
 /// On the pull jobs of `spec.prePull`: the UID of their pallet.
 pub const PRE_PULL_LABEL: &str = warehouse!("pre-pull");

@@ -52,6 +52,9 @@ pub struct PalletStatus {
     /// The revision that was rolled back. It is not tried again unless a pass is requested.
     #[serde(default, skip_serializing_if = "unset")]
     pub failed_revision: Option<FailedRevision>,
+    /// The revision that `lumper reconcile --now` has let past the window, until it begins.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub allowed: Option<String>,
     /// Jobs that remove themselves when they finish, so that they are not run twice.
     #[serde(default, skip_serializing_if = "unset")]
     pub jobs: Vec<JobRecord>,
@@ -84,6 +87,11 @@ impl PalletStatus {
     pub fn recipes(&self) -> impl Iterator<Item = &Recipe> {
         let newest = self.in_progress.as_deref().or(self.probation.as_ref().map(|it| &it.attempt));
         newest.map(|attempt| &attempt.recipe).into_iter().chain(self.last_good.as_deref())
+    }
+
+    /// Whether any revision has been healthy.
+    pub fn has_served(&self) -> bool {
+        self.last_applied.is_some() || self.last_good.is_some() || self.probation.is_some()
     }
 
     pub fn entries(&self) -> &[InventoryEntry] {

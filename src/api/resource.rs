@@ -118,6 +118,11 @@ impl<S: Spec> Custom<S> {
         self.request_other_than(status.summary().last_handled_reconcile_at.as_deref())
     }
 
+    /// Whether there is a request other than `handled`, and it is to override the window.
+    pub fn asks_for_now(&self, handled: Option<&str>) -> bool {
+        self.request_other_than(handled).is_some_and(|request| self.annotation(names::APPLY_NOW) == Some(request))
+    }
+
     pub fn request_other_than(&self, handled: Option<&str>) -> Option<&str> {
         self.annotation(names::REQUESTED_AT).filter(|request| Some(*request) != handled)
     }

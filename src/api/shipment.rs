@@ -164,6 +164,9 @@ pub struct ShipmentStatus {
     /// True while only some of the children have been brought up to date. None of them prunes meanwhile.
     #[serde(default, skip_serializing_if = "unset")]
     pub updating: bool,
+    /// With a window or a hold: the children that the update which has begun is about to delete.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub removing: Vec<String>,
 }
 
 impl Status for ShipmentStatus {
@@ -187,4 +190,11 @@ pub struct Child {
     pub running: Option<String>,
     /// Ready, or else the reason of its Ready condition.
     pub state: String,
+    /// With a window or a hold: the revision that it may apply regardless, or `any` during the first install.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub allowed: Option<String>,
+}
+
+impl Child {
+    pub const FIRST_INSTALL: &str = "any";
 }

@@ -8,10 +8,12 @@ use serde_json::{Map, Value, json};
 use super::{Failure, overrides::Overrides};
 use crate::{
     api::{
-        AccessSpec, Decryption, InvalidDuration, NamespacedName, RenderSpec, Settings, Unpack, parse_duration_or_zero,
+        AccessSpec, Decryption, InvalidDuration, NamespacedName, RenderSpec, Settings, Unpack, Window,
+        parse_duration_or_zero,
     },
     manifest::{Problem, nearest},
     registry::{Reference, Version},
+    window::Schedule,
 };
 
 /// A field that no flag names stays as it is.
@@ -71,6 +73,19 @@ pub struct Amendments {
     /// How long a new revision may take to become healthy
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Spec")]
     health_timeout: Option<String>,
+    /// When updates may begin, as in "0 2 * * *"; `none` removes the window
+    #[arg(long, value_name = "CRON", help_heading = "Window")]
+    window: Option<String>,
+    /// How long the window stays open
+    #[arg(long, value_name = "DURATION", help_heading = "Window")]
+    window_duration: Option<String>,
+    /// The zone that the window is read in, as in Europe/Berlin [default: UTC]
+    #[arg(long, value_name = "ZONE", help_heading = "Window")]
+    time_zone: Option<String>,
+    /// Keep updates waiting, until --hold=false
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(help_heading = "Window")]
+    hold: Option<bool>,
 }
 
 /// The fields that speak of one artifact. A pallet that inherited them would be refused, or changed by mistake.
@@ -103,7 +118,34 @@ impl Amendments {
         for (key, value) in self.settings(&[spec]) {
             spec[key] = value;
         }
+        self.gate(spec)
+    }
+
+    /// A Shipment's update is one thing, so these go on the Shipment and never on an entry.
+    fn gate(&self, spec: &mut Value) -> Result<(), Failure> {
+        match self.hold {
+            Some(true) => spec["hold"] = true.into(),
+            Some(false) => remove(spec, "hold"),
+            None => {}
+        }
+        if self.window.as_deref().is_some_and(|cron| cron.eq_ignore_ascii_case("none")) {
+            remove(spec, "window");
+        } else if self.names_window() {
+            let before = spec.get("window").and_then(|window| Window::deserialize(window).ok());
+            let (cron, duration, zone) =
+                before.map_or((None, None, None), |it| (Some(it.cron), Some(it.duration), it.time_zone));
+            let help = "give both, as in --window '0 2 * * *' --window-duration 3h";
+            let (cron, duration) = (self.window.clone().or(cron).zip(self.window_duration.clone().or(duration)))
+                .ok_or_else(|| format!("a window needs a start and a duration\n  help: {help}"))?;
+            let window = Window { cron, duration, time_zone: self.time_zone.clone().or(zone) };
+            Schedule::new(&window)?;
+            spec["window"] = json!(window);
+        }
         Ok(())
+    }
+
+    fn names_window(&self) -> bool {
+        self.window.is_some() || self.window_duration.is_some() || self.time_zone.is_some()
     }
 
     /// Adds or amends a Shipment's entry for this pallet, and returns its index. A null spec starts a new Shipment.
@@ -131,6 +173,7 @@ impl Amendments {
         }
         self.parameters(entry, &self.set)?;
         self.parameters(spec, &self.set_all)?;
+        self.gate(spec)?;
         spec["pallets"] = entries.into();
         Ok(index)
     }
@@ -152,7 +195,17 @@ impl Amendments {
         let probation = (self.probation.is_some() && rollback != Some(true)).then(|| {
             Problem::parameter("--probation has no effect, since nothing is rolled back").help("add --rollback")
         });
-        idle.chain(probation).collect()
+        let overridden = [("hold", self.hold.is_some()), ("window", self.names_window())];
+        let entry = holders.first().filter(|_| holders.len() > 1);
+        let overridden =
+            overridden.into_iter().filter(|(key, named)| *named && entry.is_some_and(|it| it.get(key).is_some()));
+        let overridden = overridden.map(|(key, _)| {
+            Problem::parameter(format!(
+                "the entry of {pallet} has a `{key}` of its own, which wins over the Shipment's"
+            ))
+            .help("change it with `kubectl edit shipment`")
+        });
+        idle.chain(probation).chain(overridden).collect()
     }
 
     /// What the flags ask of a render: its spec, and the parameters. Any other flag is an error.
@@ -174,7 +227,10 @@ impl Amendments {
     /// Whether no flag is given.
     pub fn is_empty(&self) -> bool {
         let lists = [&self.set, &self.set_all, &self.unset];
-        lists.iter().all(|list| list.is_empty()) && self.settings(&[]).is_empty()
+        lists.iter().all(|list| list.is_empty())
+            && self.settings(&[]).is_empty()
+            && self.hold.is_none()
+            && !self.names_window()
     }
 
     /// A field's present value is that of the first of `holders` to have it.

@@ -141,7 +141,8 @@ pub fn verdict<S: Spec>(object: &Custom<S>) -> Option<&Condition> {
         .filter(|_| object.open_request(&object.status).is_none())
 }
 
-/// Reports each pallet's state as it changes. Succeeds if the object becomes Ready with what its registry has now.
+/// Reports each pallet's state as it changes. Succeeds if the object becomes Ready with what its registry has now, or
+/// has that waiting for a window or a hold.
 pub async fn outcome<S: Spec>(client: &Client, name: &str, patience: Option<Duration>) -> Outcome {
     outcome_in::<S>(&Cluster::new(client.clone(), names::SYSTEM_NAMESPACE), name, patience).await
 }
@@ -165,11 +166,40 @@ async fn outcome_in<S: Spec>(cluster: &Cluster, name: &str, patience: Option<Dur
     }
     let subject = format!("{} {name}", S::KIND);
     let message = shorten(&ready.message, usize::MAX);
+    if let Some(wait) = resting_wait(&object, &ready) {
+        let is_told = ready.reason == wait.reason;
+        let message =
+            if is_told { message } else { format!("{}. Meanwhile: {message}", shorten(&wait.message, usize::MAX)) };
+        output::print(format_args!("{subject} is {}: {message}", Tone::Busy.paint("Waiting")))?;
+        let kind = if S::KIND == PalletSpec::KIND { "pallet" } else { "shipment" };
+        output::note(match wait.reason == Reason::Held.as_str() {
+            true => "  help: to let it go on, set `hold` to false, as `lumper ship REF --hold=false` does".into(),
+            false => format!("  help: to apply it at once, run `lumper reconcile {kind}/{name} --now`"),
+        });
+        return source_verdict(&object);
+    }
     if ready.status != ConditionStatus::True {
         let line = format!("{subject} is {}: {message}", Tone::Bad.paint(&ready.reason));
         return Ok(output::conclude(line, ExitCode::FAILURE)?);
     }
     output::print(format_args!("{subject} is {}: {message}", Tone::Good.paint("Ready")))?;
+    source_verdict(&object)
+}
+
+/// The Waiting condition, if all that is left is to wait, and perhaps to pull images meanwhile.
+fn resting_wait<'a, S: Spec>(object: &'a Custom<S>, ready: &Condition) -> Option<&'a Condition> {
+    let rests = |state: &str| {
+        state == "Ready" || Reason::parse(state).is_some_and(|it| it.is_wait() || it == Reason::PrePulling)
+    };
+    let children = child_states(object);
+    let is_resting = rests(&ready.reason)
+        || (ready.reason == Reason::PalletNotReady.as_str()
+            && children.iter().all(|[_, state]| rests(state))
+            && children.iter().any(|[_, state]| state == Reason::PrePulling.as_str()));
+    object.conditions().get(ConditionType::Waiting).filter(|_| is_resting)
+}
+
+fn source_verdict<S: Spec>(object: &Custom<S>) -> Outcome {
     match object
         .conditions()
         .get(ConditionType::SourceAvailable)
@@ -248,7 +278,7 @@ async fn settle<S: Spec>(
                     Some(Reason::Suspended) | None => true,
                     Some(reason) => Class::of(reason) != Class::Waiting,
                 };
-                if is_final {
+                if is_final || resting_wait(object, ready).is_some() {
                     return Ok((object.clone(), ready.clone()));
                 }
                 steps.detail(last.insert(shorten(&ready.message, usize::MAX)));

@@ -85,7 +85,7 @@ enum Command {
     /// Show the revisions that a pallet, or a Shipment's pallets, have been through
     History(history::Args),
     /// Ask for a full pass now, and wait for its outcome
-    Reconcile(steer::Followed),
+    Reconcile(steer::Reconcile),
     /// Stop updating, repairing and pruning
     Suspend(steer::Followed),
     /// Undo `suspend`, and wait for the outcome

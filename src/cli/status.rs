@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     api::{
-        ConditionStatus, ConditionType, Custom, Edition, PalletSpec, Reason, Shipment, ShipmentSpec, Spec,
+        ConditionStatus, ConditionType, Custom, Edition, PalletSpec, Reason, Shipment, ShipmentSpec, Spec, Status,
         UnpackedPallet,
     },
     plan::{Class, shorten},
@@ -60,7 +60,12 @@ pub struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     probation_until: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    next_window: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     since: Option<Timestamp>,
+    /// An update waits for a window or a hold.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    waiting: bool,
     /// What is amiss although it may be Ready.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -86,6 +91,7 @@ impl Row {
 
     fn new<S: Spec>(object: &Custom<S>, suspended: bool) -> Self {
         let ready = verdict(object);
+        let waiting = object.conditions().holds(ConditionType::Waiting, object.generation());
         let amiss =
             [(ConditionType::SourceAvailable, ConditionStatus::False), (ConditionType::Drifted, ConditionStatus::True)];
         let warnings = amiss.into_iter().filter_map(|(kind, status)| {
@@ -104,6 +110,8 @@ impl Row {
             digest: None,
             edition: Edition::default(),
             probation_until: None,
+            next_window: object.status.summary().next_window.filter(|_| waiting),
+            waiting,
             since: ready.map(|ready| ready.last_transition_time),
             warnings: warnings.collect(),
             absence: None,
@@ -119,10 +127,16 @@ impl Row {
     }
 
     pub fn state(&self) -> String {
-        let state = if self.ready { "Ready" } else { &self.reason };
+        let only_waits = Reason::parse(&self.reason).is_some_and(Reason::is_wait);
+        let state = match (self.ready, only_waits) {
+            (true, _) => "Ready",
+            (false, true) => "Waiting",
+            (false, false) => &self.reason,
+        };
+        let waits = if self.waiting && !only_waits { ",Waiting" } else { "" };
         let also = if self.suspended && self.reason != Reason::Suspended.as_str() { ",Suspended" } else { "" };
         let trial = if self.probation_until.is_some() { ",Probation" } else { "" };
-        format!("{state}{trial}{also}")
+        format!("{state}{trial}{waits}{also}")
     }
 
     pub fn tone(&self) -> Tone {

@@ -15,6 +15,7 @@ use super::{
 use crate::{
     api::{PalletSpec, Shipment, ShipmentSpec, UnpackedPallet, names},
     cluster::Cluster,
+    plan::Gate,
 };
 
 #[derive(clap::Args)]
@@ -31,6 +32,15 @@ pub struct Followed {
     target: Args,
     #[command(flatten)]
     patience: Patience,
+}
+
+#[derive(clap::Args)]
+pub struct Reconcile {
+    #[command(flatten)]
+    followed: Followed,
+    /// Apply the update that waits although the window is closed; a hold stays
+    #[arg(long)]
+    now: bool,
 }
 
 impl Args {
@@ -50,15 +60,39 @@ impl Followed {
     }
 }
 
-pub async fn reconcile(args: Followed) -> Outcome {
+pub async fn reconcile(Reconcile { followed: args, now }: Reconcile) -> Outcome {
     let (cluster, named) = args.target.find().await?;
     if named.is_suspended() {
         return Err(format!("{named} is suspended\n  help: run `lumper resume {}`", args.target.name).into());
     }
-    let request = json!({"metadata": {"annotations": {names::REQUESTED_AT: jiff::Timestamp::now()}}});
+    if now {
+        refuse_if_held(&cluster, &named).await?;
+    }
+    let time = jiff::Timestamp::now();
+    let request =
+        json!({"metadata": {"annotations": {names::REQUESTED_AT: time, names::APPLY_NOW: now.then_some(time)}}});
     named.patch(&cluster.client, &request).await?;
     output::note(format_args!("Asked for a full pass of {named}"));
     args.follow(&cluster, &named).await
+}
+
+/// An entry's own hold keeps back only that pallet, so it does not stand in the way of the Shipment.
+async fn refuse_if_held(cluster: &Cluster, named: &Named) -> Result<(), Failure> {
+    let holder = match named {
+        Named::Shipment(it) => {
+            let mut entries = it.spec.pallets.iter().map(Some).chain([None]);
+            entries.all(|entry| Gate::of_entry(&it.spec, entry).is_held()).then(|| named.to_string())
+        }
+        Named::Pallet(it) => match it.shipment() {
+            None => it.spec.hold.then(|| named.to_string()),
+            Some(parent) => named::get::<ShipmentSpec>(&cluster.client, parent)
+                .await?
+                .filter(|shipment| Gate::of_child(&shipment.spec, &it.spec).is_held())
+                .map(|_| format!("Shipment {parent}")),
+        },
+    };
+    let Some(holder) = holder else { return Ok(()) };
+    Err(format!("{named} is held, and --now overrides only the window\n  help: set `hold` to false in {holder}").into())
 }
 
 pub async fn suspend(args: Followed) -> Outcome {

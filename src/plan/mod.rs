@@ -13,6 +13,7 @@ pub mod dry_run;
 mod facts;
 mod fight;
 mod force;
+mod gate;
 mod hooks;
 pub mod inventory;
 mod live;
@@ -36,6 +37,7 @@ pub use disposal::{Contents, Disposal, Keep, Occasion, Stale, Terms, disposal, i
 pub use facts::{Conflict, Facts, Key, Ledger, PalletName, Role, Settings, Sight, Store, Successor, Tracked};
 pub use fight::Fight;
 pub use force::{ForcePolicy, Obstacle, Withheld, withhold};
+pub use gate::{Gate, Wait};
 pub use live::{Live, Presence, Seen, Sent};
 pub use need::{Need, Wanted, has_job_record, job_record, manager, need, standing};
 pub use order::{Rank, Step, goes_early, is_webhook, may_hold_data};

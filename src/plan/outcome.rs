@@ -82,7 +82,8 @@ impl Outcome {
             _ => ConditionStatus::False,
         };
         conditions.set(ConditionType::Ready, ready, self.reason, &message, at);
-        let working = matches!(class, Class::Waiting | Class::Failed) && self.reason != Reason::Suspended;
+        let rests = self.reason == Reason::Suspended || self.reason.is_wait();
+        let working = matches!(class, Class::Waiting | Class::Failed) && !rests;
         for (aspect, holds) in
             [(ConditionType::Reconciling, working), (ConditionType::Stalled, class == Class::Stalled)]
         {

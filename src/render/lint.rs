@@ -8,7 +8,7 @@ use super::{
     Object, Options, Origin, Rendered, Scopes, Supplied, left::placeholders, read, scopes::BUILTIN, substitute::Usage,
 };
 use crate::{
-    api::{HealthRule, ObjectId, names},
+    api::{HealthRule, ObjectId, Window, names},
     health::Rules,
     manifest::{Node, Place, Problem, ProblemKind, nearest},
     pallet::{
@@ -16,6 +16,7 @@ use crate::{
     },
     schema::{Checked, Fault, FaultKind, Schemas, Sources, StandIns, Step, builtin},
     secrets::{Keyring, has_stand_in},
+    window::Schedule,
 };
 
 #[derive(Debug, Default)]
@@ -252,7 +253,7 @@ impl Lint {
             }
             let (value, kind) = (object.value(), object.id.group_kind().to_string());
             let (mut faults, checked) = (misplaced_directives(&value), self.schemas.check(&value));
-            faults.extend(invalid_health_rules(&object.id, &value));
+            faults.extend(own_specs(&object.id, &value).flat_map(invalid_settings));
             if checked != Checked::NoSchema {
                 self.findings.unchecked.remove(&kind);
                 self.checked.insert(key(object));
@@ -347,24 +348,34 @@ fn unserved(object: &Object, versions: &[String]) -> Problem {
     Problem::manifest(cause).at(object.place.clone()).help(format!("write `apiVersion: {}`", versions.join("` or `")))
 }
 
-/// Those of an UnpackedPallet, a Shipment and its entries.
-fn invalid_health_rules(id: &ObjectId, object: &Value) -> Vec<Fault> {
-    let key = |key: &str| Step::Key(key.into());
+fn key(name: &str) -> Step {
+    Step::Key(name.into())
+}
+
+/// The spec of an UnpackedPallet or a Shipment, and its entries, each with its path.
+fn own_specs<'a>(id: &ObjectId, object: &'a Value) -> impl Iterator<Item = (Vec<Step>, &'a Value)> {
     let entries = object["spec"]["pallets"].as_array().into_iter().flatten().enumerate();
     let entries = entries.map(|(index, entry)| (vec![key("spec"), key("pallets"), Step::Index(index)], entry));
-    let holders = [(vec![key("spec")], &object["spec"])].into_iter().chain(entries);
-    let fault = |(mut path, holder): (Vec<Step>, &Value)| {
-        let rules: Vec<HealthRule> = serde_json::from_value(holder["healthRules"].clone()).ok()?;
-        let invalid = Rules::compile(&rules).err()?;
-        path.extend([key("healthRules"), Step::Index(invalid.index), key(invalid.field())]);
-        Some(Fault {
-            kind: FaultKind::WrongStructure,
-            path,
-            cause: invalid.to_string(),
-            help: "correct the rule".into(),
-        })
-    };
-    holders.filter(|_| id.pair().0 == names::GROUP).filter_map(fault).collect()
+    [(vec![key("spec")], &object["spec"])].into_iter().chain(entries).filter(|_| id.pair().0 == names::GROUP)
+}
+
+/// What the schema lets pass, and the controller would refuse.
+fn invalid_settings((path, spec): (Vec<Step>, &Value)) -> impl Iterator<Item = Fault> {
+    let rules = serde_json::from_value::<Vec<HealthRule>>(spec["healthRules"].clone()).ok();
+    let rule = rules.and_then(|rules| Rules::compile(&rules).err()).map(|invalid| Fault {
+        kind: FaultKind::WrongStructure,
+        path: [&path[..], &[key("healthRules"), Step::Index(invalid.index), key(invalid.field())]].concat(),
+        cause: invalid.to_string(),
+        help: "correct the rule".into(),
+    });
+    let window = serde_json::from_value::<Window>(spec["window"].clone()).ok();
+    let window = window.and_then(|window| Schedule::new(&window).err()).map(|invalid| Fault {
+        kind: FaultKind::BadValue,
+        path: [&path[..], &[key("window"), key(invalid.field)]].concat(),
+        cause: format!("window.{}: {}", invalid.field, invalid.cause),
+        help: invalid.help,
+    });
+    rule.into_iter().chain(window)
 }
 
 /// A directive that is misspelt, or among the labels, protects nothing and is refused by nobody.

@@ -14,3 +14,4 @@ mod registry;
 mod shipments;
 mod site;
 mod upgrade;
+mod windows;

@@ -20,6 +20,9 @@ impl World {
         for owner in self.owners() {
             let order = self.edited(owner, 2 * owner.pallets.len() + 1);
             self.ship(owner, order);
+            if self.gates.is_some() {
+                self.change_gate(owner);
+            }
         }
         if self.chance(80) {
             self.run_for(Duration::from_secs(10));
@@ -54,6 +57,10 @@ impl World {
                 note!(self, "a backup is taken");
                 self.backup = Some(self.store.clone());
             }
+            if self.gates.is_some() && self.chance(15) {
+                let owner = self.any_owner();
+                self.change_gate(owner);
+            }
             if self.chance(65) {
                 self.act()
             } else {
@@ -71,6 +78,7 @@ impl World {
         }
         self.come_to_rest();
         self.check_rollbacks_are_done();
+        self.check_waiting_is_silent();
     }
 
     fn pause(&mut self) {
@@ -216,6 +224,7 @@ impl World {
 
     /// Takes away every reason that a user has given a pallet not to be Ready.
     fn mend(&mut self) {
+        self.lift_holds();
         let mut taken = 0;
         for owner in self.owners() {
             let before = self.order(owner);
@@ -260,5 +269,6 @@ impl World {
 
     fn is_busy(&self) -> bool {
         self.events.values().any(|event| !matches!(event, Event::Pass(_)))
+            || (self.gates.as_ref().is_some_and(|gates| gates.are_awaited) && self.has_waiting_update())
     }
 }

@@ -81,8 +81,8 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
-fn play(seed: u64, log: Option<Vec<String>>) -> (World, Result<(), String>) {
-    let mut world = World::new(seed, log);
+fn play(seed: u64, has_gates: bool, log: Option<Vec<String>>) -> (World, Result<(), String>) {
+    let mut world = World::new(seed, has_gates, log);
     let result = catch_unwind(AssertUnwindSafe(|| world.play())).map_err(|panic| match panic.downcast::<String>() {
         Ok(text) => *text,
         Err(panic) => panic.downcast_ref::<&str>().copied().unwrap_or_default().into(),
@@ -92,13 +92,25 @@ fn play(seed: u64, log: Option<Vec<String>>) -> (World, Result<(), String>) {
 
 #[test]
 fn every_history_keeps_the_promises() {
+    play_many(false, EXPECTED);
+}
+
+#[test]
+fn every_history_with_windows_and_holds_keeps_the_promises() {
+    play_many(
+        true,
+        &["a wait for a window", "a hold", "an update after a wait", "a silent wait checked", "a rollback"],
+    );
+}
+
+fn play_many(has_gates: bool, expected: &[&str]) {
     let (first, histories) = (setting("LUMPER_MODEL_SEED", 0), setting("LUMPER_MODEL_HISTORIES", HISTORIES));
     let (next, failed) = (AtomicU64::new(0), Mutex::new(BTreeMap::new()));
     let work = || {
         let mut counts = Vec::new();
         let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for index in indices.take_while(|index| *index < histories && failed.lock().len() < MOST_FAILURES) {
-            match play(first.wrapping_add(index), None) {
+            match play(first.wrapping_add(index), has_gates, None) {
                 (world, Ok(())) => counts = sum([counts, world.counts.into_iter().collect()]).into_iter().collect(),
                 (_, Err(cause)) => drop(failed.lock().insert(first.wrapping_add(index), cause)),
             }
@@ -113,12 +125,12 @@ fn every_history_keeps_the_promises() {
     let failed = failed.into_inner();
     if let Some(seed) = failed.keys().next() {
         // Writing a history down costs more than playing it, so only this one is.
-        println!("{}", play(*seed, Some(Vec::new())).0.log.unwrap_or_default().join("\n"));
+        println!("{}", play(*seed, has_gates, Some(Vec::new())).0.log.unwrap_or_default().join("\n"));
         let again = format!("LUMPER_MODEL_SEED={seed} LUMPER_MODEL_HISTORIES=1 cargo test --test model");
         panic!("these seeds failed: {failed:#?}\n  to play the first again: {again}");
     }
     println!("{histories} histories from seed {first}: {counts:#?}");
-    let unseen: Vec<_> = EXPECTED.iter().filter(|what| !counts.contains_key(*what)).collect();
+    let unseen: Vec<_> = expected.iter().filter(|what| !counts.contains_key(*what)).collect();
     assert!(histories < HISTORIES || unseen.is_empty(), "no history had {unseen:?}");
 }
 
@@ -131,13 +143,13 @@ fn sum(all: impl IntoIterator<Item = Vec<(&'static str, u64)>>) -> Counts {
 #[test]
 fn the_histories_that_have_found_faults_keep_the_promises() {
     for seed in KEPT_SEEDS {
-        assert_eq!(play(seed, None).1, Ok(()), "seed {seed}");
+        assert_eq!(play(seed, false, None).1, Ok(()), "seed {seed}");
     }
 }
 
 #[test]
 fn a_seed_gives_the_same_history_each_time() {
     for seed in 0..3 {
-        assert_eq!(play(seed, Some(Vec::new())).0.log, play(seed, Some(Vec::new())).0.log);
+        assert_eq!(play(seed, true, Some(Vec::new())).0.log, play(seed, true, Some(Vec::new())).0.log);
     }
 }

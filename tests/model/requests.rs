@@ -151,6 +151,9 @@ impl World {
                     ChildWrite::Amend { .. } => "amends",
                     ChildWrite::Delete(_) => "deletes",
                 };
+                if matches!(*write, ChildWrite::Delete(_)) {
+                    self.check_removal(by, &name);
+                }
                 Reply::ChildWritten(name.clone(), self.call(call, verb, &name, |it| it.write_child(&name, &write)))
             }
             Action::Ask(_)

@@ -110,6 +110,12 @@ impl World {
             "allowEmpty": true, "interval": "30s", "timeout": "20s", "probation": self.habits.probation,
             "suspend": self.is_suspended(owner.name),
         });
+        let shipment = self.store.shipments.get(owner.name).cloned();
+        let stored =
+            shipment.as_ref().map(|it| json!(it.spec)).or(self.store.pallets.get(owner.name).map(|it| json!(it.spec)));
+        for (key, value) in ["window", "hold"].into_iter().filter_map(|key| Some((key, stored.as_ref()?.get(key)?))) {
+            spec[key] = value.clone();
+        }
         let mut entries = Vec::<Value>::new();
         for (pallet, mut revision) in order {
             revision.remove(&NAMESPACE);
@@ -127,6 +133,7 @@ impl World {
             if let Some(before) = entries.last().filter(|_| self.habits.chains) {
                 entry["dependsOn"] = json!([{"name": before["name"]}]);
             }
+            entry["hold"] = json!(shipment.as_ref().and_then(|it| it.spec.entry(pallet)?.settings.hold));
             entries.push(entry);
         }
         if owner.is_shipment() {

@@ -13,6 +13,7 @@ use lumper::{
 
 use crate::{
     Counts,
+    checks::Gates,
     executor::Process,
     registry::Registry,
     store::Store,
@@ -89,6 +90,8 @@ pub struct World {
     pub registry: Registry,
     pub process: Process,
     pub habits: Habits,
+    /// Only in a history with windows and holds.
+    pub gates: Option<Gates>,
 
     pub last_change: Duration,
     pub last_request: Duration,
@@ -104,10 +107,11 @@ pub fn refusal(code: u16, reason: &str, name: &str) -> ApiError {
 }
 
 impl World {
-    pub fn new(seed: u64, log: Option<Vec<String>>) -> Self {
+    pub fn new(seed: u64, has_gates: bool, log: Option<Vec<String>>) -> Self {
         let mut dice = fastrand::Rng::with_seed(seed);
         Self {
             habits: Habits::random(&mut dice),
+            gates: has_gates.then(Gates::default),
             dice,
             start: Instant::now(),
             time: Duration::ZERO,
@@ -197,7 +201,9 @@ impl World {
         while let Some(next) = self.events.first_entry().filter(|next| next.key().0 <= end) {
             assert!(self.scheduled < MOST_EVENTS, "the controller spins");
             self.time = next.key().0;
-            match next.remove() {
+            let event = next.remove();
+            self.note_open_gates();
+            match event {
                 Event::Pass(key) => self.begin_pass(key),
                 Event::Request(key, action) => self.receive(key, action),
                 Event::Reply(key, reply) => self.take_reply(key, reply),

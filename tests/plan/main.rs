@@ -4,6 +4,7 @@ mod crashes;
 mod disposal;
 mod fight;
 mod force;
+mod gate;
 mod ledger;
 mod need;
 mod order;

@@ -15,7 +15,8 @@ pub use writes::after_write;
 
 use self::writes::Writes;
 use super::{
-    ApplyError, Batch, Class, Facts, Keep, Key, Memory, Next, Now, Outcome, PalletName, Reply, Settings, Sight, State,
+    ApplyError, Batch, Class, Facts, Gate, Keep, Key, Memory, Next, Now, Outcome, PalletName, Reply, Settings, Sight,
+    State,
     facts::{Roster, Standing},
 };
 use crate::{
@@ -26,6 +27,7 @@ use crate::{
     graph,
     render::Redactor,
     server::ApiError,
+    window::Schedule,
 };
 
 /// One pallet's part of the result, with no secret in it.
@@ -113,6 +115,9 @@ pub struct DryRun {
     queue: VecDeque<Key>,
     writes: Writes,
     is_deletion: bool,
+    /// The specs of the Shipments whose windows and holds are assumed away.
+    gated: BTreeMap<String, ShipmentSpec>,
+    now: Now,
 }
 
 impl DryRun {
@@ -125,7 +130,9 @@ impl DryRun {
     ) -> Self {
         let mut facts = Facts::new(settings);
         [PalletSpec::KIND, ShipmentSpec::KIND].into_iter().for_each(|kind| facts.set_own_sight(kind, Sight::Clear));
-        for shipment in shipments {
+        let mut gated = BTreeMap::new();
+        for mut shipment in shipments {
+            open_gates(&mut shipment, &mut gated);
             let children = shipment.status.pallets.iter().map(|child| child.name.as_str().into()).collect();
             let (name, generation) = (shipment.name().into(), shipment.generation());
             facts.put_shipment(shipment);
@@ -138,7 +145,8 @@ impl DryRun {
         }
         let (planned, subjects, queue, writes) = Default::default();
         let is_deletion = proposal.is_deletion();
-        let mut run = Self { stored: facts.pallets.all(), facts, planned, subjects, queue, writes, is_deletion };
+        let mut run =
+            Self { stored: facts.pallets.all(), facts, planned, subjects, queue, writes, is_deletion, gated, now };
         match proposal {
             Proposal::Pallet(mut pallet) => {
                 pallet.spec.depends_on.clear();
@@ -149,6 +157,7 @@ impl DryRun {
                 // A Shipment that is deleted while it is suspended prunes nothing.
                 shipment.spec.suspend &= is_deletion;
                 shipment.status.applied_spec = None;
+                open_gates(&mut shipment, &mut run.gated);
                 run.writes.touch(&mut shipment);
                 run.plan(Key::Shipment(shipment.name().into()));
                 run.facts.put_shipment(*shipment);
@@ -168,6 +177,9 @@ impl DryRun {
         if !pallet.is_terminating() {
             let spec = &mut pallet.spec;
             (spec.suspend, spec.rollback, spec.pre_pull, spec.drift) = (false, false, false, DriftPolicy::Correct);
+            if Gate::of_pallet(spec).check().is_ok() {
+                (spec.window, spec.hold) = (None, false);
+            }
             pallet.status.failed_revision = None;
         }
         // Nothing that it says of itself holds for the spec that is proposed.
@@ -297,11 +309,37 @@ impl DryRun {
                 Some((_, failure)) => return Err(failure.about(format_args!("pallet {name}"))),
             };
             mask(&mut effects, secrets.clone());
-            let assumed_away =
-                caveat(stored, sought).filter(|_| !effects.is_empty() && !self.is_deletion).map(String::from);
+            let assumed_away = self.wait(stored, sought).or_else(|| caveat(stored, sought).map(String::from));
+            let assumed_away = assumed_away.filter(|_| !effects.is_empty() && !self.is_deletion);
             forecasts.push(Forecast { pallet: name, caveat: hold_up.or(assumed_away), effects });
         }
         Ok(forecasts)
+    }
+
+    /// What the pallet's update would wait for.
+    fn wait(&self, pallet: &UnpackedPallet, sought: Option<&str>) -> Option<String> {
+        let shipment = pallet.shipment().and_then(|name| self.gated.get(name));
+        let gate = shipment.map_or(Gate::of_pallet(&pallet.spec), |spec| Gate::of_child(spec, &pallet.spec));
+        let is_kin = |it: &UnpackedPallet| {
+            it.name() == pallet.name() || (shipment.is_some() && it.shipment() == pallet.shipment())
+        };
+        let is_update = self.stored.iter().any(|it| is_kin(it) && it.status.has_served())
+            && pallet.status.recipes().next().map(|it| it.revision.as_str()) != sought
+            && pallet.status.failed_revision.as_ref().is_none_or(|it| Some(it.revision.as_str()) != sought);
+        gate.wait(self.now.wall).ok()?.filter(|_| is_update && !pallet.spec.suspend).map(|wait| wait.message)
+    }
+}
+
+/// A window that cannot be read stays, to be refused as the controller would.
+fn open_gates(shipment: &mut Shipment, gated: &mut BTreeMap<String, ShipmentSpec>) {
+    gated.remove(shipment.name());
+    if Gate::is_in(&shipment.spec) {
+        gated.insert(shipment.name().into(), shipment.spec.clone());
+    }
+    let ShipmentSpec { settings, pallets, .. } = &mut shipment.spec;
+    for settings in pallets.iter_mut().map(|entry| &mut entry.settings).chain([settings]) {
+        settings.window.take_if(|window| Schedule::new(window).is_ok());
+        settings.hold = None;
     }
 }
 

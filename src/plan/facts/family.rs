@@ -1,12 +1,12 @@
 //! How pallets stand to each other. The sets are kept up to date change by change, so no pass scans its siblings.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
     time::Instant,
 };
 
-use super::{Facts, Key, PalletName, Topic};
+use super::{Facts, Key, PalletName, Topic, Update, updates::Asked};
 use crate::api::{ConditionType, ObjectId, Reason, Shipment, UnpackedPallet};
 
 /// What a pallet's passes tell the others.
@@ -20,6 +20,7 @@ pub struct Standing {
     pub as_of: Option<Instant>,
     /// A dependant wants it to look again, unless it has since this time.
     pub asked_since: Option<Instant>,
+    pub update: Option<(Asked, Update)>,
 }
 
 /// The children that a Shipment wants, all of which have been brought to this generation of its spec.
@@ -54,6 +55,8 @@ pub struct Relations {
     children: HashMap<PalletName, Names>,
     /// For each pallet, those that depend on it, or have done so since they were last Ready.
     dependants: HashMap<PalletName, Names>,
+    /// For each Shipment with a window or a hold, the revision that each child may apply regardless.
+    pub(super) allowed: HashMap<PalletName, BTreeMap<String, String>>,
     /// The pallets that are being deleted.
     pub leaving: Names,
     /// The pallets whose status says that another has objects which they want.

@@ -4,6 +4,7 @@ mod family;
 mod ledger;
 mod registries;
 mod store;
+mod updates;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -14,6 +15,7 @@ pub(super) use family::{Parent, Relations, Roster, Standing};
 pub use ledger::{Conflict, Ledger, PalletName, Successor, Tracked};
 pub use store::Store;
 pub(super) use store::is_older;
+pub(super) use updates::{Readiness, RevisionId, Update};
 
 use super::{Outcome, Own, Presence, Seen};
 use crate::{
@@ -190,6 +192,7 @@ impl Facts {
         let name = PalletName::from(change.1.name());
         if change.0.is_none_or(|old| old.uid() != change.1.uid()) {
             self.announce_roster(&name, None);
+            self.announce_allowed(&name, Some(&change.1.status));
         }
         self.notify(&Topic::Family(name.clone()));
         self.wake(Key::Shipment(name));
@@ -204,6 +207,7 @@ impl Facts {
             Key::Shipment(name) => {
                 let Some(_) = self.shipments.remove(name, uid) else { return };
                 self.announce_roster(name, None);
+                self.announce_allowed(name, None);
                 self.notify(&Topic::Family(name.clone()));
             }
         }
@@ -302,7 +306,7 @@ impl Facts {
         for pallet in self.pallets.all().into_iter().filter(|pallet| !pallet.is_finalized()) {
             let name = PalletName::from(pallet.name());
             self.revise(|ledger| ledger.relist(&name, pallet.status.objects().map(|(id, _)| id)));
-            self.announce(&name, |standing| (standing.claimed, standing.ready) = (None, None));
+            self.announce(&name, |standing| (standing.claimed, standing.ready, standing.update) = (None, None, None));
         }
         self.shipments.all().iter().for_each(|shipment| self.announce_roster(&shipment.name().into(), None));
         self.wake_all();

@@ -7,7 +7,7 @@ use crate::{
     api::Reason,
     plan::{
         Wanted,
-        facts::Conflict,
+        facts::{Conflict, Parent, Readiness, Update},
         inventory,
         outcome::list,
         pass::{Flow, stop},
@@ -15,8 +15,7 @@ use crate::{
 };
 
 impl Planner<'_> {
-    /// Claims the objects and adds them to the inventory, which is stored before any is written.
-    pub(super) fn claim(&mut self, target: &Target) -> Flow {
+    pub(super) fn refuse_if_empty(&self, target: &Target) -> Flow {
         if target.wanted.is_empty() && !self.pallet.spec.allow_empty {
             return stop(
                 Reason::EmptyRender,
@@ -24,14 +23,37 @@ impl Planner<'_> {
                  pushed, spec.unpack and spec.path, or set spec.allowEmpty to prune everything",
             );
         }
+        Ok(())
+    }
+
+    /// Claims the objects and adds them to the inventory, which is stored before any is written.
+    pub(super) fn claim(&mut self, target: &Target) -> Flow {
+        self.refuse_if_empty(target)?;
         self.claim_what_is_free(target, None)?;
         if self.state.conflicts.is_empty() {
             return Ok(());
         }
         // Its owner may be about to drop it.
         self.await_siblings(Reason::Progressing)?;
+        if let Some(Conflict { id, owner }) =
+            self.state.conflicts.iter().find(|it| self.is_yet_to_change(&it.owner)).cloned()
+        {
+            let message = format!("waiting for the update of pallet {owner}, which has {id}");
+            return self.wait_for(&owner, Reason::Progressing, message);
+        }
         let owned = self.state.conflicts.iter().map(|Conflict { id, owner }| format!("{id} belongs to pallet {owner}"));
         stop(Reason::OwnershipConflict, format!("{}: remove it from one of the two pallets", list(owned)))
+    }
+
+    /// Whether this is a sibling that still has its objects only because its part of the update has not begun.
+    fn is_yet_to_change(&self, other: &str) -> bool {
+        let (Parent::Settled(shipment), Some(other)) = (self.facts.parent(self.pallet), self.facts.pallets.get(other))
+        else {
+            return false;
+        };
+        let was_at_gate =
+            matches!(self.facts.update(&other), Some(Update::Coming(_, it)) if it != Readiness::NotAtGate);
+        other.shipment() == Some(shipment.name()) && (was_at_gate || !self.facts.wants(&shipment, other.name()))
     }
 
     /// The objects of `reserved` are claimed too, so that no other pallet prunes them, but do not join the inventory.

@@ -25,6 +25,7 @@ mod setbacks;
 mod source;
 mod status;
 mod target;
+mod waiting;
 
 use std::{sync::Arc, time::Instant};
 
@@ -243,6 +244,7 @@ impl Planner<'_> {
                 }
                 Stage::Tidying(outcome) => {
                     self.announce(&outcome);
+                    self.announce_update(&outcome);
                     self.share_inventory();
                     let state = &mut *self.state;
                     state.targets.sweep(outcome.reason != Reason::Pulling);

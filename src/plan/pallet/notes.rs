@@ -18,7 +18,8 @@ use crate::{
     api::{GroupKind, ObjectId, PalletSpec, Spec, names},
     health::{Health, PodReport},
     plan::{
-        self, Action, Contents, Evidence, Outcome, Reply, Subject, Wanted,
+        self, Action, Contents, Evidence, Outcome, Reply, Subject, Wait, Wanted,
+        facts::Update,
         pass::{Flow, need, need_all},
         report::Telling,
     },
@@ -64,6 +65,8 @@ pub struct Notes {
     pub has_rendered_again: bool,
     pub has_claimed: bool,
     pub has_listed_for_sweep: bool,
+    /// This pass has taken a request that overrides the window.
+    pub is_asked_now: bool,
     /// The registry's refusal, in spite of which a rollback goes on.
     pub refusal: Option<Outcome>,
     /// The round of look-ups that this pass's digest is from, unless a newer one may exist.
@@ -76,6 +79,9 @@ pub struct Notes {
 #[derive(Default)]
 pub struct Steps {
     pub admitted: Option<Result<Release, Outcome>>,
+    pub update: Option<Update>,
+    pub wait: Option<Wait>,
+    pub has_reserved: bool,
     pub has_claimed_for_rollback: bool,
     /// The revision that has been brought as far as it could, and how far that was.
     pub driven: Option<(String, Drive)>,

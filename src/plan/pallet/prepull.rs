@@ -49,6 +49,8 @@ struct Wait {
     /// What went wrong last. It is reported through the next try too, so that the status does not flap.
     failure: Option<String>,
     retry: Option<Instant>,
+    /// The jobs have ended well, so a revision that waits for its window need not read them again.
+    is_done: bool,
 }
 
 impl Memory {
@@ -109,10 +111,13 @@ impl Planner<'_> {
                     since: self.now.instant,
                     failure: None,
                     retry: None,
+                    is_done: false,
                 })
             }
         };
-        let flow = if wait.pulls.is_empty() { Ok(()) } else { self.await_pulls(release, &mut wait) };
+        let is_done = wait.pulls.is_empty() || (wait.is_done && self.is_at_gate());
+        let flow = if is_done { Ok(()) } else { self.await_pulls(release, &mut wait) };
+        wait.is_done = flow.is_ok();
         self.state.pre_pull.wait = Some(wait);
         flow
     }
@@ -213,10 +218,12 @@ impl Planner<'_> {
         if self.look_up(&id, "v1")?.is_some() {
             return Ok(());
         }
-        if let Some(shipped) = target.wanted.iter().find(|wanted| wanted.id == id) {
+        let shipped = target.wanted.iter().find(|wanted| wanted.id == id);
+        // A revision that waits may write none of its objects, and takes the bare namespace over when it begins.
+        if let Some(shipped) = shipped.filter(|_| !self.is_at_gate()) {
             self.store_intent(None)?;
             self.take_step(release, std::slice::from_ref(shipped), Mode::RollOut(None))?;
-        } else if target.homes.contains(namespace) {
+        } else if shipped.is_some() || target.homes.contains(namespace) {
             self.ensure_namespace(namespace)?.map_err(|error| refused("its namespace", error))?;
         }
         Ok(())

@@ -62,6 +62,7 @@ impl Planner<'_> {
         match admitted {
             Ok(release) if self.rollout().has_failed(release.id()) => self.roll_back(&release.target),
             Ok(release) => self.roll_out(&release),
+            Err(obstacle) if self.is_at_gate() => self.tend(obstacle),
             Err(obstacle) => {
                 // Whatever goes wrong there is second to the obstacle, which says what to correct.
                 drop(caught(self.carry_on())?);
@@ -83,6 +84,7 @@ impl Planner<'_> {
         self.notes.refusal.clone().map_or(Ok(()), Err)?;
         if !self.rollout().has_begun(release.id()) {
             self.compile_rules(&release)?;
+            self.await_gate(&release)?;
         }
         self.claim(&release.target)?;
         // The good revision, asked for again, may lack the Jobs that the rollback has spared.
@@ -97,6 +99,7 @@ impl Planner<'_> {
                 self.event(Reason::RenderWarning, &list(release.target.warnings.iter().cloned()));
             }
             self.begin(&release, Ending::Superseded, registries);
+            self.note_sought(&release.revision);
         }
         if std::mem::replace(&mut self.state.force, self.pallet.spec.force) != self.state.force {
             self.state.setbacks = <_>::default();
@@ -125,19 +128,7 @@ impl Planner<'_> {
     }
 
     fn roll_out(&mut self, release: &Release) -> Flow<Outcome> {
-        let applied = format!("applied {}", release.summary());
-        let driven = caught(self.drive(release, Some(Occasion::Update)))?;
-        if driven.is_ok() {
-            if self.rollout().attempt().is_some() {
-                let written = std::mem::take(&mut self.state.written);
-                self.event(Reason::Applied, &format!("{applied}, of which {written} had to be written"));
-                self.state.trial = Some(Trial::new(self.now, Duration::ZERO));
-            }
-            // Also when it is the same revision, which may now come from another repository, or with other credentials.
-            self.state.progress.rollout.arrive(release.storable(), Moment::new(0, self.now.wall).time);
-        }
-        self.serve_probation(release, driven.is_ok())?;
-        driven?;
+        self.establish(release, Some(Occasion::Update))?;
         let on_probation = self.rollout().probation().is_some();
         self.prune(
             Some(&release.target),
@@ -148,7 +139,24 @@ impl Planner<'_> {
         progress.relies_on.retain(|name| on_probation || pallet.dependencies().any(|it| it == name));
         progress.last_applied = Some(release.revision.recipe.digest.clone());
         let remark = if on_probation { ", on probation" } else { "" };
-        Ok(Outcome::new(Reason::Applied, applied + remark + &self.state.pruning.kept()))
+        Ok(Outcome::new(Reason::Applied, format!("applied {}{remark}{}", release.summary(), self.state.pruning.kept())))
+    }
+
+    /// Goes on once the revision is applied and healthy, which starts its probation.
+    pub(super) fn establish(&mut self, release: &Release, occasion: Option<Occasion>) -> Flow {
+        let driven = caught(self.drive(release, occasion))?;
+        if driven.is_ok() {
+            if self.rollout().attempt().is_some() {
+                let written = std::mem::take(&mut self.state.written);
+                let message = format!("applied {}, of which {written} had to be written", release.summary());
+                self.event(Reason::Applied, &message);
+                self.state.trial = Some(Trial::new(self.now, Duration::ZERO));
+            }
+            // Also when it is the same revision, which may now come from another repository, or with other credentials.
+            self.state.progress.rollout.arrive(release.storable(), Moment::new(0, self.now.wall).time);
+        }
+        self.serve_probation(release, driven.is_ok())?;
+        Ok(driven?)
     }
 
     /// While the revision that the spec asks for is held up, one that has begun still gets its verdict. Nothing is
@@ -257,18 +265,23 @@ impl Planner<'_> {
     fn roll_back(&mut self, given_up: &Target) -> Flow<Outcome> {
         Ok(match caught(self.restore(Some(given_up)))? {
             Ok(()) => self.rolled_back(&self.state.pruning.kept()),
-            Err(pulling) if pulling.reason == Reason::Pulling => pulling,
-            Err(other) => {
-                if other.class() == Class::Failed {
-                    self.pass.alarm.at(self.now.instant + self.pass.timing.retry);
-                }
-                self.rolling_back("Rolling", &format!(": {other}"))
-            }
+            Err(obstacle) => self.rollback_under_way(obstacle),
         })
     }
 
+    pub(super) fn rollback_under_way(&mut self, obstacle: Outcome) -> Outcome {
+        if obstacle.class() == Class::Failed {
+            self.pass.alarm.at(self.now.instant + self.pass.timing.retry);
+        }
+        if obstacle.reason == Reason::Pulling {
+            obstacle
+        } else {
+            self.rolling_back("Rolling", &format!(": {obstacle}"))
+        }
+    }
+
     /// Puts the last good revision back. What the failed one brought is pruned only if its render is at hand.
-    fn restore(&mut self, given_up: Option<&Target>) -> Flow {
+    pub(super) fn restore(&mut self, given_up: Option<&Target>) -> Flow {
         let Some(good) = self.rollout().good().cloned() else { return Ok(()) };
         let revision = self.recall(&good)?;
         let release = self.release(Arc::new(revision))?;
@@ -327,7 +340,7 @@ impl Planner<'_> {
     }
 
     /// Keeps the revision's values for as long as it is in the cluster, since their sources may change or go.
-    fn keep_running(&mut self, revision: &Arc<Revision>) {
+    pub(super) fn keep_running(&mut self, revision: &Arc<Revision>) {
         let (running, rollout) = (&mut self.state.running, &self.state.progress.rollout);
         running.retain(|it| it.id() != revision.id() && rollout.recipes().any(|recipe| recipe.revision == it.id()));
         running.extend(revision.has_values().then(|| revision.clone()));
@@ -369,7 +382,7 @@ impl Planner<'_> {
 }
 
 impl Release {
-    fn summary(&self) -> String {
+    pub(super) fn summary(&self) -> String {
         format!("{} of {}", count(self.target.wanted.len(), "object"), self.revision.pulled.digest.short())
     }
 }

@@ -76,6 +76,16 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// Has a render's objects watched, and finds those that an earlier process sent just as it has them.
+    pub(super) fn recognise(&mut self, target: &Target) -> Flow {
+        let own: Vec<_> =
+            target.wanted.iter().filter(|it| self.facts.ledger.tracked(&self.name, &it.id).mine).collect();
+        let unseen = self.unseen_kinds(target, &own)?;
+        let seen = own.into_iter().filter(|wanted| unseen.iter().all(|kind| kind.pair() != wanted.id.pair()));
+        seen.for_each(|wanted| self.recall_sent(wanted));
+        self.judge_setbacks(&target.wanted, Mode::RepairOnly)
+    }
+
     /// Has the kinds of these objects watched. Returns those that are not, each with a setback for one of its objects.
     fn unseen_kinds(&mut self, target: &Target, objects: &[&Wanted]) -> Flow<Vec<GroupKind>> {
         let mut examples: Vec<&Wanted> = Vec::new();

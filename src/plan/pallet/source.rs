@@ -6,7 +6,7 @@ use super::{Planner, target::Release};
 use crate::{
     api::{ConditionType, Reason, Recipe, Resolution, names},
     plan::{
-        Outcome, Pulled, Query, Revision,
+        Gate, Outcome, Pulled, Query, Revision,
         pass::{Flow, caught},
         source::{self, Timing},
     },
@@ -17,6 +17,7 @@ impl Planner<'_> {
     pub(super) fn revision(&mut self) -> Flow<Arc<Revision>> {
         let (spec, settings) = (&self.pallet.spec, &self.facts.settings);
         Timing::read(spec)?;
+        Gate::of_pallet(spec).check()?;
         source::check_names(spec)?;
         let reference = source::reference(spec)?;
         let selection = source::options(&spec.render, &settings.provider)?.selection;
@@ -37,6 +38,7 @@ impl Planner<'_> {
             self.state.sought = Some((revision.id().into(), self.now.instant));
             (self.state.setbacks, self.state.pruning) = Default::default();
         }
+        self.note_sought(&revision);
         Ok(Arc::new(revision))
     }
 
@@ -93,6 +95,7 @@ impl Planner<'_> {
 
     /// Acts on a request for a full pass: everything is sent again, and what was given up is tried again.
     fn take_request(&mut self) {
+        self.notes.is_asked_now |= self.pallet.asks_for_now(self.state.progress.handled_request.as_deref());
         if !self.echo_request() {
             return;
         }

@@ -8,7 +8,7 @@ use crate::{
         ConditionStatus, ConditionType, Digest, DriftPolicy, Ending, HealthRule, Inventory, InventoryEntry, JobRecord,
         Moment, ObjectId, PalletStatus, PastRevision, Reason, Recipe, Resolution,
     },
-    plan::{Now, Outcome, inventory, outcome::list, pass::Flow, source::stored_digest},
+    plan::{Now, Outcome, Wait, inventory, outcome::list, pass::Flow, source::stored_digest},
 };
 
 const HISTORY: usize = 5;
@@ -24,6 +24,7 @@ pub struct Progress {
     pub last_applied: Option<String>,
     pub short_digest: Option<String>,
     pub relies_on: Vec<String>,
+    pub allowed: Option<String>,
     pub jobs: Vec<JobRecord>,
     pub handled_request: Option<String>,
     pub health_rules: Vec<HealthRule>,
@@ -45,6 +46,7 @@ impl Progress {
             last_applied: status.last_applied.clone(),
             short_digest: status.short_digest.clone(),
             relies_on: status.relies_on.clone(),
+            allowed: status.allowed.clone(),
             jobs: status.jobs.clone(),
             handled_request: status.summary.last_handled_reconcile_at.clone(),
             health_rules: status.health_rules.clone(),
@@ -143,7 +145,10 @@ impl Planner<'_> {
         if let Survey::Done(_) = state.survey {
             flag(ConditionType::LeftOver, Reason::LeftOver, self.left_over());
         }
-        outcome.into_iter().for_each(|outcome| outcome.write(&mut summary, at));
+        if let Some(outcome) = outcome {
+            Wait::write(self.notes.steps.wait.as_ref(), &mut summary, at);
+            outcome.write(&mut summary, at);
+        }
         PalletStatus {
             summary,
             last_attempted: progress.last_attempted.clone(),
@@ -159,6 +164,7 @@ impl Planner<'_> {
             probation: progress.rollout.probation().cloned().map(Box::new),
             last_good: progress.rollout.good().cloned().map(Box::new),
             failed_revision: progress.rollout.failed().cloned(),
+            allowed: progress.allowed.clone(),
             jobs: progress.jobs.clone(),
             health_rules: progress.health_rules.clone(),
             receipts: progress.receipts.clone(),

@@ -34,6 +34,7 @@ impl Release {
     }
 }
 
+#[derive(Default)]
 pub struct Target {
     pub revision: String,
     pub wanted: Vec<Wanted>,

@@ -97,6 +97,10 @@ impl Planner<'_> {
             }
             writes.extend(Some(batch).filter(|batch| !batch.is_empty()));
         }
+        if !writes.is_empty() || wanted.len() != self.state.progress.children.len() {
+            self.finish_first()?;
+        }
+        self.allow_set(&wanted, &mut dropped);
         changed.extend(dropped.iter().map(|child| format!("{} (removed)", child.name())));
         let children = levels.into_iter().flatten().map(|child| (child.name, child.spec.digest.unwrap_or_default()));
         (self.state.progress.children, self.state.progress.resolved) = (children.collect(), resolved);

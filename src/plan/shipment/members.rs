@@ -171,6 +171,9 @@ impl Member {
             digest: Some(self.found.digest.to_string()),
             tag: None,
             semver: None,
+            // The Shipment decides when its children's update begins.
+            window: None,
+            hold: false,
             depends_on: depends_on.collect(),
             ..spec
         }

@@ -1,5 +1,6 @@
 //! The pass of a Shipment: resolve the whole set, bring the children to it, and sum up their states.
 
+mod allowance;
 mod children;
 mod members;
 mod resolve;
@@ -10,7 +11,11 @@ use std::{collections::VecDeque, sync::Arc, time::Instant};
 pub use children::ChildWrite;
 pub use members::{lets_prune, suspends};
 
-use self::{children::Update, members::inherit};
+use self::{
+    allowance::{Allowance, Decision, Waiting},
+    children::Update,
+    members::inherit,
+};
 use super::{
     Action, Batch, Class, Facts, Next, Now, Outcome, PalletName, Reply,
     facts::Roster,
@@ -42,6 +47,7 @@ struct Progress {
     resolved: Vec<Resolution>,
     applied_spec: Option<String>,
     updating: bool,
+    allowance: Allowance,
     handled_request: Option<String>,
 }
 
@@ -53,6 +59,8 @@ struct Notes {
     deletes: Option<VecDeque<Vec<Action>>>,
     updated: Option<Result<(), Outcome>>,
     has_passed_on_wishes: bool,
+    decision: Decision,
+    waiting: Option<Waiting>,
     /// The writes to children that have failed.
     errors: Vec<(PalletName, ApiError)>,
     has_reported: bool,
@@ -88,6 +96,7 @@ impl State {
         if begins {
             planner.begin_pass(![0, planner.facts.era].contains(&era));
         }
+        planner.facts.announce_allowed(&planner.state.name, Some(&planner.state.report.stored));
         match planner.advance() {
             Err(Halt::Do(actions)) => {
                 self.current = Some(current);
@@ -134,6 +143,7 @@ impl Planner<'_> {
             state.sources.demand();
             state.setback = None;
         }
+        self.follow_children();
         self.announce();
     }
 
@@ -205,6 +215,7 @@ impl Planner<'_> {
             self.pass_on_wishes()?;
         }
         updated?;
+        self.open_gates()?;
         let outcome = self.sum_up();
         if outcome.class() == Class::Ready {
             self.facts.check_own_sight()?;
@@ -221,9 +232,11 @@ impl Planner<'_> {
         {
             return Ok(());
         }
+        let is_undecided =
+            self.is_asked_now() && matches!(self.notes.decision, Decision::Storing(_) | Decision::Postponed);
         let handled = &mut self.state.progress.handled_request;
         // A request counts as handled only once every child has been handed it.
-        let is_handled = self.notes.has_passed_on_wishes && self.notes.errors.is_empty();
+        let is_handled = self.notes.has_passed_on_wishes && self.notes.errors.is_empty() && !is_undecided;
         if let Some(request) = self.shipment.request_other_than(handled.as_deref()).filter(|_| is_handled) {
             *handled = Some(request.into());
         }

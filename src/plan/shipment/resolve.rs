@@ -9,7 +9,7 @@ use super::{
 use crate::{
     api::{AccessSpec, PalletSpec, Reason, Resolution},
     plan::{
-        Outcome, Query,
+        Gate, Outcome, Query,
         pass::{Flow, caught},
         source::{self, Access, Timing},
     },
@@ -51,11 +51,15 @@ impl Planner<'_> {
     /// Reads the credentials and keys of the entries. Pallets that are added as dependencies use the same ones.
     fn check_entries(&self) -> Flow<Accesses> {
         let mut accesses = Accesses::new();
+        Gate::of_entry(&self.shipment.spec, None).check()?;
         for entry in &self.shipment.spec.pallets {
             let mut spec = inherit(&self.shipment.spec, entry);
             spec.parameters_from.extend(self.shipment.spec.parameters_from.iter().cloned());
             let about = |outcome: Outcome| outcome.about(format_args!("pallet {}", entry.name));
             Timing::read(&spec).and_then(|_| source::check_names(&spec)).map_err(about)?;
+            if entry.settings.window.is_some() {
+                Gate::of_pallet(&spec).check().map_err(about)?;
+            }
             if !accesses.iter().any(|(known, _)| *known == spec.access) {
                 let access = caught(self.pass.references.access(&self.facts.settings.home, &spec.access))?;
                 accesses.push((spec.access, access.map_err(about)?));

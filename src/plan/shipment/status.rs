@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{Planner, Progress};
+use super::{
+    Planner, Progress,
+    allowance::{Allowance, Waiting},
+};
 use crate::{
     api::{Child, ConditionType, Moment, Reason, ShipmentStatus, UnpackedPallet},
-    plan::{Class, Outcome, count, outcome::list, shorten},
+    plan::{Class, Gate, Outcome, Wait, count, outcome::list, shorten},
 };
 
 const READY: &str = "Ready";
 
 /// What a child says about its current generation.
-fn state(child: Option<&UnpackedPallet>) -> Outcome {
+pub(super) fn state(child: Option<&UnpackedPallet>) -> Outcome {
     let current = child.filter(|child| child.open_request(&child.status).is_none()).and_then(|child| {
         let ready = child.conditions().get(ConditionType::Ready);
         let ready = ready.filter(|it| it.observed_generation == Some(child.generation()))?;
@@ -34,7 +37,15 @@ impl Progress {
     pub(super) fn read(status: &ShipmentStatus) -> Self {
         let ShipmentStatus { summary, pallets, resolved, applied_spec, updating, .. } = status.clone();
         let children = pallets.into_iter().map(|child| (child.name, child.digest)).collect();
-        Self { children, resolved, applied_spec, updating, handled_request: summary.last_handled_reconcile_at }
+        let allowance = Allowance::read(status);
+        Self {
+            children,
+            resolved,
+            applied_spec,
+            updating,
+            allowance,
+            handled_request: summary.last_handled_reconcile_at,
+        }
     }
 }
 
@@ -45,7 +56,11 @@ impl Planner<'_> {
         let mut summary = self.state.report.summary();
         summary.last_handled_reconcile_at = progress.handled_request.clone();
         self.state.sources.write(self.facts, &mut summary.conditions, at);
-        outcome.into_iter().for_each(|outcome| outcome.write(&mut summary, at));
+        if let Some(outcome) = outcome {
+            Wait::write(self.notes.waiting.as_ref().map(|it| &it.wait), &mut summary, at);
+            outcome.write(&mut summary, at);
+        }
+        let allowance = Some(&progress.allowance).filter(|_| Gate::is_in(&self.shipment.spec));
         let child = |(name, digest): &(String, String)| {
             let child = self.facts.pallets.get(name);
             let reason = state(child.as_deref()).reason;
@@ -55,6 +70,7 @@ impl Planner<'_> {
                 digest: digest.clone(),
                 running: rolled_back.and_then(|child| Some(child.status.last_good.as_ref()?.digest.clone())),
                 state: if reason == Reason::Applied { READY } else { reason.as_str() }.into(),
+                allowed: allowance.and_then(|it| it.revisions.get(name).cloned()),
             }
         };
         let pallets: Vec<_> = progress.children.iter().map(child).collect();
@@ -66,6 +82,7 @@ impl Planner<'_> {
             resolved: progress.resolved.clone(),
             applied_spec: progress.applied_spec.clone(),
             updating: progress.updating,
+            removing: allowance.map(|it| it.removals.clone()).unwrap_or_default(),
         }
     }
 
@@ -75,19 +92,32 @@ impl Planner<'_> {
         // A restore gives generations out again, so a child's alone does not show what it is Ready with.
         let current = |name, digest| {
             let child = self.facts.pallets.get(name);
-            child.filter(|it| !it.is_ready() || it.status.last_applied.as_deref() == Some(digest))
+            let child = child.filter(|it| !it.is_ready() || it.status.last_applied.as_deref() == Some(digest));
+            // Its status may be behind the beginning of the update.
+            child.filter(|it| !state(Some(it)).reason.is_wait() || self.may_still_wait(it))
         };
         let states = listed.iter().map(|(name, digest)| (name.as_str(), state(current(name, digest).as_deref())));
         let mut unready: Vec<_> = states.filter(|(_, state)| state.class() != Class::Ready).collect();
+        let ready = listed.len() - unready.len();
+        let dropped = self.dropped();
+        let still_running = dropped.iter().map(|child| (child.name(), state(Some(child))));
+        unready.extend(still_running.filter(|(_, state)| matches!(state.class(), Class::Failed | Class::Stalled)));
         unready.sort_by_key(|(_, state)| match state.class() {
             Class::Stalled => 0,
             Class::Failed => 1,
+            _ if state.reason.is_wait() => 4,
             _ => 2 + u8::from(state.reason == Reason::DependencyNotReady),
         });
         let all = count(listed.len(), "pallet");
+        if let Some(Waiting { wait, to_come }) = &self.notes.waiting
+            && unready.iter().all(|(_, state)| state.reason.is_wait())
+        {
+            return wait.outcome(&list(to_come.iter().cloned()));
+        }
         let Some((_, worst)) = unready.first() else {
             let mut leaving = self.facts.children(&self.state.name);
             leaving.retain(|child| child.is_terminating());
+            leaving.extend(dropped.iter().filter(|_| Gate::is_in(&self.shipment.spec)).cloned());
             return if leaving.is_empty() {
                 Outcome::new(Reason::Applied, format!("{all} ready"))
             } else {
@@ -96,7 +126,11 @@ impl Planner<'_> {
         };
         let reason = if worst.class() == Class::Waiting { Reason::PalletNotReady } else { worst.reason };
         let details = details(unready.iter().map(|(name, state)| (*name, state)));
-        Outcome::new(reason, format!("{} of {all} ready. {details}", listed.len() - unready.len()))
+        Outcome::new(reason, format!("{ready} of {all} ready. {details}"))
+    }
+
+    fn may_still_wait(&self, child: &UnpackedPallet) -> bool {
+        self.facts.update(child).is_none() || self.facts.is_at_gate(child)
     }
 
     pub(super) fn removing(&self, children: &[Arc<UnpackedPallet>]) -> Outcome {

@@ -2,10 +2,12 @@
 
 mod convergence;
 mod forecast;
+mod gates;
 mod leaks;
 mod ready;
 mod wanted;
 
+pub use gates::Gates;
 use lumper::{api::PalletStatus, plan::Key};
 
 use crate::{

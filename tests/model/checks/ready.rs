@@ -20,6 +20,7 @@ impl World {
     pub fn check_pallet_status(&mut self, by: &Key, status: &PalletStatus) {
         let (name, Some(stored)) = (by.name(), self.store.pallets.get(by.name()).cloned()) else { return };
         self.note_inventory(by, status);
+        self.check_beginning(by, status);
         if status.failed_revision.is_some() && stored.status.failed_revision.is_none() {
             self.count("a rollback");
         }

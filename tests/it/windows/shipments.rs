@@ -1,0 +1,112 @@
+//! A Shipment's update is one thing.
+
+use lumper::api::Reason;
+use serde_json::{Value, json};
+
+use super::{Site, reason, waits};
+use crate::support::{manifests::*, objects::assert_has};
+
+#[tokio::test]
+async fn nothing_is_changed_added_or_removed_before_the_window_and_a_moving_claim_keeps_its_uid() {
+    let site = Site::new().await;
+    let shop = &site.shop;
+    shop.push("kept:1", &(config_map("kept", "1") + &config_map("stale", "1"))).await;
+    shop.push("kept:2", &config_map("kept", "2")).await;
+    shop.push("dropped:1", &(config_map("dropped", "1") + &volume_claim("data"))).await;
+    shop.push("added:1", &(config_map("added", "1") + &volume_claim("data"))).await;
+    let pallets = |tag: &str, other: &str| json!([{"name": "kept", "tag": tag}, {"name": other, "tag": "1"}]);
+    let store = shop.shipment("store", json!({"window": site.window(), "pallets": pallets("1", "dropped")})).await;
+    store.ready().await;
+    let claim = shop.uid("PersistentVolumeClaim/data").await;
+
+    store.set(json!({"pallets": pallets("2", "added")})).await;
+    let names_all = |it: &_| {
+        ["store-kept", "store-added", "store-dropped (removed)"].iter().all(|name| format!("{it:?}").contains(name))
+    };
+    let waiting = store.until("waiting", |it| reason(it) == "OutsideWindow" && names_all(it.conditions())).await;
+    assert_eq!(waiting.status.summary.next_window, Some(site.opens));
+    site.restart();
+    for name in ["kept", "stale", "dropped"] {
+        assert_eq!(site.repaired(name).await, "1");
+    }
+    assert!(!shop.has("ConfigMap/added").await);
+
+    site.open();
+    store.ready().await;
+    assert_eq!((site.value("kept").await, site.value("added").await), (json!("2"), json!("1")));
+    shop.gone("ConfigMap/stale").await;
+    shop.gone("ConfigMap/dropped").await;
+    assert_eq!(shop.uid("PersistentVolumeClaim/data").await, claim);
+    assert_eq!(store.events(Reason::OwnershipConflict).await, Vec::<String>::new());
+}
+
+/// `web` depends on `base`, whose second release is not healthy until the test says so.
+async fn publish_chain(site: &Site) -> impl Fn(&str) -> Value {
+    for (tag, image) in [("1", "base:1"), ("2", "unready:2"), ("3", "base:3")] {
+        site.shop.push(&format!("base:{tag}"), &(deployment("base", image) + &config_map("base", tag))).await;
+        site.shop.push(&format!("web:{tag}"), &config_map("web", tag)).await;
+    }
+    |tag| json!([{"name": "base", "tag": tag}, {"name": "web", "tag": tag, "dependsOn": [{"name": "base"}]}])
+}
+
+#[tokio::test]
+async fn a_chain_that_outlasts_the_window_is_finished_after_a_restart_and_a_newer_release_waits() {
+    let site = Site::new().await;
+    let release = publish_chain(&site).await;
+    let store =
+        site.shop.shipment("store", json!({"window": site.window(), "timeout": "1h", "pallets": release("1")})).await;
+    store.ready().await;
+    store.set(json!({"pallets": release("2")})).await.fails_with(Reason::OutsideWindow).await;
+    site.open();
+    site.becomes("base", "2").await;
+
+    site.close();
+    site.restart();
+    store
+        .set(json!({"pallets": release("3")}))
+        .await
+        .until("finishing", |it| waits(it) && reason(it) == "PalletNotReady")
+        .await;
+    site.set_pod("unready:2", "forever").await;
+    store.fails_with(Reason::OutsideWindow).await;
+    assert_eq!((site.value("base").await, site.value("web").await), (json!("2"), json!("2")));
+}
+
+#[tokio::test]
+async fn a_hold_that_is_set_halfway_lets_the_update_finish() {
+    let site = Site::new().await;
+    let release = publish_chain(&site).await;
+    let store = site.shop.shipment("store", json!({"timeout": "1h", "pallets": release("1")})).await;
+    store.ready().await;
+    store.set(json!({"pallets": release("2")})).await;
+    site.becomes("base", "2").await;
+    let states = ["Progressing", "DependencyNotReady"];
+    store.until("halfway", |it| it.status.pallets.iter().map(|child| &child.state).eq(states)).await;
+
+    store.set(json!({"hold": true})).await.fails_with(Reason::PalletNotReady).await;
+    site.set_pod("unready:2", "forever").await;
+    store.ready().await;
+    assert_eq!(site.value("web").await, "2");
+}
+
+#[tokio::test]
+async fn an_entry_is_held_alone_and_neither_a_deleted_child_nor_a_deleted_shipment_waits() {
+    let site = Site::new().await;
+    let shop = &site.shop;
+    for (name, tag) in [("a", "1"), ("a", "2"), ("b", "1"), ("b", "2")] {
+        shop.push(&format!("{name}:{tag}"), &config_map(name, tag)).await;
+    }
+    let pallets = |tag| json!([{"name": "a", "tag": tag}, {"name": "b", "tag": tag, "hold": true}]);
+    let store = shop.shipment("store", json!({"pallets": pallets("1")})).await;
+    store.ready().await;
+    assert_has(&store.set(json!({"pallets": pallets("2")})).await.fails_with(Reason::Held).await, &["store-b"]);
+    assert_eq!((site.value("a").await, site.value("b").await), (json!("2"), json!("1")));
+
+    store.set(json!({"hold": true})).await.fails_with(Reason::Held).await;
+    let child = shop.pallet("store-a");
+    let before = child.ready().await;
+    child.delete().await.until("made again", |it| it.uid() != before.uid() && it.is_ready()).await;
+
+    store.delete().await.gone().await;
+    assert!(!shop.has("ConfigMap/a").await && !shop.has("ConfigMap/b").await);
+}
