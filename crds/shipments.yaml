@@ -133,6 +133,9 @@ spec:
                   - current
                   type: object
                 type: array
+              hold:
+                description: Begin no update until this is lifted. Repair, rollback and a first install go on.
+                type: boolean
               images:
                 description: Other names, tags or digests for the artifact's images.
                 items:
@@ -252,6 +255,9 @@ spec:
                         - current
                         type: object
                       type: array
+                    hold:
+                      description: Begin no update until this is lifted. Repair, rollback and a first install go on.
+                      type: boolean
                     images:
                       description: Other names, tags or digests for the artifact's images.
                       items:
@@ -441,6 +447,22 @@ spec:
                       required:
                       - secretRef
                       type: object
+                    window:
+                      description: When an update may begin. It is fetched at once. Repair, rollback and a first install do not wait.
+                      properties:
+                        cron:
+                          description: "When it opens, in five fields: minute, hour, day of the month, month and day of the week. \"0 2 * * *\" is each night at two."
+                          type: string
+                        duration:
+                          description: How long it stays open, such as 3h.
+                          type: string
+                        timeZone:
+                          description: The zone that cron is read in, such as Europe/Berlin. UTC if left out.
+                          type: string
+                      required:
+                      - cron
+                      - duration
+                      type: object
                   required:
                   - name
                   type: object
@@ -603,6 +625,22 @@ spec:
                 required:
                 - secretRef
                 type: object
+              window:
+                description: When an update may begin. It is fetched at once. Repair, rollback and a first install do not wait.
+                properties:
+                  cron:
+                    description: "When it opens, in five fields: minute, hour, day of the month, month and day of the week. \"0 2 * * *\" is each night at two."
+                    type: string
+                  duration:
+                    description: How long it stays open, such as 3h.
+                    type: string
+                  timeZone:
+                    description: The zone that cron is read in, such as Europe/Berlin. UTC if left out.
+                    type: string
+                required:
+                - cron
+                - duration
+                type: object
             type: object
           status:
             default:
@@ -613,7 +651,7 @@ spec:
                 description: A hash of the spec that the children were last brought to.
                 type: string
               conditions:
-                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted and LeftOver.
+                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted, LeftOver and Waiting.
                 items:
                   description: One aspect of the object's state.
                   properties:
@@ -644,7 +682,7 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted or LeftOver.
+                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver or Waiting.
                       maxLength: 316
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
                       type: string
@@ -659,6 +697,10 @@ spec:
               lastHandledReconcileAt:
                 description: The last value of the requested-at annotation that was acted on.
                 type: string
+              nextWindow:
+                description: "While an update waits for the window: when that next opens."
+                format: date-time
+                type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
@@ -667,6 +709,9 @@ spec:
                 description: The pallets, dependencies first.
                 items:
                   properties:
+                    allowed:
+                      description: "With a window or a hold: the revision that it may apply regardless, or `any` during the first install."
+                      type: string
                     digest:
                       description: The digest that it is pinned to.
                       type: string
@@ -689,6 +734,11 @@ spec:
                 description: How many pallets are Ready.
                 format: int32
                 type: integer
+              removing:
+                description: "With a window or a hold: the children that the update which has begun is about to delete."
+                items:
+                  type: string
+                type: array
               resolved:
                 description: What each reference last resolved to, which stands while the registry is away.
                 items:

@@ -155,6 +155,9 @@ spec:
                   - current
                   type: object
                 type: array
+              hold:
+                description: Apply no new revision until this is lifted. Repair, rollback and a first install go on.
+                type: boolean
               images:
                 description: Other names, tags or digests for the artifact's images.
                 items:
@@ -345,6 +348,22 @@ spec:
                 required:
                 - secretRef
                 type: object
+              window:
+                description: When a new revision may be applied. It is fetched at once. Repair, rollback and a first install do not wait.
+                properties:
+                  cron:
+                    description: "When it opens, in five fields: minute, hour, day of the month, month and day of the week. \"0 2 * * *\" is each night at two."
+                    type: string
+                  duration:
+                    description: How long it stays open, such as 3h.
+                    type: string
+                  timeZone:
+                    description: The zone that cron is read in, such as Europe/Berlin. UTC if left out.
+                    type: string
+                required:
+                - cron
+                - duration
+                type: object
             required:
             - force
             - name
@@ -356,8 +375,11 @@ spec:
               observedGeneration: -1
             description: How far the pallet has come, and which objects it has applied.
             properties:
+              allowed:
+                description: The revision that `lumper reconcile --now` has let past the window, until it begins.
+                type: string
               conditions:
-                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted and LeftOver.
+                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted, LeftOver and Waiting.
                 items:
                   description: One aspect of the object's state.
                   properties:
@@ -388,7 +410,7 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted or LeftOver.
+                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver or Waiting.
                       maxLength: 316
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
                       type: string
@@ -932,6 +954,10 @@ spec:
                 type: object
               lastHandledReconcileAt:
                 description: The last value of the requested-at annotation that was acted on.
+                type: string
+              nextWindow:
+                description: "While an update waits for the window: when that next opens."
+                format: date-time
                 type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.

@@ -136,6 +136,9 @@ spec:
                   - current
                   type: object
                 type: array
+              hold:
+                description: Begin no update until this is lifted. Repair, rollback and a first install go on.
+                type: boolean
               images:
                 description: Other names, tags or digests for the artifact's images.
                 items:
@@ -255,6 +258,9 @@ spec:
                         - current
                         type: object
                       type: array
+                    hold:
+                      description: Begin no update until this is lifted. Repair, rollback and a first install go on.
+                      type: boolean
                     images:
                       description: Other names, tags or digests for the artifact's images.
                       items:
@@ -444,6 +450,22 @@ spec:
                       required:
                       - secretRef
                       type: object
+                    window:
+                      description: When an update may begin. It is fetched at once. Repair, rollback and a first install do not wait.
+                      properties:
+                        cron:
+                          description: "When it opens, in five fields: minute, hour, day of the month, month and day of the week. \"0 2 * * *\" is each night at two."
+                          type: string
+                        duration:
+                          description: How long it stays open, such as 3h.
+                          type: string
+                        timeZone:
+                          description: The zone that cron is read in, such as Europe/Berlin. UTC if left out.
+                          type: string
+                      required:
+                      - cron
+                      - duration
+                      type: object
                   required:
                   - name
                   type: object
@@ -606,6 +628,22 @@ spec:
                 required:
                 - secretRef
                 type: object
+              window:
+                description: When an update may begin. It is fetched at once. Repair, rollback and a first install do not wait.
+                properties:
+                  cron:
+                    description: "When it opens, in five fields: minute, hour, day of the month, month and day of the week. \"0 2 * * *\" is each night at two."
+                    type: string
+                  duration:
+                    description: How long it stays open, such as 3h.
+                    type: string
+                  timeZone:
+                    description: The zone that cron is read in, such as Europe/Berlin. UTC if left out.
+                    type: string
+                required:
+                - cron
+                - duration
+                type: object
             type: object
           status:
             default:
@@ -616,7 +654,7 @@ spec:
                 description: A hash of the spec that the children were last brought to.
                 type: string
               conditions:
-                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted and LeftOver.
+                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted, LeftOver and Waiting.
                 items:
                   description: One aspect of the object's state.
                   properties:
@@ -647,7 +685,7 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted or LeftOver.
+                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver or Waiting.
                       maxLength: 316
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
                       type: string
@@ -662,6 +700,10 @@ spec:
               lastHandledReconcileAt:
                 description: The last value of the requested-at annotation that was acted on.
                 type: string
+              nextWindow:
+                description: "While an update waits for the window: when that next opens."
+                format: date-time
+                type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
@@ -670,6 +712,9 @@ spec:
                 description: The pallets, dependencies first.
                 items:
                   properties:
+                    allowed:
+                      description: "With a window or a hold: the revision that it may apply regardless, or `any` during the first install."
+                      type: string
                     digest:
                       description: The digest that it is pinned to.
                       type: string
@@ -692,6 +737,11 @@ spec:
                 description: How many pallets are Ready.
                 format: int32
                 type: integer
+              removing:
+                description: "With a window or a hold: the children that the update which has begun is about to delete."
+                items:
+                  type: string
+                type: array
               resolved:
                 description: What each reference last resolved to, which stands while the registry is away.
                 items:
@@ -887,6 +937,9 @@ spec:
                   - current
                   type: object
                 type: array
+              hold:
+                description: Apply no new revision until this is lifted. Repair, rollback and a first install go on.
+                type: boolean
               images:
                 description: Other names, tags or digests for the artifact's images.
                 items:
@@ -1077,6 +1130,22 @@ spec:
                 required:
                 - secretRef
                 type: object
+              window:
+                description: When a new revision may be applied. It is fetched at once. Repair, rollback and a first install do not wait.
+                properties:
+                  cron:
+                    description: "When it opens, in five fields: minute, hour, day of the month, month and day of the week. \"0 2 * * *\" is each night at two."
+                    type: string
+                  duration:
+                    description: How long it stays open, such as 3h.
+                    type: string
+                  timeZone:
+                    description: The zone that cron is read in, such as Europe/Berlin. UTC if left out.
+                    type: string
+                required:
+                - cron
+                - duration
+                type: object
             required:
             - force
             - name
@@ -1088,8 +1157,11 @@ spec:
               observedGeneration: -1
             description: How far the pallet has come, and which objects it has applied.
             properties:
+              allowed:
+                description: The revision that `lumper reconcile --now` has let past the window, until it begins.
+                type: string
               conditions:
-                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted and LeftOver.
+                description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted, LeftOver and Waiting.
                 items:
                   description: One aspect of the object's state.
                   properties:
@@ -1120,7 +1192,7 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted or LeftOver.
+                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver or Waiting.
                       maxLength: 316
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
                       type: string
@@ -1664,6 +1736,10 @@ spec:
                 type: object
               lastHandledReconcileAt:
                 description: The last value of the requested-at annotation that was acted on.
+                type: string
+              nextWindow:
+                description: "While an update waits for the window: when that next opens."
+                format: date-time
                 type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.
