@@ -682,7 +682,7 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver, Waiting or Reported.
+                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver or Waiting.
                       maxLength: 316
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
                       type: string
@@ -709,6 +709,9 @@ spec:
                 description: The pallets, dependencies first.
                 items:
                   properties:
+                    allowed:
+                      description: "With a window or a hold: the revision that it may apply regardless, or `any` during the first install."
+                      type: string
                     digest:
                       description: The digest that it is pinned to.
                       type: string
@@ -731,6 +734,11 @@ spec:
                 description: How many pallets are Ready.
                 format: int32
                 type: integer
+              removing:
+                description: "With a window or a hold: the children that the update which has begun is about to delete."
+                items:
+                  type: string
+                type: array
               resolved:
                 description: What each reference last resolved to, which stands while the registry is away.
                 items:

@@ -375,6 +375,9 @@ spec:
               observedGeneration: -1
             description: How far the pallet has come, and which objects it has applied.
             properties:
+              allowed:
+                description: The revision that `lumper reconcile --now` has let past the window, until it begins.
+                type: string
               conditions:
                 description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted, LeftOver and Waiting.
                 items:
@@ -407,7 +410,7 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver, Waiting or Reported.
+                      description: Ready, Reconciling, Stalled, SourceAvailable, Drifted, LeftOver or Waiting.
                       maxLength: 316
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
                       type: string

@@ -15,3 +15,4 @@ mod registry;
 mod shipments;
 mod site;
 mod upgrade;
+mod windows;
