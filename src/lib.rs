@@ -11,6 +11,8 @@ pub mod graph;
 
 mod heap;
 
+mod tls;
+
 #[doc(hidden)]
 pub mod api;
 
@@ -72,14 +74,5 @@ pub mod sandbox;
 #[doc(hidden)]
 pub mod cli;
 
-/// Chooses ring as the process's TLS provider. It must run before the first client is built, and may run again.
 #[doc(hidden)]
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far smaller and needs no C++ toolchain")]
-pub fn install_tls_provider() {
-    use rustls::crypto::{CryptoProvider, ring, ring::kx_group};
-
-    // The default begins with P-384, which costs both ends of each new connection milliseconds.
-    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
-    // The only error is that a provider is installed already.
-    let _ = CryptoProvider { kx_groups, ..ring::default_provider() }.install_default();
-}
+pub use tls::install_tls_provider;

@@ -1,7 +1,8 @@
 //! Finding the cluster, as kubectl does.
 
-use std::path::PathBuf;
+use std::{net::IpAddr, path::PathBuf};
 
+use http::Uri;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::Failure;
@@ -40,7 +41,42 @@ impl Connection {
             None => kube::Config::infer().await.map_err(|error| error.to_string()),
         };
         let help = "set KUBECONFIG or give --kubeconfig; `lumper sandbox` starts a cluster to try things on";
-        let config = config.map_err(|why| format!("no cluster to talk to: {why}\n  help: {help}"))?;
+        let mut config = config.map_err(|why| format!("no cluster to talk to: {why}\n  help: {help}"))?;
+        config.proxy_url = choose_proxy(self.own_proxy(), config.proxy_url.take(), &config.cluster_url);
         Ok(Client::new(config, concat!("lumper/", env!("CARGO_PKG_VERSION")))?)
+    }
+
+    /// The `proxy-url` of the chosen cluster. kube does not tell it from `HTTPS_PROXY`.
+    fn own_proxy(&self) -> Option<Uri> {
+        let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok()?;
+        let name = self.context.clone().or(file.current_context)?;
+        let context = file.contexts.into_iter().find(|it| it.name == name)?.context?;
+        file.clusters.into_iter().find(|it| it.name == context.cluster)?.cluster?.proxy_url?.parse().ok()
+    }
+}
+
+/// As in kubectl, a cluster's own proxy always holds. That of the environment is not for loopback, and needs no scheme.
+fn choose_proxy(own: Option<Uri>, inherited: Option<Uri>, server: &Uri) -> Option<Uri> {
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    let is_loopback = host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|it| it.is_loopback());
+    let proxy = own.or(inherited.filter(|_| !is_loopback))?;
+    if proxy.scheme().is_some() { Some(proxy) } else { format!("http://{proxy}").parse().ok() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_proxy_is_chosen_as_kubectl_does() {
+        for (own, inherited, server, chosen) in [
+            (None, Some("http://proxy.test:3128"), "https://[::1]:6443", None),
+            (None, Some("http://proxy.test:3128"), "https://localhost", None),
+            (None, Some("proxy.test:3128"), "https://api.test", Some("http://proxy.test:3128")),
+            (Some("socks5://own.test:1080"), None, "https://127.0.0.1", Some("socks5://own.test:1080")),
+        ] {
+            let uri = |text: Option<&str>| text.map(|text| text.parse::<Uri>().unwrap());
+            assert_eq!(choose_proxy(uri(own), uri(inherited), &server.parse().unwrap()), uri(chosen));
+        }
     }
 }

@@ -33,10 +33,21 @@ pub struct Args {
     /// Record the folder's Git remote and commit, which gives each commit a digest of its own
     #[arg(long)]
     git: bool,
+    /// The media types to publish it with
+    #[arg(long, env = "LUMPER_MEDIA_TYPES", value_name = "KIND", default_value = "pallet")]
+    media_types: MediaTypes,
     #[command(flatten)]
     checks: Checks,
     #[command(flatten)]
     access: Access,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum MediaTypes {
+    /// A pallet's own
+    Pallet,
+    /// A container image's, for a registry that refuses others, as GitLab's does
+    Compatible,
 }
 
 pub async fn run(args: Args) -> Outcome {
@@ -58,6 +69,9 @@ pub async fn run(args: Args) -> Outcome {
         }
     }
     provenance.iter().try_for_each(|provenance| packed.record(provenance))?;
+    if args.media_types == MediaTypes::Compatible {
+        packed.use_image_types()?;
+    }
     let digest = registry.push(&reference, &packed, &login).await?;
     output::note(format_args!("pushed {reference}"));
     output::print(digest)?;

@@ -191,7 +191,7 @@ impl Executor<'_> {
         match (self.stand_ins.iter().find(|(name, _)| repository.to_string().ends_with(&format!("/{name}"))), question)
         {
             (Some((_, packed)), Question::Resolve(_)) => {
-                return Ok(Answer::Resolved(Resolved { digest: packed.digest(), tag: None }));
+                return Ok(Answer::Resolved(Resolved::to(packed.digest())));
             }
             (Some((_, packed)), Question::Pull(..)) => {
                 let artifact = Arc::new(packed.artifact()?);

@@ -18,6 +18,13 @@ pub const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 pub const ARTIFACT_TYPE: &str = "application/vnd.warehouse.pallet.v1";
 pub const CONFIG_TYPE: &str = "application/vnd.warehouse.pallet.config.v1+json";
 pub const LAYER_TYPE: &str = "application/vnd.warehouse.pallet.layer.v1.tar+gzip";
+pub(super) const EMPTY_TYPE: &str = "application/vnd.oci.empty.v1+json";
+pub(super) const IMAGE_CONFIG_TYPE: &str = "application/vnd.oci.image.config.v1+json";
+pub(super) const IMAGE_LAYER_TYPE: &str = "application/vnd.oci.image.layer.v1.tar+gzip";
+/// The manifest's annotation that stands for `artifactType`, where a registry takes only the types of an image.
+pub(super) const TYPE_ANNOTATION: &str = "warehouse.edge.ncr.com/artifact-type";
+/// The value of the layer annotation on a layer that holds only a copy of the definition.
+pub(super) const DEFINITION_LAYER: &str = "definition";
 pub(super) const TITLE: &str = "org.opencontainers.image.title";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +57,8 @@ pub struct Artifact {
     is_pallet: bool,
     config: Descriptor,
     layers: Vec<(Layer, Descriptor)>,
+    /// The layers that hold no objects, and are there only for registries and other readers.
+    fillers: Vec<Descriptor>,
     provenance: Provenance,
 }
 
@@ -86,13 +95,19 @@ impl Artifact {
         }
         let config =
             parsed.config.ok_or_else(|| Problem::artifact("this is no OCI image manifest").help(PUSH_AGAIN))?;
-        let is_pallet = recognise(parsed.artifact_type.as_deref(), &config.media_type)?;
-        let layers = parsed.layers.into_iter().map(|descriptor| {
-            let layer = if is_pallet { pallet_layer(&descriptor)? } else { Layer::default() };
+        let (is_pallet, layer_type) = match parsed.annotations[TYPE_ANNOTATION].as_str() {
+            Some(named) if config.media_type == IMAGE_CONFIG_TYPE => {
+                (recognise(Some(named), CONFIG_TYPE)?, IMAGE_LAYER_TYPE)
+            }
+            _ => (recognise(parsed.artifact_type.as_deref(), &config.media_type)?, LAYER_TYPE),
+        };
+        let (fillers, layers): (_, Vec<_>) = parsed.layers.into_iter().partition(|it| is_pallet && is_filler(it));
+        let layers = layers.into_iter().map(|descriptor| {
+            let layer = if is_pallet { pallet_layer(&descriptor, layer_type)? } else { Layer::default() };
             Ok((layer, descriptor))
         });
         let (layers, provenance) = (layers.collect::<Result<_, Problem>>()?, Provenance::of(&parsed.annotations));
-        let artifact = Self { digest: Digest::of(manifest), is_pallet, config, layers, provenance };
+        let artifact = Self { digest: Digest::of(manifest), is_pallet, config, layers, fillers, provenance };
         artifact.check_sizes(limits)?;
         Ok(artifact)
     }
@@ -103,10 +118,10 @@ impl Artifact {
             let cause = format!("the config blob is larger than {}", limits.max_manifest_size);
             return Err(Problem::too_large(cause, "--max-manifest-size"));
         }
-        if self.layers.len() > limits.max_files {
+        if self.layers.len() + self.fillers.len() > limits.max_files {
             return Err(limits.too_many_files());
         }
-        if self.layers().fold(0, |sum, (_, layer)| layer.size.saturating_add(sum)) > limits.max_unpacked_size.0 {
+        if self.blobs()[1..].iter().fold(0, |sum, layer| layer.size.saturating_add(sum)) > limits.max_unpacked_size.0 {
             return Err(limits.too_much_unpacked());
         }
         Ok(())
@@ -131,8 +146,8 @@ impl Artifact {
 
     /// Whether this is a container image, whose later layers replace the files of earlier ones.
     pub(super) fn is_image(&self) -> bool {
-        ["application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json"]
-            .contains(&self.config.media_type.as_str())
+        let types = [IMAGE_CONFIG_TYPE, "application/vnd.docker.container.image.v1+json"];
+        !self.is_pallet && types.contains(&self.config.media_type.as_str())
     }
 
     pub fn layers(&self) -> impl Iterator<Item = (&Layer, &Descriptor)> {
@@ -147,7 +162,7 @@ impl Artifact {
 
     /// Every blob that the manifest names, the config first.
     pub fn blobs(&self) -> Vec<&Descriptor> {
-        [&self.config].into_iter().chain(self.layers().map(|(_, descriptor)| descriptor)).collect()
+        [&self.config].into_iter().chain(self.layers().map(|(_, descriptor)| descriptor)).chain(&self.fillers).collect()
     }
 
     /// The pallet's definition; a plain artifact has none.
@@ -184,9 +199,14 @@ pub(super) fn helm_chart() -> Problem {
         .help("list it under `charts` in a pallet.yaml, which runs `helm template`, and `lumper push` that pallet")
 }
 
+fn is_filler(layer: &Descriptor) -> bool {
+    layer.media_type == EMPTY_TYPE && layer.digest == Digest::of(b"{}")
+        || layer.annotations.get(names::LAYER).is_some_and(|role| role == DEFINITION_LAYER)
+}
+
 /// A layer that is not understood is never skipped: its objects would be pruned.
-fn pallet_layer(descriptor: &Descriptor) -> Result<Layer, Problem> {
-    Layer::from_annotations(&descriptor.annotations).filter(|_| descriptor.media_type == LAYER_TYPE).ok_or_else(|| {
+fn pallet_layer(descriptor: &Descriptor, layer_type: &str) -> Result<Layer, Problem> {
+    Layer::from_annotations(&descriptor.annotations).filter(|_| descriptor.media_type == layer_type).ok_or_else(|| {
         let cause =
             format!("layer {} has an unknown media type or {} annotation", descriptor.digest.short(), names::LAYER);
         Problem::artifact(cause).help("upgrade Lumper, or push the pallet with this version")

@@ -7,13 +7,18 @@ use std::{
 };
 
 use bytes::Bytes;
-use serde_json::json;
+use flate2::{Compression, write::GzEncoder};
+use serde_json::{Value, json};
 
 use super::{
-    ARTIFACT_TYPE, Artifact, Blobs, Built, CONFIG_TYPE, Definition, Descriptor, LAYER_TYPE, Layer, Limits,
-    MANIFEST_TYPE, Size, artifact::TITLE,
+    ARTIFACT_TYPE, Artifact, Blobs, Built, CONFIG_TYPE, DEFINITION_FILE, Definition, Descriptor, LAYER_TYPE, Layer,
+    Limits, MANIFEST_TYPE, Size,
+    artifact::{DEFINITION_LAYER, EMPTY_TYPE, IMAGE_CONFIG_TYPE, IMAGE_LAYER_TYPE, TITLE, TYPE_ANNOTATION},
 };
-use crate::{api::Digest, manifest::Problem};
+use crate::{
+    api::{Digest, names},
+    manifest::Problem,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Packed {
@@ -46,6 +51,11 @@ impl Packed {
 
     fn seal(&mut self, definition: &Definition, layers: &[Descriptor]) {
         let config = self.add(CONFIG_TYPE, BTreeMap::new(), json!(definition).to_string().into_bytes());
+        let mut layers = retyped(layers.iter(), LAYER_TYPE);
+        if layers.is_empty() {
+            // ECR and GCR refuse a manifest with no layer.
+            layers.push(self.add(EMPTY_TYPE, BTreeMap::new(), b"{}".into()));
+        }
         // No time of creation: it would change the digest.
         let mut annotations = json!({TITLE: definition.name});
         if let Some(version) = &definition.version {
@@ -83,6 +93,39 @@ impl Packed {
         self.seal(&definition, &artifact.layers().map(|(_, layer)| layer.clone()).collect::<Vec<_>>());
         Ok(())
     }
+
+    /// Gives a pallet the media types of a container image, which every registry takes. That changes its digest.
+    pub fn use_image_types(&mut self) -> Result<(), Problem> {
+        let (artifact, definition) = (self.artifact()?, json!(self.definition()?).to_string());
+        let unwritable = |error: io::Error| Problem::artifact(format!("the OCI manifest cannot be rewritten: {error}"));
+        let mut manifest: Value = serde_json::from_slice(&self.manifest).map_err(|error| unwritable(error.into()))?;
+        let mut layers = retyped(artifact.layers().map(|(_, layer)| layer), IMAGE_LAYER_TYPE);
+        let kept: Vec<_> = layers.iter().chain(artifact.config()).map(|blob| blob.digest).collect();
+        self.blobs.retain(|digest, _| kept.contains(digest));
+        // A reader that does not know this form would apply every layer, as of a plain artifact. It refuses this file.
+        let guard = layer_of(DEFINITION_FILE, definition.as_bytes()).map_err(unwritable)?;
+        layers.push(self.add(IMAGE_LAYER_TYPE, [(names::LAYER.into(), DEFINITION_LAYER.into())].into(), guard));
+        manifest["layers"] = json!(layers);
+        manifest["config"]["mediaType"] = json!(IMAGE_CONFIG_TYPE);
+        manifest["annotations"] = json!(manifest["annotations"].as_object().cloned().unwrap_or_default());
+        manifest["annotations"][TYPE_ANNOTATION] = json!(ARTIFACT_TYPE);
+        manifest.as_object_mut().and_then(|fields| fields.remove("artifactType"));
+        self.manifest = manifest.to_string().into_bytes();
+        Ok(())
+    }
+}
+
+fn retyped<'a>(layers: impl Iterator<Item = &'a Descriptor>, media_type: &str) -> Vec<Descriptor> {
+    layers.map(|layer| Descriptor { media_type: media_type.into(), ..layer.clone() }).collect()
+}
+
+fn layer_of(path: &str, content: &[u8]) -> io::Result<Vec<u8>> {
+    let (mut tar, mut header) =
+        (tar::Builder::new(GzEncoder::new(Vec::new(), Compression::best())), tar::Header::new_gnu());
+    header.set_size(content.len() as u64);
+    header.set_mode(0o644);
+    tar.append_data(&mut header, path, content)?;
+    tar.into_inner()?.finish()
 }
 
 impl Blobs for Packed {

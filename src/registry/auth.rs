@@ -3,15 +3,16 @@
 use std::time::{Duration, Instant};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use reqwest::{RequestBuilder, Response, Url, header};
+use reqwest::{RequestBuilder, Response, StatusCode, Url, header};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use super::{
-    Error, ErrorKind,
+    Error, ErrorKind, Repository,
     error::quoted,
     host::Server,
     login::Credential,
+    refusal::{is_marked, is_page},
     remote::{Access, Remote},
 };
 use crate::api::Digest;
@@ -31,7 +32,8 @@ pub(super) enum Challenge {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct GrantKey {
     login: Digest,
-    path: String,
+    /// With its host, which after a redirect is another.
+    repository: Repository,
     access: Access,
 }
 
@@ -59,6 +61,7 @@ struct TokenAnswer {
 impl Challenge {
     /// Prefers a token to sending the password with each request.
     pub fn of(response: &Response) -> Option<Self> {
+        (response.status() == StatusCode::UNAUTHORIZED).then_some(())?;
         let values =
             response.headers().get_all(header::WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
         values.flat_map(Self::parse).max_by_key(|challenge| *challenge != Self::Basic)
@@ -101,7 +104,7 @@ impl Proof {
 
 impl Remote<'_> {
     fn grant_key(&self) -> GrantKey {
-        GrantKey { login: self.login.identity(), path: self.repository.path().to_owned(), access: self.access }
+        GrantKey { login: self.login.identity(), repository: self.repository.clone(), access: self.access }
     }
 
     /// What this login last earned for this repository, even if it has expired.
@@ -109,9 +112,16 @@ impl Remote<'_> {
         self.host.state.lock().grants.get(&self.grant_key()).cloned()
     }
 
+    pub(super) fn last_challenge(&self) -> Option<Challenge> {
+        self.grant().map(|grant| grant.challenge)
+    }
+
     /// Takes the credential out of a server's words, in case it echoes its request.
     pub(super) fn redact(&self, text: &str) -> String {
-        self.grant().map_or_else(|| text.to_owned(), |grant| grant.proof.redact(text))
+        let state = self.host.state.lock();
+        let grants = state.grants.iter().filter(|(key, _)| key.login == self.login.identity());
+        let grants = grants.filter(|(key, _)| key.repository.path() == self.repository.path());
+        grants.fold(text.to_owned(), |text, (_, grant)| grant.proof.redact(&text))
     }
 
     /// After a refusal. A token carries the rights of when it was issued, and these may soon be corrected.
@@ -144,8 +154,20 @@ impl Remote<'_> {
             }
             (Challenge::Basic, _) => return Ok(None),
             (Challenge::Bearer { realm, service, scope }, credential) => {
-                let request = self.token_request(realm, service.as_deref(), scope.as_deref(), credential, place)?;
-                self.fetch_token(request, place).await?
+                let ask =
+                    |credential| self.token_request(realm, service.as_deref(), scope.as_deref(), credential, place);
+                match (self.fetch_token(ask(credential.clone())?, place).await, credential) {
+                    // Not every token server has OAuth's POST.
+                    (Err(error), Some(Credential::IdentityToken { otherwise, .. }))
+                        if matches!(
+                            error.token_status(),
+                            Some(StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED)
+                        ) =>
+                    {
+                        Box::pin(self.fetch_token(ask(Some(*otherwise))?, place)).await?
+                    }
+                    (token, _) => token?,
+                }
             }
         };
         let now = Instant::now();
@@ -180,11 +202,12 @@ impl Remote<'_> {
         // A registry that maps names to others asks for the scope that it really checks.
         let mut scopes: Vec<_> = asked_scope.unwrap_or_default().split_whitespace().collect();
         if !scopes.contains(&own_scope.as_str()) && (scopes.is_empty() || self.access == Access::Push) {
-            scopes.push(&own_scope);
+            // Some token servers read only the first.
+            scopes.insert(0, &own_scope);
         }
         let mut fields: Vec<_> = service.map(|service| ("service", service)).into_iter().collect();
         let client = &self.network.client;
-        if let Some(Credential::IdentityToken(token)) = &credential {
+        if let Some(Credential::IdentityToken { token, .. }) = &credential {
             let scope = scopes.join(" ");
             fields.extend([("grant_type", "refresh_token"), ("client_id", "lumper"), ("scope", &scope)]);
             fields.push(("refresh_token", token.expose_secret()));
@@ -213,7 +236,11 @@ impl Remote<'_> {
                 .unwrap_or_else(|| unavailable(format!("it answered {status}"))));
         }
         if !status.is_success() {
-            return Err(self.login.denied(&self.repository, place, &format!("{status} from the token server")).await);
+            let error = match is_page(&response) && !is_marked(&response) && status != StatusCode::UNAUTHORIZED {
+                true => unavailable(format!("a web page answered {status} in its place")),
+                false => self.denied(place, &format!("{status} from the token server")).await,
+            };
+            return Err(error.with_token_status(status));
         }
         let body = self.network.read_body(response, MAX_TOKEN_ANSWER).await.map_err(failure)?;
         body.as_deref().and_then(read_token).ok_or_else(|| unavailable("its answer holds no token".to_owned()))

@@ -7,6 +7,8 @@ use std::{fmt, time::Duration};
 
 use reqwest::StatusCode;
 
+use super::host::Server;
+
 /// The most that an error repeats of someone else's words.
 const QUOTED_CHARS: usize = 300;
 
@@ -35,7 +37,7 @@ pub struct Error {
     cause: String,
     help: String,
     retry_after: Option<Duration>,
-    status: Option<StatusCode>,
+    status: Option<(Server, StatusCode)>,
 }
 
 impl Error {
@@ -63,11 +65,19 @@ impl Error {
 
     /// The status with which the registry itself refused, if it did.
     pub(super) fn status(&self) -> Option<StatusCode> {
-        self.status
+        self.status.filter(|(server, _)| *server == Server::Registry).map(|(_, status)| status)
+    }
+
+    pub(super) fn token_status(&self) -> Option<StatusCode> {
+        self.status.filter(|(server, _)| *server == Server::Tokens).map(|(_, status)| status)
+    }
+
+    pub(super) fn with_token_status(self, status: StatusCode) -> Self {
+        Self { status: Some((Server::Tokens, status)), ..self }
     }
 
     pub(super) fn with_status(self, status: StatusCode) -> Self {
-        Self { status: Some(status), ..self }
+        Self { status: Some((Server::Registry, status)), ..self }
     }
 
     /// Adds what a mirror answered to the origin's error, which keeps deciding the kind.

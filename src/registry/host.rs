@@ -28,7 +28,7 @@ pub(super) struct Host {
 }
 
 /// Who was asked on a host's behalf.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Server {
     Registry,
     Tokens,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 use crate::api::Digest;
 
@@ -30,6 +30,12 @@ pub(super) struct Link {
 #[serde(default)]
 struct Platform {
     os: String,
+}
+
+/// Whether this is a manifest or an index of any make, and not just any JSON.
+pub(super) fn is_manifest(bytes: &[u8]) -> bool {
+    let fields = serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(bytes).unwrap_or_default();
+    ["schemaVersion", "layers", "manifests"].iter().any(|field| fields.contains_key(*field))
 }
 
 impl Links {

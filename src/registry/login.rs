@@ -11,7 +11,7 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use parking_lot::Mutex;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -24,6 +24,8 @@ use crate::api::Digest;
 
 /// Long enough for a person to unlock a keychain.
 const HELPER_DEADLINE: Duration = Duration::from_secs(120);
+/// The name that Docker gives to the holder of an identity token.
+pub(super) const TOKEN_USER: &str = "<token>";
 
 /// Credentials, and the scope under which the cache files what they pulled.
 #[derive(Clone)]
@@ -49,9 +51,27 @@ pub(super) enum Credential {
         password: SecretString,
     },
     /// An OAuth refresh token, to be exchanged at the token server.
-    IdentityToken(SecretString),
+    IdentityToken {
+        token: SecretString,
+        /// For a token server that exchanges none.
+        otherwise: Box<Self>,
+    },
     /// A bearer token, to be sent as it is.
     RegistryToken(SecretString),
+}
+
+impl Credential {
+    /// With no password beside it, the token stands in for one.
+    pub fn identity(token: String, beside: Option<Self>) -> Self {
+        let otherwise = match beside {
+            Some(Self::Password { username, password }) if password.expose_secret().is_empty() => {
+                Self::Password { username, password: token.as_str().into() }
+            }
+            Some(password) => password,
+            None => Self::Password { username: TOKEN_USER.into(), password: token.as_str().into() },
+        };
+        Self::IdentityToken { token: token.into(), otherwise: Box::new(otherwise) }
+    }
 }
 
 /// The credential, or why there is none. Having none is no error: the repository may be public.
@@ -157,7 +177,7 @@ fn ask_docker(repository: &Repository) -> Lookup {
     let server = if repository.host() == DOCKER_HUB { "https://index.docker.io/v1/" } else { repository.host() };
     let unanswered = match docker_credential::get_credential_from_reader(json.as_slice(), server) {
         Ok(DockerCredential::IdentityToken(token)) if !token.is_empty() => {
-            return Ok(Credential::IdentityToken(token.into()));
+            return Ok(Credential::identity(token, None));
         }
         Ok(DockerCredential::UsernamePassword(username, password)) if !password.is_empty() => {
             return Ok(Credential::Password { username, password: password.into() });
@@ -234,7 +254,9 @@ impl Fields {
             return Some(Ok(Credential::RegistryToken(token.into())));
         }
         if let Some(token) = given(self.identitytoken) {
-            return Some(Ok(Credential::IdentityToken(token.into())));
+            let password = self.password.unwrap_or_default().into();
+            let named = given(self.username).map(|username| Credential::Password { username, password });
+            return Some(Ok(Credential::identity(token, self.auth.as_deref().and_then(decode_auth).or(named))));
         }
         if let Some(auth) = given(self.auth) {
             return Some(decode_auth(&auth).ok_or("`auth` is not the base64 of `username:password`"));
@@ -263,7 +285,6 @@ fn find(entries: &[Entry], repository: &Repository) -> Option<Lookup> {
 
 #[cfg(test)]
 mod tests {
-    use secrecy::ExposeSecret;
     use serde_json::json;
 
     use super::*;
@@ -272,7 +293,7 @@ mod tests {
         let entries = parse_config(config.to_string().as_bytes()).unwrap();
         Some(match find(&entries, &repository.parse().unwrap())? {
             Ok(Credential::Password { username, password }) => format!("{username} {}", password.expose_secret()),
-            Ok(Credential::IdentityToken(token)) => format!("identity {}", token.expose_secret()),
+            Ok(Credential::IdentityToken { token, .. }) => format!("identity {}", token.expose_secret()),
             Ok(Credential::RegistryToken(token)) => format!("bearer {}", token.expose_secret()),
             Err(reason) => reason,
         })

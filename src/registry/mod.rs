@@ -18,6 +18,7 @@ mod partial;
 mod push;
 mod range;
 mod reference;
+mod refusal;
 mod remote;
 mod resolve;
 mod signature;
@@ -41,7 +42,7 @@ pub use signature::Keys;
 use self::{
     host::Host,
     network::Network,
-    remote::{Access, Remote},
+    remote::{Access, Remote, not_a_registry},
 };
 use crate::pallet::Limits;
 
@@ -80,16 +81,25 @@ impl Registry {
         login: &'a Login,
         ask: impl Fn(Remote<'a>) -> F,
     ) -> Result<T, Error> {
+        let ask = |repository: Repository| async {
+            let remote = self.remote(repository, login, Access::Pull);
+            match ask(remote.clone()).await {
+                Err(error) if error.kind() == ErrorKind::Corrupt && Box::pin(remote.is_portal()).await => {
+                    Err(not_a_registry(&remote.repository.to_string()))
+                }
+                answer => answer,
+            }
+        };
         let mut failures = Vec::new();
         for mirror in self.0.network.options.mirrors_of(origin) {
-            match ask(self.remote(mirror, login, Access::Pull)).await {
+            match ask(mirror).await {
                 // These would be the same from any source.
                 Err(error) if matches!(error.kind(), ErrorKind::Cache | ErrorKind::Invalid) => return Err(error),
                 Err(error) => failures.push(error),
                 Ok(answer) => return Ok(answer),
             }
         }
-        let answer = ask(self.remote(origin.clone(), login, Access::Pull)).await;
+        let answer = ask(origin.clone()).await;
         answer.map_err(|error| failures.iter().fold(error, Error::after_mirror))
     }
 }

@@ -4,20 +4,19 @@ use std::{sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use reqwest::{Method, Request, Response, StatusCode, Url, header};
-use serde_json::Value;
 
+pub(super) use super::refusal::not_a_registry;
 use super::{
     Error, ErrorKind, Login, Repository,
     auth::{Challenge, Proof},
-    error::quoted,
     host::{Host, Server},
     index::INDEX_TYPE,
     network::{Broken, Network, is_loopback},
     reference::DOCKER_HUB,
+    refusal::is_page,
 };
 use crate::{api::Digest, pallet::MANIFEST_TYPE};
 
-const MAX_ERROR_BODY: u64 = 16 << 10;
 const MANIFEST_TYPES: [&str; 4] = [
     MANIFEST_TYPE,
     "application/vnd.docker.distribution.manifest.v2+json",
@@ -25,6 +24,7 @@ const MANIFEST_TYPES: [&str; 4] = [
     "application/vnd.docker.distribution.manifest.list.v2+json",
 ];
 
+#[derive(Clone)]
 pub(super) struct Remote<'a> {
     pub network: &'a Network,
     pub host: Arc<Host>,
@@ -40,6 +40,7 @@ pub(super) enum Access {
 }
 
 /// A request, before it has a scheme and credentials.
+#[derive(Clone)]
 pub(super) struct Call {
     method: Method,
     /// Relative to `/v2/<repository>/`; for an upload, the URL that the registry named.
@@ -115,25 +116,50 @@ impl Remote<'_> {
         let queued = Instant::now();
         let _turn = self.host.requests.acquire().await;
         self.host.admit(queued, &self.repository)?;
-        let proof = self.proof(&call.place).await?;
-        let response = self.send_as(call, proof.as_ref()).await?;
-        // Only the registry itself may ask for credentials, not a server that it redirected to.
-        let is_challenge = response.status() == StatusCode::UNAUTHORIZED
-            && response.url().origin() == self.url("", &call.place)?.origin();
-        match Challenge::of(&response).filter(|_| is_challenge) {
-            // A second try with one password would only bring a lock-out nearer.
-            Some(Challenge::Basic) if proof.is_some() => Ok(response),
-            Some(challenge) => match self.answer(&challenge, &call.place).await? {
-                Some(proof) => self.send_as(call, Some(&proof)).await,
-                None => Ok(response),
-            },
+        let response = self.send_logged_in(call).await?;
+        match self.challenger(&response) {
+            Some(other) => {
+                let call = Call { path: response.url().to_string(), ..call.clone() };
+                Box::pin(other.send_logged_in(&call)).await
+            }
             None => Ok(response),
         }
     }
 
+    /// The other registry that a redirect has led to, if it asks for a login. It gets the credentials that are for it.
+    fn challenger(&self, response: &Response) -> Option<Self> {
+        Challenge::of(response).filter(|_| !self.is_at(response.url()))?;
+        let repository = Repository::new(response.url().authority(), self.repository.path()).ok()?;
+        Some(Self { repository, host: self.host.clone(), ..*self }).filter(|other| other.is_at(response.url()))
+    }
+
+    fn is_at(&self, url: &Url) -> bool {
+        self.url("", "").is_ok_and(|own| own.origin() == url.origin())
+    }
+
+    async fn send_logged_in(&self, call: &Call) -> Result<Response, Error> {
+        let proof = self.proof(&call.place).await?;
+        let response = self.send_as(call, proof.as_ref()).await?;
+        let is_refused = [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&response.status());
+        let challenge = match (Challenge::of(&response), proof) {
+            _ if !is_refused || !self.is_at(response.url()) => None,
+            // A second try with one password would only bring a lock-out nearer.
+            (Some(Challenge::Basic), Some(Proof::Password { .. })) => None,
+            // Harbor asks for a password when it refuses a token.
+            (Some(Challenge::Basic), Some(Proof::Token(_))) => self.last_challenge(),
+            // A registry that anyone may read can refuse a stranger without ever asking who it is.
+            (None, None) if !is_page(&response) => Some(Challenge::Basic),
+            (challenge, _) => challenge,
+        };
+        let Some(challenge) = challenge else { return Ok(response) };
+        let Some(proof) = self.answer(&challenge, &call.place).await? else { return Ok(response) };
+        drop(response);
+        self.send_as(call, Some(&proof)).await
+    }
+
     async fn send_as(&self, call: &Call, proof: Option<&Proof>) -> Result<Response, Error> {
         let url = self.url(&call.path, &call.place)?;
-        let is_for_registry = url.origin() == self.url("", &call.place)?.origin();
+        let is_for_registry = self.is_at(&url);
         let mut request = self.network.client.request(call.method.clone(), url);
         if let Some(accept) = &call.accept {
             request = request.header(header::ACCEPT, accept);
@@ -150,7 +176,7 @@ impl Remote<'_> {
             request = proof.sign(request);
         }
         let Ok(request) = request.build() else {
-            return Err(self.login.denied(&self.repository, &call.place, "the token cannot be sent in a header").await);
+            return Err(self.denied(&call.place, "the token cannot be sent in a header").await);
         };
         let host = self.repository.host();
         if is_for_registry && is_loopback(host) && !self.network.is_listed_as_plain(host) {
@@ -198,48 +224,6 @@ impl Remote<'_> {
         Server::Registry.failure(broken, &self.repository, place)
     }
 
-    /// Turns any answer but a success into its error.
-    pub async fn accept(&self, call: &Call, response: Response) -> Result<Response, Error> {
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-        if status.is_client_error() {
-            self.renew_grant_soon();
-        }
-        let body = self.network.read_body(response, MAX_ERROR_BODY).await.ok().flatten().unwrap_or_default();
-        Err(self.refusal(&call.place, status, &body).await.with_status(status))
-    }
-
-    async fn refusal(&self, place: &str, status: StatusCode, body: &[u8]) -> Error {
-        let envelope: Value = serde_json::from_slice(body).unwrap_or_default();
-        // What a registry says of an outage often holds a request's id, a port or a countdown.
-        let is_worth_quoting = !is_passing(status) || self.access == Access::Push;
-        let answer = match envelope["errors"][0]["message"].as_str().filter(|it| is_worth_quoting && !it.is_empty()) {
-            Some(words) => format!("{status}, {}", quoted(&self.redact(words))),
-            None => status.to_string(),
-        };
-        let error = |kind, help| Error::new(kind, place, format!("the registry answered {answer}"), help);
-        match status {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                self.login.denied(&self.repository, place, &answer).await
-            }
-            StatusCode::NOT_FOUND | StatusCode::GONE => {
-                error(ErrorKind::NotFound, "check the repository's name and the tag or digest, and that it was pushed")
-            }
-            StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
-                error(ErrorKind::Unavailable, "give the proxy's variable a user and password")
-            }
-            _ if is_passing(status) => {
-                self.host.pause(&self.repository).unwrap_or_else(|| error(ErrorKind::Unavailable, "try again later"))
-            }
-            _ if self.access == Access::Push => {
-                error(ErrorKind::Invalid, "check that the registry takes OCI artifacts, and that the tag may be moved")
-            }
-            _ => error(ErrorKind::Unavailable, "check that this host is an OCI registry"),
-        }
-    }
-
     /// The body of a successful answer, of at most `limit` bytes.
     pub async fn body(&self, call: &Call, response: Response, limit: u64) -> Result<Vec<u8>, Error> {
         let response = self.accept(call, response).await?;
@@ -274,10 +258,4 @@ impl Remote<'_> {
 pub(super) fn corrupt(place: &str, cause: &str) -> Error {
     let help = "push the artifact again, and check any proxy or mirror on the way";
     Error::new(ErrorKind::Corrupt, place, cause, help)
-}
-
-/// The error for a success that is not what a registry sends: most often the page of a captive portal.
-pub(super) fn not_a_registry(place: &str) -> Error {
-    let help = "check that this host is an OCI registry, and that no portal or proxy answers in its place";
-    Error::new(ErrorKind::Unavailable, place, "the answer is not a registry's", help)
 }

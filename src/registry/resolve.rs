@@ -1,28 +1,75 @@
 //! From a tag or a range of versions to a digest.
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Response, StatusCode, header};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
     Error, ErrorKind, Login, Range, Reference, Registry, Tag, Version,
+    index::is_manifest,
     network::text_of,
-    remote::{Remote, not_a_registry},
+    refusal::is_marked,
+    remote::{Remote, is_passing, not_a_registry},
 };
 use crate::api::Digest;
 
 const MAX_PAGE: u64 = 8 << 20;
 const MAX_PAGES: usize = 1000;
+/// The most that ECR allows.
+const PAGE_SIZE: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resolved {
     pub digest: Digest,
     /// The tag that was followed, or that the range chose.
     pub tag: Option<String>,
+    /// The host that answered, unless it was the origin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mirror: Option<String>,
 }
 
+impl Resolved {
+    pub fn to(digest: Digest) -> Self {
+        Self { digest, tag: None, mirror: None }
+    }
+}
+
+/// A registry gives at least one of the two, which tells its answer from a portal's.
 #[derive(Deserialize)]
 struct TagPage {
-    tags: Option<Vec<String>>,
+    name: Option<String>,
+    #[serde(default, deserialize_with = "present")]
+    tags: Option<Option<Vec<String>>>,
+}
+
+fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<Vec<String>>>, D::Error> {
+    Option::deserialize(field).map(Some)
+}
+
+/// What the pages of a list of tags have shown so far.
+#[derive(Default)]
+struct Listing {
+    highest: Option<String>,
+    count: usize,
+    first: Option<String>,
+    /// Whether a later page began as the first did.
+    has_restarted: bool,
+    /// The last tag of the latest page, if that was full.
+    open_end: Option<String>,
+}
+
+impl Listing {
+    fn add(&mut self, page: &[u8], range: &Range) -> Option<()> {
+        let TagPage { name, tags } = serde_json::from_slice(page).ok()?;
+        let tags = tags.or(name.map(|_| None))?.unwrap_or_default();
+        self.has_restarted |= self.first.is_some() && self.first.as_ref() == tags.first();
+        self.first = self.first.take().or_else(|| tags.first().cloned());
+        self.open_end = tags.last().filter(|_| tags.len() == PAGE_SIZE).cloned();
+        self.count += tags.len();
+        let sound = tags.into_iter().filter(|tag| tag.parse::<Tag>().is_ok());
+        self.highest = range.highest(sound.chain(self.highest.take()));
+        Some(())
+    }
 }
 
 impl Registry {
@@ -30,19 +77,20 @@ impl Registry {
     pub async fn resolve(&self, reference: &Reference, login: &Login) -> Result<Resolved, Error> {
         let repository = &reference.repository;
         let limit = self.manifest_limit();
-        let resolved = match &reference.version {
-            Version::Digest(digest) => return Ok(Resolved { digest: *digest, tag: None }),
-            Version::Tag(tag) => {
-                self.ask_each(repository, login, |remote| async move { remote.resolve_tag(tag.as_str(), limit).await })
-                    .await?
-            }
-            Version::Semver(range) => {
-                self.ask_each(repository, login, |remote| async move {
-                    remote.resolve_tag(&remote.highest_tag(range).await?, limit).await
-                })
-                .await?
-            }
+        if let Version::Digest(digest) = reference.version {
+            return Ok(Resolved::to(digest));
+        }
+        let resolve = |remote| async move {
+            let remote: Remote<'_> = remote;
+            let tag = match &reference.version {
+                Version::Semver(range) => remote.highest_tag(range).await?,
+                Version::Tag(tag) => tag.to_string(),
+                Version::Digest(digest) => digest.to_string(),
+            };
+            let mirror = (remote.repository != *repository).then(|| remote.repository.host().to_owned());
+            Ok(Resolved { digest: remote.resolve_tag(&tag, limit).await?, tag: Some(tag), mirror })
         };
+        let resolved = self.ask_each(repository, login, resolve).await?;
         if self.cache().resolution(reference, login).as_ref() != Some(&resolved) {
             let (name, login, to) = (reference.clone(), login.clone(), resolved.clone());
             self.cache().run(move |cache| cache.note_resolution(&name, &login, &to)).await;
@@ -53,38 +101,53 @@ impl Registry {
     /// What [`Self::resolve`] last answered, from the cache alone.
     pub fn last_resolved(&self, reference: &Reference, login: &Login) -> Option<Resolved> {
         match &reference.version {
-            Version::Digest(digest) => Some(Resolved { digest: *digest, tag: None }),
+            Version::Digest(digest) => Some(Resolved::to(*digest)),
             _ => self.cache().resolution(reference, login),
         }
     }
 }
 
 impl Remote<'_> {
-    async fn resolve_tag(&self, tag: &str, limit: u64) -> Result<Resolved, Error> {
-        let resolved = |digest| Resolved { digest, tag: Some(tag.to_owned()) };
+    async fn resolve_tag(&self, tag: &str, limit: u64) -> Result<Digest, Error> {
         let head = self.manifest(tag).head();
         let response = self.send(&head).await?;
-        if ![StatusCode::METHOD_NOT_ALLOWED, StatusCode::NOT_IMPLEMENTED].contains(&response.status()) {
+        let is_plain = match response.status() {
+            StatusCode::UNAUTHORIZED | StatusCode::NOT_FOUND => is_marked(&response),
+            StatusCode::NOT_IMPLEMENTED => false,
+            status => status.is_success() || is_passing(status),
+        };
+        if is_plain {
             let response = self.accept(&head, response).await?;
             if let Some(digest) = text_of(&response, "docker-content-digest").and_then(|text| text.parse().ok()) {
-                return Ok(resolved(digest));
+                return Ok(digest);
             }
         }
-        // Some registries, and proxies before them, answer no HEAD or drop the header.
+        // Some registries, and proxies before them, answer no HEAD or drop the header. And only the body of a refusal
+        // tells who has refused, and why.
         let manifest = self.read(&self.manifest(tag), limit).await?;
-        serde_json::from_slice::<serde::de::IgnoredAny>(&manifest).map_err(|_| not_a_registry(&head.place))?;
-        Ok(resolved(Digest::of(&manifest)))
+        is_manifest(&manifest).then(|| Digest::of(&manifest)).ok_or_else(|| not_a_registry(&head.place))
+    }
+
+    /// A `Link` is optional, so a full page with none is followed by a request for what comes after its last tag.
+    async fn list_tags(&self, range: &Range) -> Result<Listing, Error> {
+        let (what, mut listing, mut query) = ("list of tags", Listing::default(), format!("?n={PAGE_SIZE}"));
+        for _ in 0..MAX_PAGES {
+            self.each_page(&format!("tags/list{query}"), what, "application/json", |it| listing.add(it, range)).await?;
+            match listing.open_end.take() {
+                _ if query.is_empty() => return Ok(listing),
+                None if !listing.has_restarted => return Ok(listing),
+                Some(last) if !listing.has_restarted => {
+                    query = format!("?n={PAGE_SIZE}&last={}", utf8_percent_encode(&last, NON_ALPHANUMERIC));
+                }
+                // This registry ignores `last`, so only its whole list will do.
+                _ => (listing, query) = Default::default(),
+            }
+        }
+        Err(endless(&self.get("", what).place))
     }
 
     async fn highest_tag(&self, range: &Range) -> Result<String, Error> {
-        let (mut highest, mut seen) = (None, 0);
-        self.each_page("tags/list?n=1000", "list of tags", "application/json", |body| {
-            let tags = serde_json::from_slice::<TagPage>(body).ok()?.tags.unwrap_or_default();
-            seen += tags.len();
-            highest = range.highest(tags.into_iter().filter(|tag| tag.parse::<Tag>().is_ok()).chain(highest.take()));
-            Some(())
-        })
-        .await?;
+        let Listing { highest, count: seen, .. } = self.list_tags(range).await?;
         highest.ok_or_else(|| {
             let help =
                 "push a tag such as `1.2.3` or `v1.2.3`, or widen the range; pre-releases need one like `>=1.0.0-0`";
@@ -112,9 +175,12 @@ impl Remote<'_> {
                 Some(next) => path = next,
             }
         }
-        let place = self.get(first, what).place;
-        Err(Error::new(ErrorKind::Unavailable, place, "its pages do not end", "check the registry, or name a tag"))
+        Err(endless(&self.get(first, what).place))
     }
+}
+
+fn endless(place: &str) -> Error {
+    Error::new(ErrorKind::Unavailable, place, "its pages do not end", "check the registry, or name a tag")
 }
 
 /// The path and query of the next page. The link's host is dropped: a registry behind a proxy often names its inner

@@ -4,8 +4,8 @@ use reqwest::StatusCode;
 
 use super::{
     Error, ErrorKind, Keys, Login, Registry, Repository,
-    index::{INDEX_TYPE, Link, Links},
-    remote::{Remote, is_passing},
+    index::{INDEX_TYPE, Link, Links, is_manifest},
+    remote::{Remote, is_passing, not_a_registry},
     signature::{Rejection, Signature},
 };
 use crate::api::Digest;
@@ -32,7 +32,7 @@ impl Registry {
         if cache.run(move |cache| is_signed(cache.signatures(&digest), digest, trusted)).await {
             return Ok(());
         }
-        let search = |remote| Search { remote, digest, keys, rejection: None, failure: None }.run();
+        let search = |remote| Search { remote, digest, keys, rejection: None, failure: None, refusal: None }.run();
         let signature = self.ask_each(repository, login, search).await?;
         cache.run(move |cache| cache.note_signature(&digest, signature)).await;
         Ok(())
@@ -46,6 +46,8 @@ struct Search<'a> {
     rejection: Option<Rejection>,
     /// A look that failed. It may have hidden the signature, so the verdict is then not "unsigned".
     failure: Option<Error>,
+    /// The refusal of the last tag that was asked for. It is the verdict only if no signature was seen at all.
+    refusal: Option<Error>,
 }
 
 impl Search<'_> {
@@ -87,8 +89,20 @@ impl Search<'_> {
     }
 
     async fn tagged(&mut self, tag: &str) -> Result<Links, Error> {
-        let manifest = self.remote.read(&self.remote.manifest(tag), MAX_DOCUMENT).await;
-        Ok(self.found(manifest)?.as_deref().map(Links::of).unwrap_or_default())
+        let call = self.remote.manifest(tag);
+        let manifest = match self.remote.read(&call, MAX_DOCUMENT).await {
+            Ok(body) if !is_manifest(&body) => return Err(not_a_registry(&call.place)),
+            // Artifactory answers 403 for such a tag if it is absent, and a web server has a page for its 404.
+            Err(error) if error.kind() != ErrorKind::NotFound && error.status().is_some_and(|it| !is_passing(it)) => {
+                self.refusal = Some(error);
+                None
+            }
+            read => {
+                self.refusal = None;
+                self.found(read)?
+            }
+        };
+        Ok(manifest.as_deref().map(Links::of).unwrap_or_default())
     }
 
     /// An entry's `artifactType` is no filter: under the fallback tag, cosign leaves it as the empty type.
@@ -148,7 +162,8 @@ impl Search<'_> {
             Some(Rejection::OtherDigest) => "the signature stored for it is for another digest",
         };
         let help = format!("if it is genuine, run `cosign sign --key KEY {place}` with a key that `verify` trusts");
-        self.failure.unwrap_or_else(|| Error::new(ErrorKind::Unverified, place, cause, help))
+        let refusal = self.refusal.filter(|_| self.rejection.is_none());
+        self.failure.or(refusal).unwrap_or_else(|| Error::new(ErrorKind::Unverified, place, cause, help))
     }
 }
 

@@ -52,10 +52,9 @@ impl Registry {
 
     pub fn answer(&mut self, question: &Question, is_away: bool) -> Answer {
         match question {
-            Question::Resolve(query) if !is_away => Answer::Resolved(Resolved {
-                digest: self.tags[query.reference.repository.name()].parse().unwrap(),
-                tag: None,
-            }),
+            Question::Resolve(query) if !is_away => {
+                Answer::Resolved(Resolved::to(self.tags[query.reference.repository.name()].parse().unwrap()))
+            }
             Question::Pull(_, digest) if !is_away || self.cached.contains(digest) => {
                 self.cached.insert(*digest);
                 Answer::Pulled(Pulled { digest: *digest, artifact: ARTIFACT.clone(), definition: None })

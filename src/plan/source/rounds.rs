@@ -3,7 +3,7 @@
 //! Tags are resolved in rounds, one each `interval`. A digest is verified and pulled once.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -308,6 +308,16 @@ impl Sources {
         }
     }
 
+    /// A stale mirror holds updates back, and nothing else would show it.
+    fn who_answered(&self) -> String {
+        let mirrors = self.tags.iter().filter_map(|(key, slot)| {
+            let mirror = slot.last.as_ref()?.as_ref().ok()?.mirror.as_ref()?;
+            Some(format!("the mirror {mirror} has answered for {}", key.0.repository.host()))
+        });
+        let mirrors = Vec::from_iter(BTreeSet::from_iter(mirrors));
+        if mirrors.is_empty() { "the registry has answered".into() } else { mirrors.join("; ") }
+    }
+
     /// Sets the SourceAvailable condition, if anything is known about it.
     pub fn write(&self, facts: &Facts, conditions: &mut Conditions, at: Moment) {
         let (status, reason, message) = match (&self.availability, &facts.cache.unwritable) {
@@ -316,7 +326,7 @@ impl Sources {
                 let message = format!("{fault}. What it holds is still repaired, but nothing new can be pulled");
                 (ConditionStatus::False, Reason::CacheFailed, message)
             }
-            (Some(Ok(())), None) => (ConditionStatus::True, Reason::Resolved, "the registry has answered".into()),
+            (Some(Ok(())), None) => (ConditionStatus::True, Reason::Resolved, self.who_answered()),
             (None, None) => return,
         };
         conditions.set(ConditionType::SourceAvailable, status, reason, &shorten(&message, 1000), at);

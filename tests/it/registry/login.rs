@@ -21,15 +21,15 @@ use crate::{
     },
 };
 
-fn secret(scope: &str, config: &Value) -> Login {
+pub fn secret(scope: &str, config: &Value) -> Login {
     Login::from_docker_config(scope, config.to_string().as_bytes()).unwrap()
 }
 
-fn login(host: &str, entry: Value) -> Login {
+pub fn login(host: &str, entry: Value) -> Login {
     secret("shop/pull", &json!({"auths": {host: entry}}))
 }
 
-fn trusting(server: &Distribution) -> Registry {
+pub fn trusting(server: &Distribution) -> Registry {
     client_with(&Options { ca_file: Some(server.ca_file()), ..Options::default() })
 }
 
@@ -209,7 +209,7 @@ async fn a_redirect_to_another_port_carries_no_credentials() {
     let realm = format!(r#"Bearer realm="http://{}/token""#, storage.host());
     storage.fail("", Fault::Reply(Reply::status(401).with("www-authenticate", realm)));
     assert_fails(pull(&client(), &rig.repository, &login).await, ErrorKind::Denied, &[]);
-    assert_eq!(storage.count("GET", "/token"), 0);
+    assert!(storage.take_requests().iter().all(|request| request.header("authorization").is_none()));
 }
 
 #[tokio::test]

@@ -2,8 +2,10 @@
 
 mod cache;
 mod environment;
+mod kubeconfig;
 mod link;
 mod login;
+mod makes;
 mod messages;
 mod push;
 mod recovery;

@@ -62,6 +62,14 @@ impl Distribution {
         Self::start(folder, config, None)
     }
 
+    /// TLS, for clients with a certificate from this authority.
+    pub fn with_client_certificates(authority: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        let mut http = tls(&folder);
+        http["tls"]["clientcas"] = json!([write(&folder, "clients.pem", authority.to_owned())]);
+        Self::start(folder, json!({"http": http}), None)
+    }
+
     /// TLS, and tokens. Anyone may read below `public/`.
     pub fn with_tokens() -> Self {
         let folder = TempDir::new().unwrap();
@@ -130,7 +138,7 @@ fn write(folder: &TempDir, name: &str, content: String) -> PathBuf {
     path
 }
 
-fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
+pub fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, name);
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
