@@ -61,6 +61,16 @@ spec:
               allowEmpty:
                 description: Let a revision with no objects prune everything; on the Shipment, also let an empty list remove every pallet.
                 type: boolean
+              certSecretRef:
+                description: A Secret with the registry's authority as ca.crt, or a client certificate as tls.crt and tls.key, or both.
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                  namespace:
+                    description: The object's namespace; the controller's own if left out.
+                    type: string
+                type: object
               components:
                 description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
                 items:
@@ -164,6 +174,16 @@ spec:
                     allowEmpty:
                       description: Let a revision with no objects prune everything; on the Shipment, also let an empty list remove every pallet.
                       type: boolean
+                    certSecretRef:
+                      description: A Secret with the registry's authority as ca.crt, or a client certificate as tls.crt and tls.key, or both.
+                      properties:
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace; the controller's own if left out.
+                          type: string
+                      type: object
                     components:
                       description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
                       items:

@@ -66,6 +66,16 @@ spec:
               allowEmpty:
                 description: Let a revision with no objects prune everything.
                 type: boolean
+              certSecretRef:
+                description: A Secret with the registry's authority as ca.crt, or a client certificate as tls.crt and tls.key, or both.
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                  namespace:
+                    description: The object's namespace; the controller's own if left out.
+                    type: string
+                type: object
               components:
                 description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
                 items:
@@ -493,6 +503,16 @@ spec:
                     description: When the first object was about to be written.
                     format: date-time
                     type: string
+                  certSecretRef:
+                    description: The certificates that it was pulled with.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
                   components:
                     description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
                     items:
@@ -744,6 +764,16 @@ spec:
               lastGood:
                 description: The last revision that was healthy and passed its probation, which is what a rollback puts back.
                 properties:
+                  certSecretRef:
+                    description: The certificates that it was pulled with.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
                   components:
                     description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
                     items:
@@ -947,6 +977,16 @@ spec:
                     description: When the first object was about to be written.
                     format: date-time
                     type: string
+                  certSecretRef:
+                    description: The certificates that it was pulled with.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
                   components:
                     description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
                     items:

@@ -64,6 +64,16 @@ spec:
               allowEmpty:
                 description: Let a revision with no objects prune everything; on the Shipment, also let an empty list remove every pallet.
                 type: boolean
+              certSecretRef:
+                description: A Secret with the registry's authority as ca.crt, or a client certificate as tls.crt and tls.key, or both.
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                  namespace:
+                    description: The object's namespace; the controller's own if left out.
+                    type: string
+                type: object
               components:
                 description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
                 items:
@@ -167,6 +177,16 @@ spec:
                     allowEmpty:
                       description: Let a revision with no objects prune everything; on the Shipment, also let an empty list remove every pallet.
                       type: boolean
+                    certSecretRef:
+                      description: A Secret with the registry's authority as ca.crt, or a client certificate as tls.crt and tls.key, or both.
+                      properties:
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace; the controller's own if left out.
+                          type: string
+                      type: object
                     components:
                       description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
                       items:
@@ -798,6 +818,16 @@ spec:
               allowEmpty:
                 description: Let a revision with no objects prune everything.
                 type: boolean
+              certSecretRef:
+                description: A Secret with the registry's authority as ca.crt, or a client certificate as tls.crt and tls.key, or both.
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                  namespace:
+                    description: The object's namespace; the controller's own if left out.
+                    type: string
+                type: object
               components:
                 description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
                 items:
@@ -1225,6 +1255,16 @@ spec:
                     description: When the first object was about to be written.
                     format: date-time
                     type: string
+                  certSecretRef:
+                    description: The certificates that it was pulled with.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
                   components:
                     description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
                     items:
@@ -1476,6 +1516,16 @@ spec:
               lastGood:
                 description: The last revision that was healthy and passed its probation, which is what a rollback puts back.
                 properties:
+                  certSecretRef:
+                    description: The certificates that it was pulled with.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
                   components:
                     description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
                     items:
@@ -1679,6 +1729,16 @@ spec:
                     description: When the first object was about to be written.
                     format: date-time
                     type: string
+                  certSecretRef:
+                    description: The certificates that it was pulled with.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
                   components:
                     description: Kustomize components in the artifact to apply, by their folders from path, or as pallet.yaml lists them.
                     items:

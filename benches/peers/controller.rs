@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     net::TcpListener,
+    path::Path,
     process::Command,
     time::{Duration, Instant},
 };
@@ -59,6 +60,10 @@ pub struct Race {
 
 impl Controller {
     pub async fn start(stage: &Stage<'_>, contender: Contender) -> Result<Self> {
+        Self::start_with(stage, contender, &[]).await
+    }
+
+    pub async fn start_with(stage: &Stage<'_>, contender: Contender, variables: &[(&str, &Path)]) -> Result<Self> {
         let name = stage.name();
         let commands = if contender.is_flux() {
             stage.api.send(Call::apply(&object("v1", "Namespace", "", &name, json!({})))).await?;
@@ -75,7 +80,9 @@ impl Controller {
             vec![lumper]
         };
         let kubeconfig = stage.sandbox.kubeconfig_for(&name)?;
-        let spawn = |mut command: Command| stage.sandbox.spawn(&name, command.env("KUBECONFIG", &kubeconfig));
+        let spawn = |mut command: Command| {
+            stage.sandbox.spawn(&name, command.env("KUBECONFIG", &kubeconfig).envs(variables.iter().copied()))
+        };
         let processes = commands.into_iter().map(spawn).collect::<std::result::Result<_, _>>()?;
         Ok(Self { contender, name, processes })
     }

@@ -9,6 +9,8 @@ mod controller;
 mod gate;
 mod rows;
 mod stage;
+#[path = "../../tests/it/support/mod.rs"]
+pub mod support;
 mod table;
 mod usage;
 mod work;
@@ -65,6 +67,7 @@ enum Row {
     InstallMany,
     Memory,
     Idle,
+    Wire,
     Large,
     Peak,
     Chain,
@@ -167,6 +170,7 @@ async fn measure(mut args: Args) -> Result<ExitCode> {
         None => None,
     };
     progress.step("idle", args.wants(Row::Idle), rows::idle::measure(stage)).await;
+    progress.step("wire", args.wants(Row::Wire), rows::wire::measure(stage)).await;
     progress.step("large", args.wants(Row::Large), rows::install::large(args)).await;
     progress.step("peak", corpus && args.wants(Row::Peak), rows::prometheus::peak(args)).await;
     if let Some(mut chains) = chains {

@@ -10,6 +10,7 @@ use crate::{Args, Result, contender::Contender, usage};
 pub enum Unit {
     Seconds,
     Requests,
+    Kilobytes,
     Mebibytes,
     PercentOfCore,
 }
@@ -48,6 +49,7 @@ impl Unit {
             Self::Seconds if value < 1.0 => format!("{:.0} ms", value * 1000.0),
             Self::Seconds => format!("{value:.2} s"),
             Self::Requests => value.to_string(),
+            Self::Kilobytes => format!("{value:.1} KB"),
             Self::Mebibytes => format!("{value:.1} MiB"),
             Self::PercentOfCore => format!("{value:.3}%"),
         }

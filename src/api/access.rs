@@ -18,6 +18,11 @@ pub struct AccessSpec {
     #[arg(long, value_name = "[NAMESPACE/]NAME", help_heading = "Spec")]
     #[arg(help = "The Secret with the registry's credentials")]
     pub creds: Option<NamespacedName>,
+    /// A Secret with the registry's authority as ca.crt, or a client certificate as tls.crt and tls.key, or both.
+    #[serde(default, skip_serializing_if = "unset")]
+    #[arg(long = "cert-secret", value_name = "[NAMESPACE/]NAME", help_heading = "Spec")]
+    #[arg(help = "The Secret with the registry's authority, or a client certificate")]
+    pub cert_secret_ref: Option<NamespacedName>,
     /// Refuse an artifact that none of these keys has signed.
     #[serde(default, skip_serializing_if = "unset")]
     #[arg(skip)]

@@ -179,6 +179,9 @@ pub struct Recipe {
     /// The credentials that it was pulled with.
     #[serde(default, skip_serializing_if = "unset")]
     pub creds: Option<NamespacedName>,
+    /// The certificates that it was pulled with.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub cert_secret_ref: Option<NamespacedName>,
     #[serde(flatten)]
     pub render: RenderSpec,
     /// The inline parameters, except secret ones.

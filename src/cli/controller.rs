@@ -68,6 +68,10 @@ pub struct Args {
     connection: Connection,
     #[command(flatten)]
     registry: registry::Options,
+    /// Log in with this cloud's credential helper, for pallets with no `creds`: ecr, gcr or acr
+    #[arg(long, env = "LUMPER_CREDENTIAL_HELPER", value_name = "[HOST=]CLOUD", value_delimiter = ',')]
+    #[arg(help_heading = "Registries")]
+    credential_helper: Vec<registry::Helper>,
     #[command(flatten)]
     limits: Limits,
 }
@@ -198,7 +202,8 @@ async fn patiently<T, F: Future<Output = Result<T, ApiError>>>(ask: impl Fn() ->
 
 /// Opening the cache changes nothing that a leader uses, but reads its pins once: a new leader opens it afresh.
 fn registry(args: &Args, cache_dir: &Path) -> Result<Registry, registry::Error> {
-    Registry::new(&args.registry, Cache::open(cache_dir, args.cache_size.0), args.limits.clone())
+    let options = registry::Options { credential_helpers: args.credential_helper.clone(), ..args.registry.clone() };
+    Registry::new(&options, Cache::open(cache_dir, args.cache_size.0), args.limits.clone())
 }
 
 async fn reconcile(

@@ -207,7 +207,7 @@ impl Executor<'_> {
         }
         let mut as_user = question.clone();
         let (Question::Resolve(Query { access, .. }) | Question::Pull(Query { access, .. }, _)) = &mut as_user;
-        access.login = Login::from_user();
+        access.login = access.login.as_user();
         Ok(match sources::answer(&self.config.registry, &as_user).await {
             Answer::Failed(it)
                 if matches!(it.reason, Reason::AccessDenied | Reason::ArtifactNotFound) && !self.creds.is_empty() =>

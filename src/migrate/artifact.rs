@@ -9,9 +9,8 @@ use super::{
 };
 use crate::{api::Entry, manifest::Problem};
 
-const NOT_CARRIED: [(&str, &str); 5] = [
+const NOT_CARRIED: [(&str, &str); 4] = [
     ("insecure", "start the controller with --plain-http for this registry"),
-    ("certSecretRef", "give the controller the registry's CA with --ca-file"),
     ("proxySecretRef", "set HTTPS_PROXY for the controller"),
     ("serviceAccountName", "set `creds` in its entry"),
     ("layerSelector", "check with `lumper render` that the other layers hold no manifests"),
@@ -43,6 +42,7 @@ pub fn entry(kustomization: &Object, source: &Object, notes: &mut Vec<Problem>) 
         "digest": from["ref"]["digest"],
         "interval": from["interval"],
         "creds": named(source, &from["secretRef"]["name"]),
+        "certSecretRef": named(source, &from["certSecretRef"]["name"]),
         "verify": named(source, &from["verify"]["secretRef"]["name"]).map(|it| json!({"secretRef": it})),
         "path": folder_of(spec),
         "patches": patches(spec),

@@ -14,6 +14,7 @@ use crate::{
     api::{ConditionStatus, ConditionType, Custom, Reason, Spec},
     cluster::tally,
     plan::Class,
+    registry::TRAFFIC,
 };
 
 /// A list, since the library encodes no arrays.
@@ -50,6 +51,13 @@ pub(super) fn scrape(leader: Option<&Leader>) -> Result<String, std::fmt::Error>
         requests.get_or_create(&vec![("method", method), ("code", code)]).inc_by(count);
     }
     registry.register("api_requests", "Requests to the API server", requests);
+    let (bytes, connections) = (Family::<Labels, Counter>::default(), Counter::<u64>::default());
+    for (direction, count) in [("sent", TRAFFIC.sent()), ("received", TRAFFIC.received())] {
+        bytes.get_or_create(&vec![("direction", direction)]).inc_by(count);
+    }
+    connections.inc_by(TRAFFIC.connections());
+    registry.register("registry_bytes", "HTTP messages to and from registries and token servers", bytes);
+    registry.register("registry_connections", "Connections opened to them", connections);
     if let Some(leader) = leader {
         take_census(leader, &mut registry);
     }

@@ -11,7 +11,7 @@ use super::{
     Error, ErrorKind, Repository,
     error::quoted,
     host::Server,
-    login::Credential,
+    login::{Credential, Lookup},
     refusal::{is_marked, is_page},
     remote::{Access, Remote},
 };
@@ -21,6 +21,8 @@ const MAX_TOKEN_ANSWER: u64 = 256 << 10;
 /// What the token protocol prescribes for an answer that names no lifetime.
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(60);
 const LIFETIME_AFTER_REFUSAL: Duration = Duration::from_secs(5);
+/// ECR's lasts twelve hours, but its helper may give one from a cache.
+const HELPERS_PASSWORD_LIFETIME: Duration = Duration::from_secs(600);
 const LONGEST_LIFETIME: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -112,6 +114,12 @@ impl Remote<'_> {
         self.host.state.lock().grants.get(&self.grant_key()).cloned()
     }
 
+    /// A pallet that names credentials never gets the machine's.
+    pub(super) async fn ask_helper(&self) -> Option<(&'static str, Lookup)> {
+        self.login.is_anonymous().then_some(())?;
+        self.network.helpers.ask(self.repository.host(), self.network.options.timeout()).await
+    }
+
     pub(super) fn last_challenge(&self) -> Option<Challenge> {
         self.grant().map(|grant| grant.challenge)
     }
@@ -147,10 +155,14 @@ impl Remote<'_> {
 
     /// Nothing, if this login has nothing that the challenge would accept.
     pub(super) async fn answer(&self, challenge: &Challenge, place: &str) -> Result<Option<Proof>, Error> {
-        let (proof, lifetime) = match (challenge, self.login.credential(&self.repository).await.ok()) {
+        let (credential, password_lifetime) = match self.ask_helper().await {
+            Some((_, lookup)) => (lookup, HELPERS_PASSWORD_LIFETIME),
+            None => (self.login.credential(&self.repository).await, LONGEST_LIFETIME),
+        };
+        let (proof, lifetime) = match (challenge, credential.ok()) {
             (_, Some(Credential::RegistryToken(token))) => (Proof::Token(token), LONGEST_LIFETIME),
             (Challenge::Basic, Some(Credential::Password { username, password })) => {
-                (Proof::Password { username, password }, LONGEST_LIFETIME)
+                (Proof::Password { username, password }, password_lifetime)
             }
             (Challenge::Basic, _) => return Ok(None),
             (Challenge::Bearer { realm, service, scope }, credential) => {

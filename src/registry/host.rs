@@ -14,6 +14,7 @@ use super::{
     Error, ErrorKind, Repository,
     auth::{Grant, GrantKey},
     network::{Broken, text_of},
+    resolve::Sighting,
 };
 
 const CONCURRENT_REQUESTS: usize = 8;
@@ -59,6 +60,8 @@ pub(super) struct State {
     /// When a request last timed out, if nothing has been heard since.
     pub fell_silent: Option<(Instant, Server)>,
     pub grants: HashMap<GrantKey, Grant>,
+    /// By repository and tag.
+    pub tags: HashMap<(Repository, String), Sighting>,
     paused_until: Option<(Instant, Server)>,
 }
 

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Error, ErrorKind, Repository,
+    Certificates, Error, ErrorKind, Repository,
     error::quoted,
     reference::{DOCKER_HUB, canonical_host},
 };
@@ -29,7 +29,14 @@ pub(super) const TOKEN_USER: &str = "<token>";
 
 /// Credentials, and the scope under which the cache files what they pulled.
 #[derive(Clone)]
-pub struct Login(Arc<Inner>);
+pub struct Login(Arc<Inner>, Option<Arc<Tls>>);
+
+/// A client certificate gives access as a password does, so its Secret is part of the scope.
+struct Tls {
+    scope: String,
+    identity: Digest,
+    certificates: Option<Certificates>,
+}
 
 struct Inner {
     scope: String,
@@ -111,22 +118,55 @@ impl Login {
 
     fn new(scope: &str, config: &[u8], store: Store) -> Self {
         let identity = Digest::of(&[scope.as_bytes(), b"\n", config].concat());
-        Self(Arc::new(Inner { scope: scope.to_owned(), identity, store }))
+        Self(Arc::new(Inner { scope: scope.to_owned(), identity, store }), None)
+    }
+
+    pub fn with_certificates(self, certificates: Certificates) -> Self {
+        let secret = certificates.secret().to_owned();
+        self.with_tls(&secret, Some(certificates))
+    }
+
+    /// Reads from the cache what was pulled with the certificates of this Secret, without the Secret.
+    pub fn with_certificates_scope(self, secret: &str) -> Self {
+        self.with_tls(secret, None)
+    }
+
+    fn with_tls(self, secret: &str, certificates: Option<Certificates>) -> Self {
+        let scope = format!("{}\n{secret}", self.0.scope);
+        let content = certificates.as_ref().map(|it| it.identity().hex()).unwrap_or_default();
+        let identity = Digest::of(format!("{}{scope}{content}", self.0.identity).as_bytes());
+        Self(self.0, Some(Arc::new(Tls { scope, identity, certificates })))
+    }
+
+    /// The user's own credentials, with the same certificates.
+    pub fn as_user(&self) -> Self {
+        match self.certificates() {
+            Some(certificates) => Self::from_user().with_certificates(certificates.clone()),
+            None => Self::from_user(),
+        }
+    }
+
+    pub(super) fn certificates(&self) -> Option<&Certificates> {
+        self.1.as_ref()?.certificates.as_ref()
+    }
+
+    pub(super) fn is_anonymous(&self) -> bool {
+        matches!(self.0.store, Store::Anonymous)
     }
 
     pub fn scope(&self) -> &str {
-        &self.0.scope
+        self.1.as_ref().map_or(&self.0.scope, |tls| &tls.scope)
     }
 
     pub(super) fn identity(&self) -> Digest {
-        self.0.identity
+        self.1.as_ref().map_or(self.0.identity, |tls| tls.identity)
     }
 
     pub(super) async fn credential(&self, repository: &Repository) -> Lookup {
         match &self.0.store {
             Store::Anonymous => Err("no credentials were given".to_owned()),
             Store::Secret(entries) => find(entries, repository)
-                .unwrap_or_else(|| Err(format!("Secret {} has no entry for {}", self.scope(), repository.host()))),
+                .unwrap_or_else(|| Err(format!("Secret {} has no entry for {}", self.0.scope, repository.host()))),
             Store::User(known) => {
                 if let Some(lookup) = known.lock().get(repository) {
                     return lookup.clone();
@@ -148,7 +188,7 @@ impl Login {
         let whose = match (self.credential(repository).await, &self.0.store) {
             (Err(reason), _) => reason,
             (Ok(_), Store::User(_)) => "Docker's credentials were refused".to_owned(),
-            (Ok(_), _) => format!("the credentials of Secret {} were refused", self.scope()),
+            (Ok(_), _) => format!("the credentials of Secret {} were refused", self.0.scope),
         };
         let remedy = match &self.0.store {
             Store::Anonymous => "set `creds` to a Secret of type kubernetes.io/dockerconfigjson".to_owned(),

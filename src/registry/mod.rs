@@ -6,15 +6,18 @@
 
 mod auth;
 mod cache;
+mod certificates;
 mod download;
 mod error;
 mod fetch;
+mod helper;
 mod host;
 mod index;
 mod login;
 mod network;
 mod options;
 mod partial;
+mod pools;
 mod push;
 mod range;
 mod reference;
@@ -22,14 +25,17 @@ mod refusal;
 mod remote;
 mod resolve;
 mod signature;
+mod traffic;
 mod trust;
 mod verify;
 
 use std::{collections::HashMap, sync::Arc};
 
 pub use cache::{Audit, Cache};
+pub use certificates::Certificates;
 pub use error::{Error, ErrorKind};
 pub use fetch::Wanted;
+pub use helper::Helper;
 pub use index::INDEX_TYPE;
 pub use login::Login;
 pub use options::{Mirror, Options};
@@ -38,6 +44,7 @@ pub use range::Range;
 pub use reference::{Reference, Repository, Tag, Version};
 pub use resolve::Resolved;
 pub use signature::Keys;
+pub use traffic::TRAFFIC;
 
 use self::{
     host::Host,

@@ -1,21 +1,32 @@
-//! The one HTTP client: proxies, TLS, deadlines, redirects, and bounded bodies.
+//! How every request is sent: proxies, TLS, deadlines, redirects, and bounded bodies.
 
 use std::{env, error::Error as _, fmt, io, iter, net::IpAddr, time::Duration};
 
 use bytes::Bytes;
-use reqwest::{Method, NoProxy, Proxy, Request, Response, Url, header, redirect};
+use reqwest::{Method, NoProxy, Proxy, Request, Response, Url, header};
 use tokio::time::timeout;
 
-use super::{Error, ErrorKind, Options, error::quoted, reference::split_port, trust};
+use super::{
+    Certificates, Error, ErrorKind, Options,
+    error::quoted,
+    helper::Helpers,
+    pools::{Key, Pools, Purpose},
+    reference::split_port,
+    traffic::{self, TRAFFIC},
+    trust::{self, Trust},
+};
 
-const USER_AGENT: &str = concat!("lumper/", env!("CARGO_PKG_VERSION"));
 const MAX_REDIRECTS: usize = 10;
+const MAX_DISCARDED: u64 = 4096;
 /// An upload shows no progress, so its deadline allows for a link of this many bytes a second.
 const SLOWEST_UPLOAD: u64 = 2048;
 
 pub(super) struct Network {
+    /// Only builds requests. They are sent by [`Self::execute`].
     pub client: reqwest::Client,
     pub options: Options,
+    pub helpers: Helpers,
+    pools: Pools,
 }
 
 #[derive(Debug, PartialEq)]
@@ -30,6 +41,8 @@ struct Proxies {
 pub(super) enum Broken {
     Silent,
     Certificate(String),
+    /// The server wants a certificate of us, or another.
+    Unwelcome,
     Unreachable(String),
     Cut,
     Redirect(&'static str),
@@ -53,16 +66,8 @@ impl Proxies {
 
 impl Network {
     pub fn new(options: &Options) -> Result<Self, Error> {
-        let unusable =
-            |error: &dyn fmt::Display| Error::new(ErrorKind::Invalid, "the HTTP client", error.to_string(), "");
         let authorities = options.ca_file.as_deref().map(trust::read_authorities).transpose()?.unwrap_or_default();
-        let mut builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(trust::client_config(&authorities).map_err(|error| unusable(&error))?)
-            .user_agent(USER_AGENT)
-            .redirect(redirect::Policy::none())
-            .connect_timeout(options.timeout())
-            .pool_max_idle_per_host(4)
-            .no_proxy();
+        let mut chosen = Vec::new();
         let proxies = Proxies::read(|name| env::var(name).ok());
         let (http, https) = (proxies.http.as_ref().map(Proxy::http), proxies.https.as_ref().map(Proxy::https));
         for proxy in http.into_iter().chain(https) {
@@ -71,10 +76,12 @@ impl Network {
                 let help = "write it as `http://host:port`";
                 Error::new(ErrorKind::Invalid, "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY", "this is not a URL", help)
             })?;
-            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&proxies.exempt)));
+            chosen.push(proxy.no_proxy(NoProxy::from_string(&proxies.exempt)));
         }
-        let client = builder.build().map_err(|error| unusable(&error))?;
-        Ok(Self { client, options: options.clone() })
+        let pools = Pools::new(Trust::new(authorities), chosen, options.timeout());
+        let client =
+            pools.client(false, None).map_err(|why| Error::new(ErrorKind::Invalid, "the HTTP client", why, ""))?;
+        Ok(Self { client, options: options.clone(), helpers: Helpers::new(&options.credential_helpers), pools })
     }
 
     pub fn is_listed_as_plain(&self, host: &str) -> bool {
@@ -92,11 +99,15 @@ impl Network {
     }
 
     /// Sends a request and follows its redirects. Credentials stay with the server that they were for.
-    pub async fn execute(&self, mut request: Request) -> Result<Response, Broken> {
+    pub async fn execute(
+        &self,
+        mut request: Request,
+        purpose: Purpose,
+        certificates: Option<&Certificates>,
+    ) -> Result<Response, Broken> {
         for _ in 0..MAX_REDIRECTS {
             let next = request.try_clone();
-            let deadline = self.deadline(&request);
-            let response = timeout(deadline, self.client.execute(request)).await.map_err(|_| Broken::Silent)??;
+            let response = self.exchange(request, purpose, certificates).await?;
             let location = text_of(&response, header::LOCATION).and_then(|location| response.url().join(location).ok());
             let (true, Some(mut next), Some(location)) = (response.status().is_redirection(), next, location) else {
                 return Ok(response);
@@ -112,9 +123,37 @@ impl Network {
                 }
             }
             *next.url_mut() = location;
+            self.discard(response).await;
             request = next;
         }
         Err(Broken::Redirect("it redirects without end"))
+    }
+
+    /// A kept connection may have died unseen, so its failure is no outage until a new one has failed too.
+    async fn exchange(
+        &self,
+        mut request: Request,
+        purpose: Purpose,
+        certificates: Option<&Certificates>,
+    ) -> Result<Response, Broken> {
+        let (key, mut is_first) = (Key::new(request.url(), purpose, certificates), true);
+        loop {
+            let pool = self.pools.get(&key, certificates).map_err(Broken::Unreachable)?;
+            let again = (std::mem::take(&mut is_first) && pool.is_kept).then(|| request.try_clone()).flatten();
+            let size = traffic::size_of(&request);
+            let outcome = timeout(self.deadline(&request), pool.client.execute(request)).await;
+            let outcome = outcome.map_err(|_| Broken::Silent).and_then(|outcome| Ok(outcome?));
+            self.pools.note(&key, &pool, outcome.is_ok());
+            match (outcome, again) {
+                (Err(Broken::Silent | Broken::Cut), Some(again)) => request = again,
+                (outcome, _) => return outcome.inspect(|response| TRAFFIC.note_answer(size, response)),
+            }
+        }
+    }
+
+    /// Reads a short body that is of no interest. Dropping it would close its connection.
+    pub async fn discard(&self, response: Response) {
+        drop(self.read_body(response, MAX_DISCARDED).await);
     }
 
     /// How long the head of the answer may take.
@@ -127,7 +166,8 @@ impl Network {
 
     /// The next piece of a body. The client's own deadline for reading is not used, since it would end slow uploads.
     pub async fn chunk(&self, response: &mut Response) -> Result<Option<Bytes>, Broken> {
-        Ok(timeout(self.options.timeout(), response.chunk()).await.map_err(|_| Broken::Silent)??)
+        let chunk = timeout(self.options.timeout(), response.chunk()).await.map_err(|_| Broken::Silent)??;
+        Ok(chunk.inspect(|chunk| TRAFFIC.note_received(chunk.len())))
     }
 
     /// The body, or nothing if it is longer than `limit`.
@@ -170,6 +210,9 @@ impl From<reqwest::Error> for Broken {
         let cause = quoted(&root.map_or_else(|| error.to_string(), ToString::to_string));
         if error.is_timeout() {
             Self::Silent
+        } else if cause.contains("alert") && ["Certificate", "UnknownCA"].iter().any(|it| cause.contains(it)) {
+            // TLS 1.3 tells a client only after the handshake.
+            Self::Unwelcome
         } else if !error.is_connect() {
             tracing::debug!(cause, "a connection to a registry broke");
             Self::Cut
@@ -193,7 +236,11 @@ impl Broken {
             ),
             Self::Certificate(cause) => (
                 format!("TLS failed: {cause}"),
-                "pass the registry's authority to --ca-file; check the certificate's names, and this machine's clock",
+                "give its authority in `certSecretRef` or --ca-file; check the certificate's names, and this machine's clock",
+            ),
+            Self::Unwelcome => (
+                "TLS failed: the registry wants a client certificate that it trusts".to_owned(),
+                "give one as tls.crt and tls.key in the Secret of `certSecretRef`, and check that it has not expired",
             ),
             Self::Unreachable(cause) => (
                 format!("cannot connect: {cause}"),

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, str::FromStr, time::Duration};
 
 use super::{
-    Repository,
+    Helper, Repository,
     reference::{canonical_host, is_component, is_host},
 };
 
@@ -33,6 +33,10 @@ pub struct Options {
     #[arg(long, env = "LUMPER_REGISTRY_TIMEOUT", value_name = "DURATION", value_parser = parse_timeout)]
     #[arg(help_heading = "Registries")]
     pub registry_timeout: Option<Duration>,
+
+    /// Only the controller has a flag for these.
+    #[arg(skip)]
+    pub credential_helpers: Vec<Helper>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,7 +82,7 @@ fn parse_prefix(text: &str) -> Option<String> {
     (is_registry && path.split('/').skip(1).all(is_component)).then(|| format!("{}{path}", canonical_host(host)))
 }
 
-fn parse_host(text: &str) -> Result<String, &'static str> {
+pub(super) fn parse_host(text: &str) -> Result<String, &'static str> {
     Some(canonical_host(text.trim()))
         .filter(|host| is_host(host))
         .ok_or("write HOST or HOST:PORT, with no scheme or path")

@@ -79,7 +79,19 @@ impl Remote<'_> {
     }
 
     pub async fn denied(&self, place: &str, answer: &str) -> Error {
-        self.login.denied(&self.repository, place, answer).await
+        match self.ask_helper().await {
+            None => self.login.denied(&self.repository, place, answer).await,
+            // A helper needs the link too, so its failure says nothing of our rights.
+            Some((program, Err(cause))) => {
+                let help = format!("put {program} on the controller's PATH, and give its pod an identity in the cloud");
+                Error::new(ErrorKind::Unavailable, place, cause, help)
+            }
+            Some((program, Ok(_))) => {
+                let cause = format!("access is denied ({answer}): the credentials of {program} were refused");
+                let help = "check the repository's name, and let the controller's identity in the cloud read it";
+                Error::new(ErrorKind::Denied, place, cause, help)
+            }
+        }
     }
 
     /// Whether the host claims to have what cannot exist, as a portal that answers everything does.

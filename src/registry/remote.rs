@@ -12,12 +12,13 @@ use super::{
     host::{Host, Server},
     index::INDEX_TYPE,
     network::{Broken, Network, is_loopback},
+    pools::Purpose,
     reference::DOCKER_HUB,
     refusal::is_page,
 };
 use crate::{api::Digest, pallet::MANIFEST_TYPE};
 
-const MANIFEST_TYPES: [&str; 4] = [
+pub(super) const MANIFEST_TYPES: [&str; 4] = [
     MANIFEST_TYPE,
     "application/vnd.docker.distribution.manifest.v2+json",
     INDEX_TYPE,
@@ -47,6 +48,8 @@ pub(super) struct Call {
     path: String,
     accept: Option<String>,
     range: Option<String>,
+    /// The digest that need not be told again.
+    known: Option<Digest>,
     /// With its media type.
     body: Option<(&'static str, Bytes)>,
     /// How errors name it.
@@ -60,6 +63,10 @@ impl Call {
 
     pub fn head(self) -> Self {
         Self { method: Method::HEAD, ..self }
+    }
+
+    pub fn unless(self, known: Option<Digest>) -> Self {
+        Self { known, ..self }
     }
 
     pub fn sending(self, method: Method, media_type: &'static str, body: Bytes) -> Self {
@@ -77,12 +84,30 @@ pub(super) fn is_passing(status: StatusCode) -> bool {
     status.is_server_error() || [StatusCode::TOO_MANY_REQUESTS, StatusCode::REQUEST_TIMEOUT].contains(&status)
 }
 
+/// Whether a request is one that every round makes. A tag is read with a GET where a HEAD does not tell its digest.
+fn is_poll(server: Server, request: &Request) -> bool {
+    let mut parts = request.url().path().rsplit('/');
+    match (parts.next(), parts.next()) {
+        (Some(version), Some("manifests")) => !version.contains(':'),
+        (Some("list"), Some("tags")) => true,
+        _ => server == Server::Tokens,
+    }
+}
+
 impl Remote<'_> {
     /// `version` is a tag or a digest.
     pub fn manifest(&self, version: &str) -> Call {
         let place = format!("{}{}{version}", self.repository, if version.contains(':') { '@' } else { ':' });
         let accept = Some(MANIFEST_TYPES.join(", "));
-        Call { method: Method::GET, path: format!("manifests/{version}"), accept, range: None, body: None, place }
+        Call {
+            method: Method::GET,
+            path: format!("manifests/{version}"),
+            accept,
+            range: None,
+            known: None,
+            body: None,
+            place,
+        }
     }
 
     pub fn blob(&self, digest: &Digest) -> Call {
@@ -91,7 +116,7 @@ impl Remote<'_> {
 
     pub fn get(&self, path: &str, what: &str) -> Call {
         let place = format!("{}, {what}", self.repository);
-        Call { method: Method::GET, path: path.to_owned(), accept: None, range: None, body: None, place }
+        Call { method: Method::GET, path: path.to_owned(), accept: None, range: None, known: None, body: None, place }
     }
 
     /// The host as it is dialled.
@@ -120,6 +145,7 @@ impl Remote<'_> {
         match self.challenger(&response) {
             Some(other) => {
                 let call = Call { path: response.url().to_string(), ..call.clone() };
+                self.network.discard(response).await;
                 Box::pin(other.send_logged_in(&call)).await
             }
             None => Ok(response),
@@ -153,7 +179,7 @@ impl Remote<'_> {
         };
         let Some(challenge) = challenge else { return Ok(response) };
         let Some(proof) = self.answer(&challenge, &call.place).await? else { return Ok(response) };
-        drop(response);
+        self.network.discard(response).await;
         self.send_as(call, Some(&proof)).await
     }
 
@@ -163,6 +189,9 @@ impl Remote<'_> {
         let mut request = self.network.client.request(call.method.clone(), url);
         if let Some(accept) = &call.accept {
             request = request.header(header::ACCEPT, accept);
+        }
+        if let Some(known) = call.known {
+            request = request.header(header::IF_NONE_MATCH, format!("\"{known}\""));
         }
         if let Some(range) = &call.range {
             request = request.header(header::RANGE, range);
@@ -197,7 +226,8 @@ impl Remote<'_> {
         if is_refused
             && let Some(mut request) = for_tls
             && request.url_mut().set_scheme("https").is_ok()
-            && let second @ (Ok(_) | Err(Broken::Certificate(_))) = self.execute(Server::Registry, request).await
+            && let second @ (Ok(_) | Err(Broken::Certificate(_) | Broken::Unwelcome)) =
+                self.execute(Server::Registry, request).await
         {
             self.host.state.lock().speaks_tls = true;
             return second;
@@ -211,7 +241,9 @@ impl Remote<'_> {
     }
 
     pub async fn execute(&self, server: Server, request: Request) -> Result<Response, Broken> {
-        let outcome = self.network.execute(request).await;
+        let purpose =
+            if self.access == Access::Pull && is_poll(server, &request) { Purpose::Poll } else { Purpose::Transfer };
+        let outcome = self.network.execute(request, purpose, self.login.certificates()).await;
         match &outcome {
             Ok(response) => self.host.heard(server, response),
             Err(Broken::Silent) => self.host.state.lock().fell_silent = Some((Instant::now(), server)),

@@ -9,12 +9,14 @@ use super::{
     index::is_manifest,
     network::text_of,
     refusal::is_marked,
-    remote::{Remote, is_passing, not_a_registry},
+    remote::{MANIFEST_TYPES, Remote, is_passing, not_a_registry},
 };
 use crate::api::Digest;
 
 const MAX_PAGE: u64 = 8 << 20;
 const MAX_PAGES: usize = 1000;
+/// Tags that are no longer followed are forgotten only at this count, with all others.
+const MAX_SIGHTINGS: usize = 4096;
 /// The most that ECR allows.
 const PAGE_SIZE: usize = 1000;
 
@@ -32,6 +34,15 @@ impl Resolved {
     pub fn to(digest: Digest) -> Self {
         Self { digest, tag: None, mirror: None }
     }
+}
+
+/// What a tag last stood for, so that asking whether it still does takes few bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Sighting {
+    digest: Digest,
+    media_type: &'static str,
+    /// Until the registry is seen to ignore `If-None-Match`.
+    is_conditional: bool,
 }
 
 /// A registry gives at least one of the two, which tells its answer from a portal's.
@@ -109,8 +120,27 @@ impl Registry {
 
 impl Remote<'_> {
     async fn resolve_tag(&self, tag: &str, limit: u64) -> Result<Digest, Error> {
-        let head = self.manifest(tag).head();
-        let response = self.send(&head).await?;
+        let (head, key) = (self.manifest(tag).head(), (self.repository.clone(), tag.to_owned()));
+        let last = self.host.state.lock().tags.get(&key).copied();
+        let response = match last {
+            Some(last) => {
+                let known = last.is_conditional.then_some(last.digest);
+                let response = self.send(&head.clone().accepting(last.media_type).unless(known)).await?;
+                let is_unmodified = response.status() == StatusCode::NOT_MODIFIED;
+                if is_unmodified || response.status().is_success() && digest_in(&response) == Some(last.digest) {
+                    self.host.state.lock().tags.insert(key, Sighting { is_conditional: is_unmodified, ..last });
+                    return Ok(last.digest);
+                }
+                // Asked for one type, a registry hides or converts a manifest of another.
+                if is_passing(response.status()) {
+                    response
+                } else {
+                    self.host.state.lock().tags.remove(&key);
+                    self.send(&head).await?
+                }
+            }
+            None => self.send(&head).await?,
+        };
         let is_plain = match response.status() {
             StatusCode::UNAUTHORIZED | StatusCode::NOT_FOUND => is_marked(&response),
             StatusCode::NOT_IMPLEMENTED => false,
@@ -118,7 +148,15 @@ impl Remote<'_> {
         };
         if is_plain {
             let response = self.accept(&head, response).await?;
-            if let Some(digest) = text_of(&response, "docker-content-digest").and_then(|text| text.parse().ok()) {
+            if let Some(digest) = digest_in(&response) {
+                let sent = text_of(&response, header::CONTENT_TYPE);
+                if let Some(media_type) = MANIFEST_TYPES.into_iter().find(|it| Some(*it) == sent) {
+                    let tags = &mut self.host.state.lock().tags;
+                    if tags.len() >= MAX_SIGHTINGS {
+                        tags.clear();
+                    }
+                    tags.insert(key, Sighting { digest, media_type, is_conditional: true });
+                }
                 return Ok(digest);
             }
         }
@@ -177,6 +215,10 @@ impl Remote<'_> {
         }
         Err(endless(&self.get(first, what).place))
     }
+}
+
+fn digest_in(response: &Response) -> Option<Digest> {
+    text_of(response, "docker-content-digest")?.parse().ok()
 }
 
 fn endless(place: &str) -> Error {

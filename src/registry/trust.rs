@@ -1,6 +1,8 @@
 //! Which servers' certificates are believed.
 
 use std::{
+    borrow::Cow,
+    fs,
     path::Path,
     sync::{Arc, OnceLock},
 };
@@ -13,9 +15,12 @@ use rustls::{
     },
     crypto::{self, CryptoProvider},
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
+    sign::SingleCertAndKey,
 };
 
-use super::{Error, ErrorKind};
+use super::{Certificates, Error, ErrorKind};
+
+const BROKEN: &str = "holds a broken certificate";
 
 /// The certificates of `--ca-file`.
 pub(super) fn read_authorities(file: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
@@ -23,26 +28,50 @@ pub(super) fn read_authorities(file: &Path) -> Result<Vec<CertificateDer<'static
         let help = "give --ca-file the certificate of the registry's authority, in PEM form";
         Error::new(ErrorKind::Invalid, file.display(), cause, help)
     };
-    let certificates: Vec<_> = CertificateDer::pem_file_iter(file)
-        .and_then(Iterator::collect)
-        .map_err(|error| unusable(format!("cannot read it: {error}")))?;
-    match RootCertStore::empty().add_parsable_certificates(certificates.iter().cloned()) {
-        (0, 0) => Err(unusable("it holds no certificate".to_owned())),
-        (_, 0) => Ok(certificates),
-        (_, _) => Err(unusable("it holds a broken certificate".to_owned())),
-    }
+    let pem = fs::read(file).map_err(|error| unusable(format!("cannot read it: {error}")))?;
+    parse_authorities(&pem).map_err(|cause| unusable(format!("it {cause}")))
 }
 
-pub(super) fn client_config(authorities: &[CertificateDer<'static>]) -> Result<ClientConfig, rustls::Error> {
-    crate::install_tls_provider();
-    let provider = CryptoProvider::get_default().ok_or(rustls::Error::General("no TLS provider".into()))?.clone();
-    let private = verifier(authorities.to_vec(), &provider);
-    let trust = Trust { private, system: OnceLock::new(), provider: provider.clone() };
-    Ok(ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(trust))
-        .with_no_client_auth())
+pub(super) fn parse_authorities(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, &'static str> {
+    let certificates = parse_certificates(pem)?;
+    let (_, broken) = RootCertStore::empty().add_parsable_certificates(certificates.iter().cloned());
+    if broken == 0 { Ok(certificates) } else { Err(BROKEN) }
+}
+
+pub(super) fn parse_certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, &'static str> {
+    let certificates = CertificateDer::pem_slice_iter(as_text(pem).as_bytes()).collect::<Result<Vec<_>, _>>();
+    Some(certificates.map_err(|_| BROKEN)?).filter(|it| !it.is_empty()).ok_or("holds no certificate in PEM form")
+}
+
+/// Windows saves text with a byte order mark, or as UTF-16.
+pub(super) fn as_text(file: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(file).0
+}
+
+/// The authorities of `--ca-file` and of the system, which hold for every connection.
+pub(super) struct Trust {
+    authorities: Vec<CertificateDer<'static>>,
+    system: Arc<OnceLock<Option<Arc<WebPkiServerVerifier>>>>,
+}
+
+impl Trust {
+    pub fn new(authorities: Vec<CertificateDer<'static>>) -> Self {
+        Self { authorities, system: Arc::default() }
+    }
+
+    pub fn client_config(&self, own: Option<&Certificates>) -> Result<ClientConfig, rustls::Error> {
+        crate::install_tls_provider();
+        let provider = CryptoProvider::get_default().ok_or(rustls::Error::General("no TLS provider".into()))?.clone();
+        let authorities = self.authorities.iter().chain(own.into_iter().flat_map(Certificates::authorities));
+        let private = verifier(authorities.cloned().collect(), &provider);
+        let verifier = Verifier { private, system: self.system.clone(), provider: provider.clone() };
+        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+        Ok(match own.and_then(Certificates::client) {
+            Some(client) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(client.clone()))),
+            None => builder.with_no_client_auth(),
+        })
+    }
 }
 
 fn verifier(roots: Vec<CertificateDer<'static>>, provider: &Arc<CryptoProvider>) -> Option<Arc<WebPkiServerVerifier>> {
@@ -55,9 +84,9 @@ fn verifier(roots: Vec<CertificateDer<'static>>, provider: &Arc<CryptoProvider>)
 /// The standard verification, against the private authorities and then the system's. The system's are read only when a
 /// certificate needs them: they cost memory, and a small machine may have none.
 #[derive(Debug)]
-struct Trust {
+struct Verifier {
     private: Option<Arc<WebPkiServerVerifier>>,
-    system: OnceLock<Option<Arc<WebPkiServerVerifier>>>,
+    system: Arc<OnceLock<Option<Arc<WebPkiServerVerifier>>>>,
     provider: Arc<CryptoProvider>,
 }
 
@@ -72,7 +101,7 @@ fn without_time(error: rustls::Error) -> rustls::Error {
     }
 }
 
-impl ServerCertVerifier for Trust {
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
         end_entity: &CertificateDer<'_>,
@@ -144,7 +173,7 @@ mod tests {
         crate::install_tls_provider();
         let provider = CryptoProvider::get_default().unwrap().clone();
         let private = verifier(vec![certificate.der().clone()], &provider);
-        let trust = Trust { private, system: OnceLock::from(None), provider };
+        let trust = Verifier { private, system: OnceLock::from(None).into(), provider };
         let refusal = |seconds| {
             let (name, now) =
                 ("reg.test".try_into().unwrap(), UnixTime::since_unix_epoch(Duration::from_secs(seconds)));

@@ -6,3 +6,4 @@ pub mod install;
 pub mod overlay;
 pub mod prometheus;
 pub mod repair;
+pub mod wire;

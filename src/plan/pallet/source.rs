@@ -75,7 +75,7 @@ impl Planner<'_> {
         let settings = &self.facts.settings;
         let reference: Reference = format!("{}@{}", stored.repository, stored.digest).parse()?;
         let selection = source::options(&stored.render, &settings.provider)?.selection;
-        let access = self.pass.references.past_access(&settings.home, stored.creds.as_ref())?;
+        let access = self.pass.references.past_access(&settings.home, stored)?;
         let query = Query { reference, access, selection };
         let pulled = self.state.sources.latest(&query);
         self.state.sources.ask()?;

@@ -7,13 +7,13 @@ use std::{
 
 use super::spec::or_home;
 use crate::{
-    api::{AccessSpec, NamespacedName, ParameterSource, Reason, SourceKind},
+    api::{AccessSpec, NamespacedName, ParameterSource, Reason, Recipe, SourceKind},
     pallet::Definition,
     plan::{
         Action, Outcome,
         pass::{Flow, caught, need, stop},
     },
-    registry::{Keys, Login},
+    registry::{Certificates, Keys, Login},
     render::{Mode, Origin, Supplied, is_respelling},
     secrets::Keyring,
     server::{ApiError, mark},
@@ -108,6 +108,13 @@ impl References {
             access.login = Login::from_docker_config(&scope, config)?;
             access.mark = mark(&(scope, config));
         }
+        if let Some(at) = &spec.cert_secret_ref {
+            let (name, secret) = self.secret(home, "certSecretRef", at)?;
+            let unreadable = |error| Outcome::new(Reason::InvalidReference, format!("spec.certSecretRef: {error}"));
+            let certificates = Certificates::from_secret(&name, &secret.entries).map_err(unreadable)?;
+            access.login = access.login.with_certificates(certificates);
+            access.mark = mark(&(access.mark, name, &secret.entries));
+        }
         if let Some(verify) = &spec.verify {
             let (name, secret) = self.secret(home, "verify.secretRef", &verify.secret_ref)?;
             let unreadable = |error| Outcome::new(Reason::InvalidReference, format!("Secret {name}: {error}"));
@@ -117,11 +124,16 @@ impl References {
         Ok(access)
     }
 
-    /// Access to what `creds` has pulled before, with or without the Secret.
-    pub fn past_access(&self, home: &str, creds: Option<&NamespacedName>) -> Flow<Access> {
-        Ok(caught(self.access(home, &AccessSpec { creds: creds.cloned(), verify: None }))?.unwrap_or_else(|_| {
-            let scope = creds.map(|it| format!("{}/{}", or_home(&it.namespace, home), it.name)).unwrap_or_default();
-            Access { login: Login::scope_only(&scope), keys: None, mark: mark(&scope) }
+    /// Access to what a stored revision has pulled, with or without its Secrets.
+    pub fn past_access(&self, home: &str, stored: &Recipe) -> Flow<Access> {
+        let spec =
+            AccessSpec { creds: stored.creds.clone(), cert_secret_ref: stored.cert_secret_ref.clone(), verify: None };
+        Ok(caught(self.access(home, &spec))?.unwrap_or_else(|_| {
+            let name = |it: &NamespacedName| format!("{}/{}", or_home(&it.namespace, home), it.name);
+            let creds = spec.creds.as_ref().filter(|creds| !creds.name.is_empty());
+            let login = Login::scope_only(&creds.map(name).unwrap_or_default());
+            let login = spec.cert_secret_ref.iter().fold(login, |login, it| login.with_certificates_scope(&name(it)));
+            Access { mark: mark(login.scope()), login, keys: None }
         }))
     }
 

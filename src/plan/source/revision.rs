@@ -40,6 +40,7 @@ pub fn recipe(spec: &PalletSpec, repository: &Repository, digest: Digest) -> Rec
         digest: digest.to_string(),
         edition: <_>::default(),
         creds: spec.access.creds.clone(),
+        cert_secret_ref: spec.access.cert_secret_ref.clone(),
         render: spec.render.clone(),
         parameters: spec.parameters.clone(),
         withheld: Vec::new(),

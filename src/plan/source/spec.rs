@@ -74,6 +74,7 @@ pub fn writer(spec: &PalletSpec, home: &str) -> Option<Arc<str>> {
 pub fn check_names(spec: &PalletSpec) -> Result<(), Outcome> {
     let named = [
         ("creds", spec.access.creds.as_ref().filter(|creds| !creds.name.is_empty())),
+        ("certSecretRef", spec.access.cert_secret_ref.as_ref()),
         ("verify.secretRef", spec.access.verify.as_ref().map(|verify| &verify.secret_ref)),
         ("decryption.secretRef", spec.render.key_secret()),
         ("serviceAccount", spec.service_account.as_ref()),

@@ -1,7 +1,9 @@
 //! Resolving, pulling and pushing against a real registry, and the rig that the other registry tests share.
 
 mod cache;
+mod certificates;
 mod environment;
+mod helpers;
 mod kubeconfig;
 mod link;
 mod login;
@@ -10,6 +12,7 @@ mod messages;
 mod push;
 mod recovery;
 mod signatures;
+mod wire;
 
 use std::{fmt::Debug, io::Read, sync::LazyLock};
 
@@ -182,7 +185,7 @@ async fn a_tag_moves_and_a_digest_needs_no_request() {
 
     let pinned = Reference { repository: rig.repository.clone(), version: Version::Digest(first.digest()) };
     assert_eq!(client.resolve(&pinned, &Login::anonymous()).await.unwrap().digest, first.digest());
-    assert_eq!(rig.proxy.take_requests().len(), 2);
+    assert_eq!(rig.proxy.take_requests().len(), 1 + 2, "a tag that has moved is asked for again, with every type");
 }
 
 #[tokio::test]

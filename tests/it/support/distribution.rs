@@ -3,9 +3,11 @@
 use std::{
     env,
     fs::{self, File},
+    net::TcpListener,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
-    sync::LazyLock,
+    sync::{Arc, LazyLock},
+    thread,
 };
 
 use base64::{
@@ -18,12 +20,14 @@ use p256::{
     pkcs8::DecodePrivateKey,
 };
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, PKCS_ECDSA_P256_SHA256};
+use rustls::{ServerConfig, ServerConnection, StreamOwned, crypto::CryptoProvider, pki_types::PrivatePkcs8KeyDer};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
     eventually_blocking,
-    proxy::{Proxy, Reply, Seen},
+    meter::Meter,
+    proxy::{Proxy, Reply, Seen, keep_answering},
 };
 
 pub const USERNAME: &str = "ann";
@@ -72,19 +76,44 @@ impl Distribution {
 
     /// TLS, and tokens. Anyone may read below `public/`.
     pub fn with_tokens() -> Self {
-        let folder = TempDir::new().unwrap();
-        let issuer = authority("tokens");
-        let key = SigningKey::from_pkcs8_der(&issuer.key().serialize_der()).unwrap();
-        let header = json!({"typ": "JWT", "alg": "ES256", "x5c": [BASE64_STANDARD.encode(issuer.der())]});
-        let server = Proxy::answering(move |request| issue_token(request, &header, &key));
-        let token = json!({
-            "realm": format!("http://{}/token", server.host()),
-            "service": SERVICE,
-            "issuer": SERVICE,
-            "rootcertbundle": write(&folder, "tokens.pem", issuer.pem()),
-        });
+        let (folder, issuer) = (TempDir::new().unwrap(), authority("tokens"));
+        let server = Proxy::answering(issuing(&issuer, 600));
+        let token = token_config(&folder, &issuer, format!("http://{}/token", server.host()));
         let config = json!({"http": tls(&folder), "auth": {"token": token}});
         Self::start(folder, config, Some(server))
+    }
+
+    /// TLS, open to all. With `http2` off, it stands for a registry behind an older proxy.
+    pub fn with_tls(http2: bool) -> Self {
+        let folder = TempDir::new().unwrap();
+        let mut http = tls(&folder);
+        http["http2"] = json!({"disabled": !http2});
+        Self::start(folder, json!({"http": http}), None)
+    }
+
+    /// As [`Self::with_tokens`], but the token server has TLS and keeps connections, behind the meter that is returned.
+    pub fn with_metered_tokens(seconds: i64) -> (Self, Meter) {
+        let (folder, issuer, key) = (TempDir::new().unwrap(), authority("tokens"), KeyPair::generate().unwrap());
+        let certificate = CertificateParams::new(["localhost".into()]).unwrap().signed_by(&key, &issuer).unwrap();
+        lumper::install_tls_provider();
+        let server = ServerConfig::builder_with_provider(CryptoProvider::get_default().unwrap().clone());
+        let server = server.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let server =
+            server.with_single_cert(vec![certificate.into()], PrivatePkcs8KeyDer::from(key.serialize_der()).into());
+        let (server, issue) = (Arc::new(server.unwrap()), Arc::new(issuing(&issuer, seconds)));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let meter = Meter::before(&listener.local_addr().unwrap().to_string());
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let (connection, issue) = (ServerConnection::new(server.clone()).unwrap(), issue.clone());
+                thread::spawn(move || keep_answering(StreamOwned::new(connection, client), &*issue));
+            }
+        });
+        // By name, since Flux refuses a token server at a private address.
+        let realm = format!("https://{}/token", meter.host().replace("127.0.0.1", "localhost"));
+        let config = json!({"http": tls(&folder), "auth": {"token": token_config(&folder, &issuer, realm)}});
+        write(&folder, "ca.pem", fs::read_to_string(folder.path().join("ca.pem")).unwrap() + &issuer.pem());
+        (Self::start(folder, config, None), meter)
     }
 
     fn start(folder: TempDir, mut config: Value, token_server: Option<Proxy>) -> Self {
@@ -156,7 +185,19 @@ fn tls(folder: &TempDir) -> Value {
     }})
 }
 
-fn issue_token(request: &Seen, header: &Value, key: &SigningKey) -> Reply {
+fn token_config(folder: &TempDir, issuer: &CertifiedIssuer<KeyPair>, realm: String) -> Value {
+    let bundle = write(folder, "tokens.pem", issuer.pem());
+    json!({"realm": realm, "service": SERVICE, "issuer": SERVICE, "rootcertbundle": bundle})
+}
+
+/// A token server whose tokens last this many seconds.
+fn issuing(issuer: &CertifiedIssuer<KeyPair>, seconds: i64) -> impl Fn(&Seen) -> Reply + Send + Sync + use<> {
+    let key = SigningKey::from_pkcs8_der(&issuer.key().serialize_der()).unwrap();
+    let header = json!({"typ": "JWT", "alg": "ES256", "x5c": [BASE64_STANDARD.encode(issuer.der())]});
+    move |request| issue_token(request, &header, &key, seconds)
+}
+
+fn issue_token(request: &Seen, header: &Value, key: &SigningKey, seconds: i64) -> Reply {
     let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("{USERNAME}:{PASSWORD}")));
     let offered = request.header("authorization").map(String::from).or_else(|| request.field("refresh_token"));
     if let Some(wrong) =
@@ -179,7 +220,7 @@ fn issue_token(request: &Seen, header: &Value, key: &SigningKey) -> Reply {
     let signed = [header, &claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
     let signature: Signature = key.sign(signed.as_bytes());
     let token = format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature.to_bytes()));
-    Reply::json(&json!({if request.method == "POST" { "access_token" } else { "token" }: token, "expires_in": 600}))
+    Reply::json(&json!({if request.method == "POST" { "access_token" } else { "token" }: token, "expires_in": seconds}))
 }
 
 /// The installed program, else a copy out of its package, which needs no root.

@@ -9,6 +9,7 @@ pub mod distribution;
 pub mod gadgets;
 pub mod kruise;
 pub mod manifests;
+pub mod meter;
 pub mod objects;
 mod programs;
 pub mod proxy;

@@ -156,6 +156,18 @@ impl Proxy {
     }
 }
 
+/// Serves one connection for as long as the client keeps it, which [`Proxy`] does not.
+pub fn keep_answering(stream: impl Read + Write, answer: impl Fn(&Seen) -> Reply) -> io::Result<()> {
+    let mut stream = BufReader::new(stream);
+    loop {
+        let Reply { status, body, .. } = answer(&Seen::read(&mut stream)?);
+        let head =
+            format!("HTTP/1.1 {status} -\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n", body.len());
+        stream.get_mut().write_all(&[head.as_bytes(), &body].concat())?;
+        stream.get_mut().flush()?;
+    }
+}
+
 impl Drop for Proxy {
     fn drop(&mut self) {
         self.0.state.lock().stopped = true;
