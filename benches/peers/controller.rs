@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     net::TcpListener,
+    path::Path,
     process::Command,
     time::{Duration, Instant},
 };
@@ -11,6 +12,7 @@ use lumper::{
     api::{Reason, names},
     sandbox::Process,
 };
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::{
@@ -23,7 +25,7 @@ use crate::{
 };
 
 pub const FLUX_PROGRAMS: [&str; 2] = ["source-controller", "kustomize-controller"];
-const RUN_LABEL: &str = "benchmark-run";
+pub const RUN_LABEL: &str = "benchmark-run";
 
 /// A new controller, which serves only the custom resources that are made for it.
 pub struct Controller {
@@ -59,6 +61,10 @@ pub struct Race {
 
 impl Controller {
     pub async fn start(stage: &Stage<'_>, contender: Contender) -> Result<Self> {
+        Self::start_with(stage, contender, &[]).await
+    }
+
+    pub async fn start_with(stage: &Stage<'_>, contender: Contender, variables: &[(&str, &Path)]) -> Result<Self> {
         let name = stage.name();
         let commands = if contender.is_flux() {
             stage.api.send(Call::apply(&object("v1", "Namespace", "", &name, json!({})))).await?;
@@ -75,9 +81,16 @@ impl Controller {
             vec![lumper]
         };
         let kubeconfig = stage.sandbox.kubeconfig_for(&name)?;
-        let spawn = |mut command: Command| stage.sandbox.spawn(&name, command.env("KUBECONFIG", &kubeconfig));
+        let spawn = |mut command: Command| {
+            stage.sandbox.spawn(&name, command.env("KUBECONFIG", &kubeconfig).envs(variables.iter().copied()))
+        };
         let processes = commands.into_iter().map(spawn).collect::<std::result::Result<_, _>>()?;
         Ok(Self { contender, name, processes })
+    }
+
+    pub fn signal(&self, signal: Signal) -> Result {
+        let mut ids = self.processes.iter().filter_map(|process| Pid::from_raw(process.id().cast_signed()));
+        Ok(ids.try_for_each(|id| kill_process(id, signal))?)
     }
 
     /// The custom resources for a pallet. The first names the tag, and the last becomes Ready.

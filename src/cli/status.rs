@@ -16,10 +16,12 @@ use super::{
 };
 use crate::{
     api::{
-        ConditionStatus, ConditionType, Custom, Edition, PalletSpec, Reason, Shipment, ShipmentSpec, Spec, Status,
-        UnpackedPallet,
+        ConditionStatus, ConditionType, Custom, Edition, PalletSpec, Reason, Shipment, Site, SiteSpec, Spec, Status,
+        UnpackedPallet, collection,
     },
+    cluster::{Client, Request, list},
     plan::{Class, shorten},
+    server::ApiError,
 };
 
 /// In place of a state that nobody keeps up.
@@ -149,10 +151,10 @@ impl Row {
     }
 
     fn cells(&self, now: Timestamp) -> [String; 7] {
-        let name = match (self.kind == ShipmentSpec::KIND, &self.shipment) {
-            (true, _) => format!("shipment/{}", self.name),
-            (false, Some(_)) => format!("  pallet/{}", self.name),
-            (false, None) => format!("pallet/{}", self.name),
+        let name = match (self.kind, &self.shipment) {
+            (PalletSpec::KIND, Some(_)) => format!("  pallet/{}", self.name),
+            (PalletSpec::KIND, None) => format!("pallet/{}", self.name),
+            (kind, _) => format!("{}/{}", kind.to_lowercase(), self.name),
         };
         let age = self.since.map(|since| match now.duration_since(since).as_secs().max(0) {
             seconds @ ..120 => format!("{seconds}s"),
@@ -196,6 +198,14 @@ fn rows(shipments: &[Shipment], pallets: &[UnpackedPallet], only: Option<&Named>
     rows
 }
 
+/// A cluster may lack their CRD, and a user the right to list them.
+async fn sites(client: &Client) -> Result<Vec<Site>, ApiError> {
+    match list::all(client, Request::get(collection::<SiteSpec>())).await {
+        Err(error) if error.is_unserved() || error.code() == Some(403) => Ok(Vec::new()),
+        listed => listed,
+    }
+}
+
 fn text(table: &mut Table, rows: &[Row]) -> String {
     let now = Timestamp::now();
     let heading =
@@ -220,7 +230,13 @@ pub async fn run(args: Args) -> Outcome {
     let (mut table, mut leadership) = (Table::for_screen(), Leadership::read(&cluster).await?);
     if !args.watch {
         let (shipments, pallets) = futures::try_join!(named::all(client), named::all(client))?;
-        let rows = rows(&shipments, &pallets, only.as_ref(), &leadership);
+        let mut rows = rows(&shipments, &pallets, only.as_ref(), &leadership);
+        if only.is_none() {
+            rows.splice(
+                ..0,
+                sites(client).await?.iter().map(|site| Row::new(site, false).unless(leadership.absence(site))),
+            );
+        }
         let passes = !args.check || (!rows.is_empty() && rows.iter().all(|row| row.ready));
         let code = if passes { ExitCode::SUCCESS } else { ExitCode::FAILURE };
         if rows.is_empty() && args.output == Format::Text {

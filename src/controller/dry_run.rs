@@ -191,7 +191,7 @@ impl Executor<'_> {
         match (self.stand_ins.iter().find(|(name, _)| repository.to_string().ends_with(&format!("/{name}"))), question)
         {
             (Some((_, packed)), Question::Resolve(_)) => {
-                return Ok(Answer::Resolved(Resolved { digest: packed.digest(), tag: None }));
+                return Ok(Answer::Resolved(Resolved::to(packed.digest())));
             }
             (Some((_, packed)), Question::Pull(..)) => {
                 let artifact = Arc::new(packed.artifact()?);
@@ -207,7 +207,7 @@ impl Executor<'_> {
         }
         let mut as_user = question.clone();
         let (Question::Resolve(Query { access, .. }) | Question::Pull(Query { access, .. }, _)) = &mut as_user;
-        access.login = Login::from_user();
+        access.login = access.login.as_user();
         Ok(match sources::answer(&self.config.registry, &as_user).await {
             Answer::Failed(it)
                 if matches!(it.reason, Reason::AccessDenied | Reason::ArtifactNotFound) && !self.creds.is_empty() =>

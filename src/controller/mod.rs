@@ -5,7 +5,7 @@
 
 pub mod dry_run;
 mod execute;
-mod site;
+pub mod site;
 mod sources;
 mod task;
 

@@ -92,7 +92,9 @@ pub fn judge(plan: &Plan, name: &str, member: &Member, heard: Heard, newest: Opt
     let is_later = wanted.as_ref().is_none_or(|wanted| report.time.as_millisecond() > wanted.promotion);
     let has_soaked = ring.is_some_and(|ring| ring.promotion.is_some() && report.healthy_for >= ring.soak.into());
     let (state, vote, cause) = match report.state {
-        _ if !is_current && report.refusal.is_some() && is_later => (State::Failed, Vote::Failed, report.refusal.clone()),
+        _ if !is_current && report.refusal.is_some() && is_later => {
+            (State::Failed, Vote::Failed, report.refusal.clone())
+        }
         _ if !is_current => {
             let behind = Cause::new("Behind", "it has yet to report on its part of the plan");
             (State::Updating, Vote::None, report.refusal.clone().or(Some(behind)))

@@ -5,7 +5,6 @@ use reqwest::Method;
 
 use super::{
     Error, ErrorKind, Login, Registry, Repository,
-    network::text_of,
     remote::{Access, Remote},
 };
 use crate::{api::Digest, pallet::MANIFEST_TYPE};
@@ -34,17 +33,10 @@ impl Documents {
             .await
     }
 
-    /// Whether one HEAD shows that the tag still names this digest.
-    pub async fn still_names(&self, tag: &str, digest: Digest) -> Result<bool, Error> {
-        self.registry
-            .ask_each(&self.repository, &self.login, |remote| async move {
-                let head = remote.manifest(tag).accepting(MANIFEST_TYPE).head();
-                let response = remote.send(&head).await?;
-                // A GET's refusal says more, and some servers answer no HEAD.
-                let named = text_of(&response, "docker-content-digest").filter(|_| response.status().is_success());
-                Ok(named == Some(&digest.to_string()))
-            })
-            .await
+    /// What a tag names now, by one HEAD where that is enough.
+    pub async fn resolve(&self, tag: &str, limit: u64) -> Result<Digest, Error> {
+        let resolve = |remote| async move { Remote::resolve_tag(&remote, tag, limit).await };
+        self.registry.ask_each(&self.repository, &self.login, resolve).await
     }
 
     /// Each is verified, and is of at most `limit` bytes.

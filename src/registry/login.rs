@@ -11,12 +11,12 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use parking_lot::Mutex;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Error, ErrorKind, Repository,
+    Certificates, Error, ErrorKind, Repository,
     error::quoted,
     reference::{DOCKER_HUB, canonical_host},
 };
@@ -24,10 +24,19 @@ use crate::api::Digest;
 
 /// Long enough for a person to unlock a keychain.
 const HELPER_DEADLINE: Duration = Duration::from_secs(120);
+/// The name that Docker gives to the holder of an identity token.
+pub(super) const TOKEN_USER: &str = "<token>";
 
 /// Credentials, and the scope under which the cache files what they pulled.
 #[derive(Clone)]
-pub struct Login(Arc<Inner>);
+pub struct Login(Arc<Inner>, Option<Arc<Tls>>);
+
+/// A client certificate gives access as a password does, so its Secret is part of the scope.
+struct Tls {
+    scope: String,
+    identity: Digest,
+    certificates: Option<Certificates>,
+}
 
 struct Inner {
     scope: String,
@@ -49,9 +58,27 @@ pub(super) enum Credential {
         password: SecretString,
     },
     /// An OAuth refresh token, to be exchanged at the token server.
-    IdentityToken(SecretString),
+    IdentityToken {
+        token: SecretString,
+        /// For a token server that exchanges none.
+        otherwise: Box<Self>,
+    },
     /// A bearer token, to be sent as it is.
     RegistryToken(SecretString),
+}
+
+impl Credential {
+    /// With no password beside it, the token stands in for one.
+    pub fn identity(token: String, beside: Option<Self>) -> Self {
+        let otherwise = match beside {
+            Some(Self::Password { username, password }) if password.expose_secret().is_empty() => {
+                Self::Password { username, password: token.as_str().into() }
+            }
+            Some(password) => password,
+            None => Self::Password { username: TOKEN_USER.into(), password: token.as_str().into() },
+        };
+        Self::IdentityToken { token: token.into(), otherwise: Box::new(otherwise) }
+    }
 }
 
 /// The credential, or why there is none. Having none is no error: the repository may be public.
@@ -91,22 +118,55 @@ impl Login {
 
     fn new(scope: &str, config: &[u8], store: Store) -> Self {
         let identity = Digest::of(&[scope.as_bytes(), b"\n", config].concat());
-        Self(Arc::new(Inner { scope: scope.to_owned(), identity, store }))
+        Self(Arc::new(Inner { scope: scope.to_owned(), identity, store }), None)
+    }
+
+    pub fn with_certificates(self, certificates: Certificates) -> Self {
+        let secret = certificates.secret().to_owned();
+        self.with_tls(&secret, Some(certificates))
+    }
+
+    /// Reads from the cache what was pulled with the certificates of this Secret, without the Secret.
+    pub fn with_certificates_scope(self, secret: &str) -> Self {
+        self.with_tls(secret, None)
+    }
+
+    fn with_tls(self, secret: &str, certificates: Option<Certificates>) -> Self {
+        let scope = format!("{}\n{secret}", self.0.scope);
+        let content = certificates.as_ref().map(|it| it.identity().hex()).unwrap_or_default();
+        let identity = Digest::of(format!("{}{scope}{content}", self.0.identity).as_bytes());
+        Self(self.0, Some(Arc::new(Tls { scope, identity, certificates })))
+    }
+
+    /// The user's own credentials, with the same certificates.
+    pub fn as_user(&self) -> Self {
+        match self.certificates() {
+            Some(certificates) => Self::from_user().with_certificates(certificates.clone()),
+            None => Self::from_user(),
+        }
+    }
+
+    pub(super) fn certificates(&self) -> Option<&Certificates> {
+        self.1.as_ref()?.certificates.as_ref()
+    }
+
+    pub(super) fn is_anonymous(&self) -> bool {
+        matches!(self.0.store, Store::Anonymous)
     }
 
     pub fn scope(&self) -> &str {
-        &self.0.scope
+        self.1.as_ref().map_or(&self.0.scope, |tls| &tls.scope)
     }
 
     pub(super) fn identity(&self) -> Digest {
-        self.0.identity
+        self.1.as_ref().map_or(self.0.identity, |tls| tls.identity)
     }
 
     pub(super) async fn credential(&self, repository: &Repository) -> Lookup {
         match &self.0.store {
             Store::Anonymous => Err("no credentials were given".to_owned()),
             Store::Secret(entries) => find(entries, repository)
-                .unwrap_or_else(|| Err(format!("Secret {} has no entry for {}", self.scope(), repository.host()))),
+                .unwrap_or_else(|| Err(format!("Secret {} has no entry for {}", self.0.scope, repository.host()))),
             Store::User(known) => {
                 if let Some(lookup) = known.lock().get(repository) {
                     return lookup.clone();
@@ -128,7 +188,7 @@ impl Login {
         let whose = match (self.credential(repository).await, &self.0.store) {
             (Err(reason), _) => reason,
             (Ok(_), Store::User(_)) => "Docker's credentials were refused".to_owned(),
-            (Ok(_), _) => format!("the credentials of Secret {} were refused", self.scope()),
+            (Ok(_), _) => format!("the credentials of Secret {} were refused", self.0.scope),
         };
         let remedy = match &self.0.store {
             Store::Anonymous => "set `creds` to a Secret of type kubernetes.io/dockerconfigjson".to_owned(),
@@ -157,7 +217,7 @@ fn ask_docker(repository: &Repository) -> Lookup {
     let server = if repository.host() == DOCKER_HUB { "https://index.docker.io/v1/" } else { repository.host() };
     let unanswered = match docker_credential::get_credential_from_reader(json.as_slice(), server) {
         Ok(DockerCredential::IdentityToken(token)) if !token.is_empty() => {
-            return Ok(Credential::IdentityToken(token.into()));
+            return Ok(Credential::identity(token, None));
         }
         Ok(DockerCredential::UsernamePassword(username, password)) if !password.is_empty() => {
             return Ok(Credential::Password { username, password: password.into() });
@@ -234,7 +294,9 @@ impl Fields {
             return Some(Ok(Credential::RegistryToken(token.into())));
         }
         if let Some(token) = given(self.identitytoken) {
-            return Some(Ok(Credential::IdentityToken(token.into())));
+            let password = self.password.unwrap_or_default().into();
+            let named = given(self.username).map(|username| Credential::Password { username, password });
+            return Some(Ok(Credential::identity(token, self.auth.as_deref().and_then(decode_auth).or(named))));
         }
         if let Some(auth) = given(self.auth) {
             return Some(decode_auth(&auth).ok_or("`auth` is not the base64 of `username:password`"));
@@ -263,7 +325,6 @@ fn find(entries: &[Entry], repository: &Repository) -> Option<Lookup> {
 
 #[cfg(test)]
 mod tests {
-    use secrecy::ExposeSecret;
     use serde_json::json;
 
     use super::*;
@@ -272,7 +333,7 @@ mod tests {
         let entries = parse_config(config.to_string().as_bytes()).unwrap();
         Some(match find(&entries, &repository.parse().unwrap())? {
             Ok(Credential::Password { username, password }) => format!("{username} {}", password.expose_secret()),
-            Ok(Credential::IdentityToken(token)) => format!("identity {}", token.expose_secret()),
+            Ok(Credential::IdentityToken { token, .. }) => format!("identity {}", token.expose_secret()),
             Ok(Credential::RegistryToken(token)) => format!("bearer {}", token.expose_secret()),
             Err(reason) => reason,
         })

@@ -6,31 +6,38 @@
 
 mod auth;
 mod cache;
+mod certificates;
 mod documents;
 mod download;
 mod error;
 mod fetch;
+mod helper;
 mod host;
 mod index;
 mod login;
 mod network;
 mod options;
 mod partial;
+mod pools;
 mod push;
 mod range;
 mod reference;
+mod refusal;
 mod remote;
 mod resolve;
 mod signature;
+mod traffic;
 mod trust;
 mod verify;
 
 use std::{collections::HashMap, sync::Arc};
 
 pub use cache::{Audit, Cache};
+pub use certificates::Certificates;
 pub use documents::Documents;
 pub use error::{Error, ErrorKind};
 pub use fetch::Wanted;
+pub use helper::Helper;
 pub use index::INDEX_TYPE;
 pub use login::Login;
 pub use options::{Mirror, Options};
@@ -39,11 +46,12 @@ pub use range::Range;
 pub use reference::{Reference, Repository, Tag, Version};
 pub use resolve::Resolved;
 pub use signature::Keys;
+pub use traffic::TRAFFIC;
 
 use self::{
     host::Host,
     network::Network,
-    remote::{Access, Remote},
+    remote::{Access, Remote, not_a_registry},
 };
 use crate::pallet::Limits;
 
@@ -82,16 +90,25 @@ impl Registry {
         login: &'a Login,
         ask: impl Fn(Remote<'a>) -> F,
     ) -> Result<T, Error> {
+        let ask = |repository: Repository| async {
+            let remote = self.remote(repository, login, Access::Pull);
+            match ask(remote.clone()).await {
+                Err(error) if error.kind() == ErrorKind::Corrupt && Box::pin(remote.is_portal()).await => {
+                    Err(not_a_registry(&remote.repository.to_string()))
+                }
+                answer => answer,
+            }
+        };
         let mut failures = Vec::new();
         for mirror in self.0.network.options.mirrors_of(origin) {
-            match ask(self.remote(mirror, login, Access::Pull)).await {
+            match ask(mirror).await {
                 // These would be the same from any source.
                 Err(error) if matches!(error.kind(), ErrorKind::Cache | ErrorKind::Invalid) => return Err(error),
                 Err(error) => failures.push(error),
                 Ok(answer) => return Ok(answer),
             }
         }
-        let answer = ask(self.remote(origin.clone(), login, Access::Pull)).await;
+        let answer = ask(origin.clone()).await;
         answer.map_err(|error| failures.iter().fold(error, Error::after_mirror))
     }
 }

@@ -4,27 +4,28 @@ use std::{sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use reqwest::{Method, Request, Response, StatusCode, Url, header};
-use serde_json::Value;
 
+pub(super) use super::refusal::not_a_registry;
 use super::{
     Error, ErrorKind, Login, Repository,
     auth::{Challenge, Proof},
-    error::quoted,
     host::{Host, Server},
     index::INDEX_TYPE,
     network::{Broken, Network, is_loopback},
+    pools::Purpose,
     reference::DOCKER_HUB,
+    refusal::is_page,
 };
 use crate::{api::Digest, pallet::MANIFEST_TYPE};
 
-const MAX_ERROR_BODY: u64 = 16 << 10;
-const MANIFEST_TYPES: [&str; 4] = [
+pub(super) const MANIFEST_TYPES: [&str; 4] = [
     MANIFEST_TYPE,
     "application/vnd.docker.distribution.manifest.v2+json",
     INDEX_TYPE,
     "application/vnd.docker.distribution.manifest.list.v2+json",
 ];
 
+#[derive(Clone)]
 pub(super) struct Remote<'a> {
     pub network: &'a Network,
     pub host: Arc<Host>,
@@ -40,12 +41,15 @@ pub(super) enum Access {
 }
 
 /// A request, before it has a scheme and credentials.
+#[derive(Clone)]
 pub(super) struct Call {
     method: Method,
     /// Relative to `/v2/<repository>/`; for an upload, the URL that the registry named.
     path: String,
     accept: Option<String>,
     range: Option<String>,
+    /// The digest that need not be told again.
+    known: Option<Digest>,
     /// With its media type.
     body: Option<(&'static str, Bytes)>,
     /// How errors name it.
@@ -66,6 +70,10 @@ impl Call {
         Self { method, accept: None, ..self }
     }
 
+    pub fn unless(self, known: Option<Digest>) -> Self {
+        Self { known, ..self }
+    }
+
     pub fn sending(self, method: Method, media_type: &'static str, body: Bytes) -> Self {
         Self { method, body: Some((media_type, body)), accept: None, ..self }
     }
@@ -81,12 +89,31 @@ pub(super) fn is_passing(status: StatusCode) -> bool {
     status.is_server_error() || [StatusCode::TOO_MANY_REQUESTS, StatusCode::REQUEST_TIMEOUT].contains(&status)
 }
 
+/// Whether a request is one that rounds make again and again. A tag is read with a GET where a HEAD does not tell its
+/// digest, and a site writes its report to one and deletes the last.
+fn is_poll(server: Server, request: &Request) -> bool {
+    let mut parts = request.url().path().rsplit('/');
+    match (parts.next(), parts.next()) {
+        (Some(version), Some("manifests")) => !version.contains(':') || request.method() == Method::DELETE,
+        (Some("list"), Some("tags")) => true,
+        _ => server == Server::Tokens,
+    }
+}
+
 impl Remote<'_> {
     /// `version` is a tag or a digest.
     pub fn manifest(&self, version: &str) -> Call {
         let place = format!("{}{}{version}", self.repository, if version.contains(':') { '@' } else { ':' });
         let accept = Some(MANIFEST_TYPES.join(", "));
-        Call { method: Method::GET, path: format!("manifests/{version}"), accept, range: None, body: None, place }
+        Call {
+            method: Method::GET,
+            path: format!("manifests/{version}"),
+            accept,
+            range: None,
+            known: None,
+            body: None,
+            place,
+        }
     }
 
     pub fn blob(&self, digest: &Digest) -> Call {
@@ -95,7 +122,7 @@ impl Remote<'_> {
 
     pub fn get(&self, path: &str, what: &str) -> Call {
         let place = format!("{}, {what}", self.repository);
-        Call { method: Method::GET, path: path.to_owned(), accept: None, range: None, body: None, place }
+        Call { method: Method::GET, path: path.to_owned(), accept: None, range: None, known: None, body: None, place }
     }
 
     /// The host as it is dialled.
@@ -120,28 +147,57 @@ impl Remote<'_> {
         let queued = Instant::now();
         let _turn = self.host.requests.acquire().await;
         self.host.admit(queued, &self.repository)?;
-        let proof = self.proof(&call.place).await?;
-        let response = self.send_as(call, proof.as_ref()).await?;
-        // Only the registry itself may ask for credentials, not a server that it redirected to.
-        let is_challenge = response.status() == StatusCode::UNAUTHORIZED
-            && response.url().origin() == self.url("", &call.place)?.origin();
-        match Challenge::of(&response).filter(|_| is_challenge) {
-            // A second try with one password would only bring a lock-out nearer.
-            Some(Challenge::Basic) if proof.is_some() => Ok(response),
-            Some(challenge) => match self.answer(&challenge, &call.place).await? {
-                Some(proof) => self.send_as(call, Some(&proof)).await,
-                None => Ok(response),
-            },
+        let response = self.send_logged_in(call).await?;
+        match self.challenger(&response) {
+            Some(other) => {
+                let call = Call { path: response.url().to_string(), ..call.clone() };
+                self.network.discard(response).await;
+                Box::pin(other.send_logged_in(&call)).await
+            }
             None => Ok(response),
         }
     }
 
+    /// The other registry that a redirect has led to, if it asks for a login. It gets the credentials that are for it.
+    fn challenger(&self, response: &Response) -> Option<Self> {
+        Challenge::of(response).filter(|_| !self.is_at(response.url()))?;
+        let repository = Repository::new(response.url().authority(), self.repository.path()).ok()?;
+        Some(Self { repository, host: self.host.clone(), ..*self }).filter(|other| other.is_at(response.url()))
+    }
+
+    fn is_at(&self, url: &Url) -> bool {
+        self.url("", "").is_ok_and(|own| own.origin() == url.origin())
+    }
+
+    async fn send_logged_in(&self, call: &Call) -> Result<Response, Error> {
+        let proof = self.proof(&call.place).await?;
+        let response = self.send_as(call, proof.as_ref()).await?;
+        let is_refused = [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&response.status());
+        let challenge = match (Challenge::of(&response), proof) {
+            _ if !is_refused || !self.is_at(response.url()) => None,
+            // A second try with one password would only bring a lock-out nearer.
+            (Some(Challenge::Basic), Some(Proof::Password { .. })) => None,
+            // Harbor asks for a password when it refuses a token.
+            (Some(Challenge::Basic), Some(Proof::Token(_))) => self.last_challenge(),
+            // A registry that anyone may read can refuse a stranger without ever asking who it is.
+            (None, None) if !is_page(&response) => Some(Challenge::Basic),
+            (challenge, _) => challenge,
+        };
+        let Some(challenge) = challenge else { return Ok(response) };
+        let Some(proof) = self.answer(&challenge, &call.place).await? else { return Ok(response) };
+        self.network.discard(response).await;
+        self.send_as(call, Some(&proof)).await
+    }
+
     async fn send_as(&self, call: &Call, proof: Option<&Proof>) -> Result<Response, Error> {
         let url = self.url(&call.path, &call.place)?;
-        let is_for_registry = url.origin() == self.url("", &call.place)?.origin();
+        let is_for_registry = self.is_at(&url);
         let mut request = self.network.client.request(call.method.clone(), url);
         if let Some(accept) = &call.accept {
             request = request.header(header::ACCEPT, accept);
+        }
+        if let Some(known) = call.known {
+            request = request.header(header::IF_NONE_MATCH, format!("\"{known}\""));
         }
         if let Some(range) = &call.range {
             request = request.header(header::RANGE, range);
@@ -155,7 +211,7 @@ impl Remote<'_> {
             request = proof.sign(request);
         }
         let Ok(request) = request.build() else {
-            return Err(self.login.denied(&self.repository, &call.place, "the token cannot be sent in a header").await);
+            return Err(self.denied(&call.place, "the token cannot be sent in a header").await);
         };
         let host = self.repository.host();
         if is_for_registry && is_loopback(host) && !self.network.is_listed_as_plain(host) {
@@ -176,7 +232,8 @@ impl Remote<'_> {
         if is_refused
             && let Some(mut request) = for_tls
             && request.url_mut().set_scheme("https").is_ok()
-            && let second @ (Ok(_) | Err(Broken::Certificate(_))) = self.execute(Server::Registry, request).await
+            && let second @ (Ok(_) | Err(Broken::Certificate(_) | Broken::Unwelcome)) =
+                self.execute(Server::Registry, request).await
         {
             self.host.state.lock().speaks_tls = true;
             return second;
@@ -190,7 +247,8 @@ impl Remote<'_> {
     }
 
     pub async fn execute(&self, server: Server, request: Request) -> Result<Response, Broken> {
-        let outcome = self.network.execute(request).await;
+        let purpose = if is_poll(server, &request) { Purpose::Poll } else { Purpose::Transfer };
+        let outcome = self.network.execute(request, purpose, self.login.certificates()).await;
         match &outcome {
             Ok(response) => self.host.heard(server, response),
             Err(Broken::Silent) => self.host.state.lock().fell_silent = Some((Instant::now(), server)),
@@ -201,48 +259,6 @@ impl Remote<'_> {
 
     pub fn failure(&self, broken: Broken, place: &str) -> Error {
         Server::Registry.failure(broken, &self.repository, place)
-    }
-
-    /// Turns any answer but a success into its error.
-    pub async fn accept(&self, call: &Call, response: Response) -> Result<Response, Error> {
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-        if status.is_client_error() {
-            self.renew_grant_soon();
-        }
-        let body = self.network.read_body(response, MAX_ERROR_BODY).await.ok().flatten().unwrap_or_default();
-        Err(self.refusal(&call.place, status, &body).await.with_status(status))
-    }
-
-    async fn refusal(&self, place: &str, status: StatusCode, body: &[u8]) -> Error {
-        let envelope: Value = serde_json::from_slice(body).unwrap_or_default();
-        // What a registry says of an outage often holds a request's id, a port or a countdown.
-        let is_worth_quoting = !is_passing(status) || self.access == Access::Push;
-        let answer = match envelope["errors"][0]["message"].as_str().filter(|it| is_worth_quoting && !it.is_empty()) {
-            Some(words) => format!("{status}, {}", quoted(&self.redact(words))),
-            None => status.to_string(),
-        };
-        let error = |kind, help| Error::new(kind, place, format!("the registry answered {answer}"), help);
-        match status {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                self.login.denied(&self.repository, place, &answer).await
-            }
-            StatusCode::NOT_FOUND | StatusCode::GONE => {
-                error(ErrorKind::NotFound, "check the repository's name and the tag or digest, and that it was pushed")
-            }
-            StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
-                error(ErrorKind::Unavailable, "give the proxy's variable a user and password")
-            }
-            _ if is_passing(status) => {
-                self.host.pause(&self.repository).unwrap_or_else(|| error(ErrorKind::Unavailable, "try again later"))
-            }
-            _ if self.access == Access::Push => {
-                error(ErrorKind::Invalid, "check that the registry takes OCI artifacts, and that the tag may be moved")
-            }
-            _ => error(ErrorKind::Unavailable, "check that this host is an OCI registry"),
-        }
     }
 
     /// The body of a successful answer, of at most `limit` bytes.
@@ -279,10 +295,4 @@ impl Remote<'_> {
 pub(super) fn corrupt(place: &str, cause: &str) -> Error {
     let help = "push the artifact again, and check any proxy or mirror on the way";
     Error::new(ErrorKind::Corrupt, place, cause, help)
-}
-
-/// The error for a success that is not what a registry sends: most often the page of a captive portal.
-pub(super) fn not_a_registry(place: &str) -> Error {
-    let help = "check that this host is an OCI registry, and that no portal or proxy answers in its place";
-    Error::new(ErrorKind::Unavailable, place, "the answer is not a registry's", help)
 }

@@ -158,7 +158,8 @@ pub fn causes(rows: &[Row]) -> Vec<String> {
     let mut groups = BTreeMap::<_, (&Cause, Vec<_>)>::new();
     for row in rows {
         let is_routine = |cause: &&Cause| {
-            row.state == State::Updating && Reason::parse(&cause.reason).is_none_or(|it| Class::of(it) == Class::Waiting)
+            row.state == State::Updating
+                && Reason::parse(&cause.reason).is_none_or(|it| Class::of(it) == Class::Waiting)
         };
         let pallets = Some(&row.failures[..]).filter(|failures| row.state == State::Failed && !failures.is_empty());
         for cause in pallets.unwrap_or(row.cause.as_slice()).iter().filter(|cause| !is_routine(cause)) {

@@ -33,7 +33,9 @@ impl PlanReader {
             ErrorKind::Corrupt => Outcome::new(Reason::InvalidArtifact, format!("{what} does not match its digest")),
             _ => error.into(),
         };
-        if self.manifest.is_empty() || !plans.still_names(PLAN_TAG, Digest::of(&self.manifest)).await? {
+        if plans.resolve(PLAN_TAG, LARGEST_PLAN).await.map_err(|error| about("it", error))?
+            != Digest::of(&self.manifest)
+        {
             self.manifest = plans.read(PLAN_TAG, LARGEST_PLAN).await.map_err(|error| about("it", error))?;
         }
         let result = loop {

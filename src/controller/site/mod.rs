@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::oneshot;
 
-use self::link::{PlanReader, ReportWriter};
+pub use self::link::{PlanReader, ReportWriter};
 use super::{Context, task::now};
 use crate::{
     api::{AccessSpec, Digest, Reason, Shipment, ShipmentSpec, Site, SiteSpec, SourceKind, Spec, collection, names},
@@ -32,7 +32,7 @@ use crate::{
 const UNTIL_DEFINED: Duration = Duration::from_secs(60);
 const STATUS_RETRY: Duration = Duration::from_secs(2);
 
-pub struct Sites {
+pub(super) struct Sites {
     context: Arc<Context>,
     tasks: Mutex<PerObject<SiteTask>>,
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use lumper::{
-    api::{ConditionType, Reason},
+    api::{ConditionType, Digest, Reason},
     fleet::PrivateKey,
 };
 use serde_json::{Value, json};
@@ -20,7 +20,7 @@ async fn a_plan_that_is_not_this_sites_changes_nothing_and_shows_in_its_status()
     let (hq, older) = (&fleet.hq, fleet.hq.plan_manifest().await);
     hq.promote("all", "v2");
     fleet.runs("v2").await;
-    let (good, generation) = (hq.plan_manifest().await, fleet.shipment().await.generation());
+    let generation = fleet.shipment().await.generation();
 
     // Each would take the site back to v1.
     let (key, mut bad) = (key_at(&hq.path("signing.key")), hq.plan().await.successor(jiff::Timestamp::now()));
@@ -32,13 +32,18 @@ async fn a_plan_that_is_not_this_sites_changes_nothing_and_shows_in_its_status()
     without.members.clear();
     hq.documents("plan").write_blobs(without.seal(&key).parts.iter().map(|(_, part)| part).collect()).await.unwrap();
     partless.members.values_mut().for_each(|member| member.hold = true);
-    let serve = |manifest: Vec<u8>| Fault::Reply(Reply::status(200).holding(manifest));
+    let mut cut = unsigned.clone();
+    let payload = &mut cut["annotations"]["warehouse.edge.ncr.com/payload"];
+    *payload = payload.as_str().unwrap()[..200].into();
+    let serve = |manifest: Vec<u8>| {
+        Fault::Reply(Reply::status(200).with("docker-content-digest", Digest::of(&manifest)).holding(manifest))
+    };
     for (fault, reason) in [
         (serve(unsigned.to_string().into()), Reason::VerificationFailed),
         (serve(older), Reason::PlanOutdated),
         (serve(bad.seal(&PrivateKey::generate().0).manifest), Reason::VerificationFailed),
         (serve(foreign.seal(&key).manifest), Reason::WrongFleet),
-        (serve(bad.seal(&key).manifest[..good.len() / 2].into()), Reason::InvalidArtifact),
+        (serve(cut.to_string().into()), Reason::InvalidArtifact),
         (serve(without.seal(&key).manifest), Reason::SiteNotListed),
         (serve(partless.seal(&key).manifest), Reason::ArtifactNotFound),
         (serve(vec![b' '; 1 << 20]), Reason::ArtifactTooLarge),
@@ -47,12 +52,13 @@ async fn a_plan_that_is_not_this_sites_changes_nothing_and_shows_in_its_status()
         fleet.proxy.fail("/plan/manifests/latest", fault);
         assert!(fleet.says(ConditionType::Ready, reason).await.message.contains("changes nothing here"));
     }
-    fleet.proxy.go_down();
-    fleet.says(ConditionType::SourceAvailable, Reason::RegistryUnavailable).await;
-    fleet.runs("v2").await;
-
-    fleet.proxy.heal();
-    fleet.says(ConditionType::SourceAvailable, Reason::Resolved).await;
+    for outage in [Fault::Drop, Fault::Reply(Reply::status(200).saying("<html>Log in</html>"))] {
+        fleet.proxy.fail("", outage);
+        fleet.says(ConditionType::SourceAvailable, Reason::RegistryUnavailable).await;
+        fleet.runs("v2").await;
+        fleet.proxy.heal();
+        fleet.says(ConditionType::SourceAvailable, Reason::Resolved).await;
+    }
     assert_eq!(fleet.shipment().await.generation(), generation);
 }
 
@@ -89,6 +95,7 @@ async fn deleting_the_site_changes_nothing_and_a_new_one_refuses_an_older_plan_t
 #[tokio::test]
 async fn the_shipment_is_kept_with_no_registry_and_only_if_it_is_the_sites_own() {
     let fleet = Real::new("").await;
+    fleet.shop.run("status").exits(0).says(&format!("site/{}", fleet.name()));
     for line in ["delete shipment/@shop@ --yes", "ship @repo@/store:v1 --name @shop@"] {
         fleet.shop.run(line).exits(1).says("is kept by the Site");
     }
