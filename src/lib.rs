@@ -52,6 +52,8 @@ pub mod server;
 #[doc(hidden)]
 pub mod plan;
 
+mod bundle;
+
 #[doc(hidden)]
 pub mod tasks;
 

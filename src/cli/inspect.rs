@@ -70,6 +70,8 @@ pub async fn run(args: Args) -> Outcome {
             *default = "[redacted]".into();
         }
     }
+    // They are among the images that were found.
+    definition.iter_mut().for_each(|definition| definition.images.clear());
     let (digest, provenance) = (artifact.digest(), artifact.provenance().clone());
     let report = Report { digest, definition, provenance, layers: layers.collect(), images: findings.images };
     match args.output {

@@ -92,6 +92,15 @@ pub fn run(args: &Args) -> Outcome {
         let stopped = |problem| Findings { errors: vec![problem], is_incomplete: true, ..Findings::default() };
         let mut findings = checked.unwrap_or_else(stopped);
         unchecked.append(&mut findings.unchecked);
+        // No warning, since only a site with no link needs the list.
+        for problem in std::mem::take(&mut findings.unlisted).into_values() {
+            if unit.only.as_ref().zip(problem.place.as_ref()).is_none_or(|(only, place)| unit.is_within(place, only)) {
+                output::note(format_args!(
+                    "note: {}",
+                    Problem { place: unit.locate(problem.place.clone()), ..problem }
+                ));
+            }
+        }
         for finding in unit.problems(findings) {
             if !found.contains(&finding) {
                 found.push(finding);

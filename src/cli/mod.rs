@@ -1,6 +1,7 @@
 //! The command line: one file per command, each with its `Args` and a `run`.
 
 mod amend;
+mod bundle;
 mod cache_event;
 mod check;
 mod confirm;
@@ -92,6 +93,9 @@ enum Command {
     Resume(steer::Followed),
     /// Show what deleting a Shipment or pallet would take with it, ask, and delete it
     Delete(delete::Args),
+    /// Carry a release to a site with no link
+    #[command(subcommand)]
+    Bundle(bundle::Command),
     /// Carry another tool's repository over
     #[command(subcommand)]
     Migrate(migrate::Command),
@@ -131,6 +135,7 @@ impl Command {
             Self::Suspend(args) => steer::suspend(args).await,
             Self::Resume(args) => steer::resume(args).await,
             Self::Delete(args) => delete::run(args).await,
+            Self::Bundle(command) => bundle::run(command).await,
             Self::Migrate(command) => migrate::run(command),
             Self::Image(command) => image::run(command).await,
             Self::Install(args) => install::run(args).await,

@@ -35,6 +35,9 @@ pub struct Definition {
     /// The folders of the kustomize components that a site may ask for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub components: Vec<String>,
+    /// The images that it needs besides those of its containers. They may hold placeholders.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
 }
 
 impl Definition {

@@ -52,6 +52,7 @@ impl File<'_> {
             "healthRules",
             "charts",
             "components",
+            "images",
         ];
         self.check_keys(root, "the definition", &keys)?;
         let providers =
@@ -71,6 +72,7 @@ impl File<'_> {
             placeholders: self.placeholders(root)?,
             health_rules: self.health_rules(root)?,
             components: self.components(root)?,
+            images: self.images(root)?,
         };
         let mut seen = BTreeSet::from([&definition.name]);
         match definition.depends_on.iter().find(|dependency| !seen.insert(&dependency.name)) {
@@ -155,6 +157,13 @@ impl File<'_> {
         };
         let paths = self.list(root, "components")?.iter().map(|node| self.valid(node, "a component", is_inner, FORM));
         paths.map(|path| Ok(clean("", &path?).unwrap_or_default())).collect()
+    }
+
+    fn images(&self, root: &Node) -> Result<Vec<String>, Problem> {
+        const FORM: &str = "its name as a container has it, as in quay.io/team/agent:1.2";
+        let is_image =
+            |name: &str| !name.is_empty() && !name.contains("://") && name.bytes().all(|it| it.is_ascii_graphic());
+        self.list(root, "images")?.iter().map(|node| self.valid(node, "an image", is_image, FORM)).collect()
     }
 
     fn health_rules(&self, root: &Node) -> Result<Vec<HealthRule>, Problem> {
@@ -285,6 +294,8 @@ mod tests {
             ("name: other", "repeated"),
             ("components: [../tls]", "within the pallet's"),
             ("components: [runtime/]", "other than a layer's own"),
+            ("images: [{name: nginx, newTag: v1}]", "as a container has it"),
+            ("images: [oci://a.test/web]", "as a container has it"),
             ("placeholders: all", "`declared` or `plain`"),
             ("placeholders: plain\nparameters: {a: {}}", "declares no `parameters`"),
             ("healthRule: []", "did you mean `healthRules`?"),

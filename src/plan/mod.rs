@@ -41,7 +41,7 @@ pub use need::{Need, Wanted, has_job_record, job_record, manager, need, standing
 pub use order::{Rank, Step, goes_early, is_webhook, may_hold_data};
 pub use outcome::{Class, Outcome, count, shorten};
 pub use pass::Now;
-pub use shipment::ChildWrite;
+pub use shipment::{ChildWrite, Found, Member, Snag, explain, members};
 pub use source::{Access, Answer, Data, Pulled, Query, Question, Referent, RenderFailure, Revision, Timing};
 
 /// All that is remembered of one UnpackedPallet or Shipment. It can be rebuilt from the status and the cache.

@@ -6,6 +6,7 @@
 
 mod auth;
 mod cache;
+mod copy;
 mod download;
 mod error;
 mod fetch;
@@ -27,6 +28,7 @@ mod verify;
 use std::{collections::HashMap, sync::Arc};
 
 pub use cache::{Audit, Cache};
+pub use copy::{Store, Upload};
 pub use error::{Error, ErrorKind};
 pub use fetch::Wanted;
 pub use index::INDEX_TYPE;

@@ -119,7 +119,7 @@ impl Network {
 
     /// How long the head of the answer may take.
     fn deadline(&self, request: &Request) -> Duration {
-        match request.body().and_then(|body| body.as_bytes()).filter(|_| request.method() == Method::PUT) {
+        match request.body().and_then(|body| body.as_bytes()).filter(|_| request.method() != Method::POST) {
             Some(upload) => self.options.timeout() * 2 + Duration::from_secs(upload.len() as u64 / SLOWEST_UPLOAD),
             None => self.options.timeout(),
         }

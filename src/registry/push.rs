@@ -70,12 +70,17 @@ impl Remote<'_> {
         self.put_manifest(version, MANIFEST_TYPE, &packed.manifest).await
     }
 
-    async fn put_manifest(&self, version: &str, media_type: &'static str, manifest: &[u8]) -> Result<(), Error> {
+    pub(super) async fn put_manifest(
+        &self,
+        version: &str,
+        media_type: &'static str,
+        manifest: &[u8],
+    ) -> Result<(), Error> {
         let put = self.manifest(version).sending(Method::PUT, media_type, Bytes::copy_from_slice(manifest));
         self.write(&put, StatusCode::CREATED).await.map(drop)
     }
 
-    async fn has_blob(&self, digest: &Digest) -> Result<bool, Error> {
+    pub(super) async fn has_blob(&self, digest: &Digest) -> Result<bool, Error> {
         let call = self.blob(digest).head();
         let response = self.send(&call).await?;
         // An account that may only write is forbidden to look.
@@ -94,7 +99,7 @@ impl Remote<'_> {
         self.write(&call(Method::PUT, location.as_str(), bytes), StatusCode::CREATED).await.map(drop)
     }
 
-    fn upload_location(&self, begun: &Response, place: &str) -> Result<Url, Error> {
+    pub(super) fn upload_location(&self, begun: &Response, place: &str) -> Result<Url, Error> {
         let location = text_of(begun, header::LOCATION).and_then(|location| begun.url().join(location).ok());
         let location = location.ok_or_else(|| not_a_registry(place))?;
         if self.network.may_follow(begun.url(), &location) {
@@ -111,7 +116,7 @@ impl Remote<'_> {
     }
 
     /// Any success but the `expected` one has stored nothing: a portal answers 200 to everything.
-    async fn write(&self, call: &Call, expected: StatusCode) -> Result<Response, Error> {
+    pub(super) async fn write(&self, call: &Call, expected: StatusCode) -> Result<Response, Error> {
         let response = self.accept(call, self.send(call).await?).await?;
         if response.status() == expected { Ok(response) } else { Err(not_a_registry(&call.place)) }
     }

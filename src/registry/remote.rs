@@ -65,6 +65,11 @@ impl Call {
         Self { method, body: Some((media_type, body)), accept: None, ..self }
     }
 
+    /// Says which part of a blob its body is.
+    pub fn holding(self, start: u64, end: u64) -> Self {
+        Self { range: Some(format!("{start}-{}", end - 1)), ..self }
+    }
+
     /// Asks for the rest of a blob. The end is spelt out, since crane's registry refuses an open range.
     pub fn resuming(self, offset: u64, size: u64) -> Self {
         Self { range: (offset > 0).then(|| format!("bytes={offset}-{}", size.saturating_sub(1))), ..self }
@@ -139,7 +144,7 @@ impl Remote<'_> {
             request = request.header(header::ACCEPT, accept);
         }
         if let Some(range) = &call.range {
-            request = request.header(header::RANGE, range);
+            request = request.header(if call.body.is_some() { header::CONTENT_RANGE } else { header::RANGE }, range);
         }
         if let Some((media_type, body)) = &call.body {
             // Some registries want the length even of an empty body.

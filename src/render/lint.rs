@@ -1,14 +1,15 @@
 //! Renders a pallet in each way that a cluster could ask for, to find what would fail there.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
 use super::{
-    Object, Options, Origin, Rendered, Scopes, Supplied, left::placeholders, read, scopes::BUILTIN, substitute::Usage,
+    Object, Options, Origin, Rendered, Scopes, Supplied, expand_with, images, left::placeholders, read,
+    scopes::BUILTIN, substitute::Usage,
 };
 use crate::{
-    api::{HealthRule, ObjectId, names},
+    api::{HealthRule, ObjectId, Unpack, names},
     health::Rules,
     manifest::{Node, Place, Problem, ProblemKind, nearest},
     pallet::{
@@ -30,6 +31,8 @@ pub struct Findings {
     pub is_incomplete: bool,
     /// Of every layer, with `${name}` where a parameter has no value.
     pub images: BTreeSet<String>,
+    /// What looks like an image and is not among them, with where it is.
+    pub unlisted: BTreeMap<String, Problem>,
 }
 
 /// [`Findings::of`], with no schemas but the built-in ones and the artifact's own.
@@ -39,7 +42,7 @@ pub fn lint(artifact: &Artifact, blobs: &dyn Blobs, options: &Options, limits: &
 
 impl Findings {
     /// Required parameters that `options` leaves out get stand-ins, as do the values that it has no key for.
-    /// The selection in `options` is not used.
+    /// The selection in `options` is not used. If its spec has `unpack`, only those layers are rendered.
     pub fn of(
         artifact: &Artifact,
         blobs: &dyn Blobs,
@@ -54,17 +57,19 @@ impl Findings {
         if definition.placeholders == Placeholders::Plain && awaits_values(artifact, blobs, options, limits) {
             lint.add_stand_ins(&as_if_declared(artifact, blobs, limits)?);
         }
-        for selection in selections(artifact, &definition) {
-            let is_combined = selection.capabilities.len() > 1;
+        let unpack = options.spec.unpack.as_ref();
+        for selection in as_unpacked(selections(artifact, &definition), unpack) {
+            let is_combined = selection.capabilities.len() > 1 && unpack.is_none();
             lint.options.selection = selection;
             match lint.render(artifact, blobs, limits) {
                 Ok(rendered) => lint.rendered(rendered),
                 Err(problem) => lint.failed(problem, is_combined),
             }
         }
-        for index in 0..definition.components.len() {
+        for index in (0..definition.components.len()).filter(|_| unpack.is_none()) {
             lint.component(&definition, index, (artifact, blobs), limits);
         }
+        lint.add_listed_images(&definition);
         let faults = std::mem::take(&mut lint.faults);
         let sources = Sources::read(artifact, blobs, &faults.iter().map(|it| &*it.place.file).collect(), limits)?;
         let mut located: Vec<_> = faults.iter().map(|it| (it, sources.find(&it.place, &it.fault.path))).collect();
@@ -123,6 +128,17 @@ fn selections(artifact: &Artifact, definition: &Definition) -> Vec<Selection> {
         provider: provider.clone(),
     };
     providers.iter().flat_map(|provider| choices.iter().map(move |choice| selection(provider, choice))).collect()
+}
+
+/// The layers of `unpack`, for each of these providers unless it names one.
+fn as_unpacked(all: Vec<Selection>, unpack: Option<&Unpack>) -> Vec<Selection> {
+    let Some(Unpack { runtime, infra, capabilities, provider, .. }) = unpack.cloned() else { return all };
+    let named = provider.filter(|name| !name.is_empty());
+    let providers: BTreeSet<_> = all.into_iter().map(|it| named.clone().unwrap_or(it.provider)).collect();
+    providers
+        .into_iter()
+        .map(|provider| Selection { runtime, infra, capabilities: capabilities.clone(), provider })
+        .collect()
 }
 
 /// A fault whose line is yet to be looked up.
@@ -222,8 +238,8 @@ impl Lint {
     }
 
     fn rendered(&mut self, rendered: Rendered) {
-        let images: Vec<_> =
-            rendered.images().iter().map(|image| rendered.redactor.redact(&self.restore(image))).collect();
+        let images = rendered.images().into_iter().chain(rendered.objects.iter().flat_map(images::mounted));
+        let images: Vec<_> = images.map(|image| rendered.redactor.redact(&self.restore(&image))).collect();
         self.findings.images.extend(images);
         for object in rendered.objects.iter().filter(|object| rendered.unknown_kinds.contains(&object.id.group_kind()))
         {
@@ -251,6 +267,7 @@ impl Lint {
                 continue;
             }
             let (value, kind) = (object.value(), object.id.group_kind().to_string());
+            self.note_mentioned_images(object, &value, rendered);
             let (mut faults, checked) = (misplaced_directives(&value), self.schemas.check(&value));
             faults.extend(invalid_health_rules(&object.id, &value));
             if checked != Checked::NoSchema {
@@ -269,6 +286,35 @@ impl Lint {
                 self.faults.push(Found { fault, place: object.place.clone(), is_unfilled });
             }
         }
+    }
+
+    fn note_mentioned_images(&mut self, object: &Object, value: &Value, rendered: &Rendered) {
+        if object.id.is_crd() || object.id.pair() == ("", "Secret") {
+            return;
+        }
+        for image in images::mentioned(value) {
+            let image = rendered.redactor.redact(&self.restore(image));
+            let cause =
+                format!("{} names `{image}`, which looks like an image but is no container's", subject(&object.id));
+            let problem = Problem::manifest(cause).at(object.place.clone());
+            let help = "if it is run, list it under `images` in pallet.yaml, so that bundles carry it";
+            self.findings.unlisted.entry(image).or_insert(problem.help(help));
+        }
+    }
+
+    fn add_listed_images(&mut self, definition: &Definition) {
+        let public = definition.parameters.iter().filter(|(_, parameter)| !parameter.secret);
+        let values = public.filter_map(|(name, parameter)| match self.options.parameters.get(name) {
+            Some(supplied) => (supplied.origin != Origin::Secret).then(|| (name.clone(), supplied.value.clone())),
+            None => Some((name.clone(), parameter.default.clone()?)),
+        });
+        let values = values.collect();
+        for image in &definition.images {
+            let image = self.restore(&expand_with(image, &values, false).unwrap_or_else(|| image.clone()));
+            self.findings.images.insert(image);
+        }
+        let Findings { images, unlisted, .. } = &mut self.findings;
+        unlisted.retain(|image, _| !images.contains(image));
     }
 
     /// `source` is the field as it is written.

@@ -10,6 +10,7 @@ mod decrypt;
 mod draft;
 mod expand;
 mod identity;
+mod images;
 mod input;
 mod left;
 mod lint;

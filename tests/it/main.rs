@@ -3,6 +3,7 @@
 pub mod support;
 
 mod applying;
+mod bundles;
 mod health;
 pub mod kruise;
 mod operating;

@@ -7,6 +7,7 @@ pub mod rig;
 pub mod support;
 
 mod bad_releases;
+mod bundles;
 mod containment;
 mod installation;
 mod kubelet;

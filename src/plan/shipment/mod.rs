@@ -8,7 +8,8 @@ mod status;
 use std::{collections::VecDeque, sync::Arc, time::Instant};
 
 pub use children::ChildWrite;
-pub use members::{lets_prune, suspends};
+pub use members::{Found, Member, Snag, lets_prune, resolve as members, suspends};
+pub use resolve::explain;
 
 use self::{children::Update, members::inherit};
 use super::{

@@ -116,7 +116,7 @@ impl Planner<'_> {
     }
 }
 
-fn explain(snag: Snag<Outcome>) -> Outcome {
+pub fn explain(snag: Snag<Outcome>) -> Outcome {
     let chain = |path: &[String]| path.join(" → ");
     match snag {
         Snag::Pending => Outcome::new(Reason::Pulling, "pulling the pallets"),

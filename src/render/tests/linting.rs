@@ -92,3 +92,16 @@ fn a_misspelt_value_for_a_placeholder_with_a_default_is_warned_of() {
     let findings = lint(&packed.artifact().unwrap(), &packed, &set(&[("node_memroy", "4Gi")]), &Limits::default());
     assert_eq!(findings.unwrap().warnings[0].help.as_deref(), Some("did you mean `node_memory`?"));
 }
+
+#[test]
+fn images_are_those_of_containers_volumes_and_the_definition_and_any_other_is_suggested() {
+    let definition =
+        "name: a\nparameters: {tag: {default: v1}, host: {}}\nimages: ['a.test/agent:${tag}', '${host}/b:1']";
+    let spec = "spec:\n  volumes: [{name: v, image: {reference: 'a.test/model:1'}}]\n  containers:\n  - {name: c, \
+                image: 'a.test/web:1', args: ['--agent=a.test/agent:${tag}', '--image=${host}/b:1', a.test/other:2]}";
+    let packed = pallet(&[("pallet.yaml", definition), ("runtime/a.yaml", &object("v1 Pod", "a", spec))]);
+    let found = lint(&packed.artifact().unwrap(), &packed, &set(&[("tag", "v2")]), &Limits::default()).unwrap();
+    assert_eq!(Vec::from_iter(found.images), ["${host}/b:1", "a.test/agent:v2", "a.test/model:1", "a.test/web:1"]);
+    assert_eq!(Vec::from_iter(found.unlisted.keys()), ["a.test/other:2"]);
+    assert_eq!((found.errors, found.warnings), (vec![], vec![]));
+}

@@ -1,6 +1,6 @@
 //! One version of the app `web`: an image that answers with its version, and the manifests that run it.
 
-use std::fs::File;
+use std::{fs::File, process::Command};
 
 use lumper::sandbox::NODE_REGISTRY;
 use serde_json::{Value, json};
@@ -108,6 +108,10 @@ impl Release {
 
     /// The sandbox's busybox, with one more layer.
     pub fn push_image(&self, cluster: &Cluster) {
+        self.build_image(cluster.command(tool("crane")), &format!("{NODE_REGISTRY}/library/busybox"), &self.image());
+    }
+
+    pub fn build_image(&self, mut crane: Command, busybox: &str, name: &str) {
         let file = tempfile::NamedTempFile::new().unwrap();
         let mut layer = tar::Builder::new(File::create(&file).unwrap());
         for (path, text) in [("www/index.html", &self.version), ("start", &self.script)] {
@@ -117,8 +121,7 @@ impl Release {
             layer.append_data(&mut header, path, text.as_bytes()).unwrap();
         }
         layer.finish().unwrap();
-        let mut crane = cluster.command(tool("crane"));
-        crane.args(["mutate", "--insecure", &format!("{NODE_REGISTRY}/library/busybox"), "--cmd=sh,/start"]);
-        stdout_of(crane.args(["--tag", &self.image(), "--append"]).arg(file.path()));
+        crane.args(["mutate", "--insecure", busybox, "--cmd=sh,/start"]);
+        stdout_of(crane.args(["--tag", name, "--append"]).arg(file.path()));
     }
 }

@@ -1,0 +1,73 @@
+//! What a site sends back: the blobs that its registry holds.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+    io::{Read, Write},
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{about, unreadable, unwritable};
+use crate::{
+    api::Digest,
+    manifest::{Problem, to_plain_text},
+};
+
+const LARGEST: u64 = 16 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Receipt {
+    media_type: MediaType,
+    /// By their repository's path at the origin.
+    pub blobs: BTreeMap<String, BTreeSet<Digest>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+enum MediaType {
+    #[default]
+    #[serde(rename = "application/vnd.warehouse.receipt.v1+json")]
+    First,
+}
+
+impl Receipt {
+    pub fn read(path: &Path) -> Result<Self, Problem> {
+        let invalid = |why: &str| {
+            about(path, format!("this is no receipt: {why}")).help("give the file that `lumper bundle load` wrote")
+        };
+        let file = File::open(path).map_err(|error| unreadable(path, &error))?;
+        if file.metadata().is_ok_and(|metadata| metadata.len() > LARGEST) {
+            return Err(invalid("it is larger than 16 MiB"));
+        }
+        // It may have come by mail, or through an editor.
+        let text = to_plain_text(file.take(LARGEST)).map_err(|error| unreadable(path, &error))?;
+        serde_json::from_slice(&text).map_err(|error| invalid(&error.to_string().replace(char::is_control, " ")))
+    }
+
+    /// Whole or not at all.
+    pub fn write(&self, path: &Path) -> Result<(), Problem> {
+        let draft = path.with_added_extension("partial");
+        let write = || {
+            let mut file = File::create(&draft)?;
+            file.write_all(&[serde_json::to_vec_pretty(self)?, b"\n".into()].concat())?;
+            file.sync_all()?;
+            std::fs::rename(&draft, path)
+        };
+        write().map_err(|error| unwritable(path, &error))
+    }
+
+    pub fn add(&mut self, path: &str, digest: Digest) {
+        self.blobs.entry(path.to_owned()).or_default().insert(digest);
+    }
+
+    pub fn has(&self, path: &str, digest: &Digest) -> bool {
+        self.blobs.get(path).is_some_and(|blobs| blobs.contains(digest))
+    }
+
+    /// For each blob, one repository that holds it.
+    pub fn holders(&self) -> BTreeMap<Digest, String> {
+        self.blobs.iter().flat_map(|(path, blobs)| blobs.iter().map(|digest| (*digest, path.clone()))).collect()
+    }
+}
