@@ -52,8 +52,9 @@ async fn a_release_arrives_whole_under_the_same_paths_and_digests_and_its_own_ta
 async fn oras_and_crane_read_a_full_bundle() {
     let rig = Rig::stocked(&[&noise(3000)]).await;
     rig.create("shop:v1", "").exits(0);
-    rig.run("oras cp --from-oci-layout-path shop.tar @origin@/team/web:v1 --to-plain-http @site@/by-oras:v1").exits(0);
-    assert_eq!(Some(rig.pulled_at_site("by-oras:v1")), rig.digest_of("@origin@/team/web:v1"));
+    let web = rig.digest_of("@origin@/team/web:v1").unwrap();
+    rig.run(&format!("oras cp --from-oci-layout shop.tar@{web} --to-plain-http @site@/by-oras:v1")).exits(0);
+    assert_eq!(rig.pulled_at_site("by-oras:v1"), web);
 
     tar::Archive::new(fs::File::open(rig.file("shop.tar")).unwrap()).unpack(rig.file("layout")).unwrap();
     rig.run("crane push --index layout @site@/by-crane:all").exits(0);
