@@ -15,6 +15,9 @@ mod heap;
 pub mod api;
 
 #[doc(hidden)]
+pub mod window;
+
+#[doc(hidden)]
 pub mod manifest;
 
 #[doc(hidden)]
@@ -51,6 +54,9 @@ pub mod server;
 
 #[doc(hidden)]
 pub mod plan;
+
+#[doc(hidden)]
+pub mod fleet;
 
 mod bundle;
 

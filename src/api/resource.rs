@@ -1,4 +1,4 @@
-//! What the two custom resources have in common.
+//! What the custom resources have in common.
 
 use std::{borrow::Cow, fmt::Debug};
 
@@ -26,7 +26,7 @@ pub trait Status:
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
-    /// Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted and LeftOver.
+    /// Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted, LeftOver and Waiting.
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
     /// The generation of the spec that this status describes.
@@ -39,6 +39,10 @@ pub struct Summary {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub status_age: Option<Timestamp>,
+    /// While an update waits for the window: when that next opens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub next_window: Option<Timestamp>,
 }
 
 /// The path under which the objects of a kind are served.
@@ -46,7 +50,7 @@ pub fn collection<S: Spec>() -> String {
     format!("/apis/{}/{}", names::API_VERSION, S::PLURAL)
 }
 
-/// An UnpackedPallet or a Shipment. The schema lets `spec` be absent, so it must not be needed for reading.
+/// An UnpackedPallet, a Shipment or a Site. The schema lets `spec` be absent, so it must not be needed for reading.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(bound = "")]
 pub struct Custom<S: Spec> {

@@ -44,6 +44,7 @@ pub struct Contents {
     pub(super) entries: Vec<Entry>,
     pub(super) manifests: BTreeMap<Digest, Vec<u8>>,
     pub(super) blobs: BTreeMap<Digest, Blob>,
+    pub(super) site: Option<String>,
 }
 
 pub(super) struct Blob {

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::{
     api::Digest,
+    fleet,
     manifest::Problem,
     registry::{INDEX_TYPE, Reference, Version},
 };
@@ -21,6 +22,8 @@ pub enum Role {
     Signature,
     Image,
     Pallet,
+    /// The list of a plan's parts, which has the registry keep them.
+    Parts,
     Plan,
 }
 
@@ -40,6 +43,8 @@ pub struct Index {
     pub entries: Vec<Entry>,
     /// For each blob that is left out, the path of a repository that had it at the site.
     pub left_out: BTreeMap<Digest, String>,
+    /// The one whose parts of the plan it has.
+    pub site: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +60,8 @@ struct Notes {
     /// JSON, since an annotation is text.
     #[serde(rename = "warehouse.edge.ncr.com/left-out", default, skip_serializing_if = "Option::is_none")]
     left_out: Option<String>,
+    #[serde(rename = "warehouse.edge.ncr.com/site", default, skip_serializing_if = "Option::is_none")]
+    site: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -97,7 +104,7 @@ impl Index {
                 }
             }
         }
-        Ok(Self { entries: kept, left_out })
+        Ok(Self { entries: kept, left_out, site: None })
     }
 
     pub fn to_json(&self) -> Vec<u8> {
@@ -108,7 +115,8 @@ impl Index {
             annotations: Labels { name: entry.name.to_string(), role: entry.role },
         });
         let left_out = (!self.left_out.is_empty()).then(|| json!(self.left_out).to_string());
-        let (manifests, notes) = (Vec::from_iter(descriptors), Notes { format: FORMAT.into(), left_out });
+        let (manifests, notes) =
+            (Vec::from_iter(descriptors), Notes { format: FORMAT.into(), left_out, site: self.site.clone() });
         let index = json!({"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": manifests, "annotations": notes});
         index.to_string().into_bytes()
     }
@@ -126,6 +134,9 @@ impl Index {
         if annotations.format != FORMAT {
             return Err(Problem::artifact("it has a format that this version does not know").help("upgrade Lumper"));
         }
+        if annotations.site.as_deref().is_some_and(|site| !fleet::is_name(site)) {
+            return Err(invalid(&"no site can have the name that it gives"));
+        }
         let left_out = serde_json::from_str(annotations.left_out.as_deref().unwrap_or("{}"));
         let entry = |Descriptor { media_type, digest, size, annotations }| {
             let name: Reference = annotations.name.parse().map_err(|error| invalid(&error))?;
@@ -134,7 +145,8 @@ impl Index {
             }
             Ok(Entry { name, role: annotations.role, media_type, digest, size })
         };
-        Self::new(manifests.into_iter().map(entry).collect::<Result<_, _>>()?, left_out.map_err(|it| invalid(&it))?)
+        let entries = manifests.into_iter().map(entry).collect::<Result<_, _>>()?;
+        Ok(Self { site: annotations.site, ..Self::new(entries, left_out.map_err(|error| invalid(&error))?)? })
     }
 }
 

@@ -2,7 +2,8 @@
 //!
 //! At the origin, the pallets and images of a `release` are walked for their manifests and signatures (`gather`), and
 //! their blobs are streamed into the file (`write`). At the site, the whole file is checked (`read`) and copied to the
-//! registry there (`load`). The `receipt` goes back, and says which blobs the next bundle can leave out.
+//! registry there (`load`). The `receipt` goes back, and says which blobs the next bundle can leave out. For a
+//! fleet's `site`, the bundle also has the plan, and the receipt the report.
 //!
 //! Only manifests are ever held in memory.
 
@@ -14,6 +15,7 @@ mod platform;
 mod read;
 mod receipt;
 mod release;
+mod site;
 mod write;
 
 use std::{io, path::Path};
@@ -25,6 +27,7 @@ pub use platform::Platform;
 pub use read::Archive;
 pub use receipt::Receipt;
 pub use release::{Release, Request};
+pub use site::Membership;
 pub use write::Writer;
 
 use crate::{

@@ -1,4 +1,4 @@
-//! What a site sends back: the blobs that its registry holds.
+//! What a site sends back: the blobs that its registry holds, and its report.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -21,6 +21,11 @@ const LARGEST: u64 = 16 << 20;
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
     media_type: MediaType,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub site: Option<String>,
+    /// The manifest that the Site has signed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
     /// By their repository's path at the origin.
     pub blobs: BTreeMap<String, BTreeSet<Digest>>,
 }
@@ -44,6 +49,18 @@ impl Receipt {
         // It may have come by mail, or through an editor.
         let text = to_plain_text(file.take(LARGEST)).map_err(|error| unreadable(path, &error))?;
         serde_json::from_slice(&text).map_err(|error| invalid(&error.to_string().replace(char::is_control, " ")))
+    }
+
+    /// Refuses one of another site.
+    pub fn read_for(path: &Path, site: Option<&str>) -> Result<Self, Problem> {
+        let receipt = Self::read(path)?;
+        match receipt.site.as_deref().zip(site).filter(|(own, site)| own != site) {
+            Some((own, site)) => {
+                Err(about(path, format!("the receipt is of the site {}, not of {site}", own.escape_debug()))
+                    .help("check that the bundle and the receipt are for the same site"))
+            }
+            None => Ok(receipt),
+        }
     }
 
     /// Whole or not at all.

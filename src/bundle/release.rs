@@ -7,7 +7,7 @@ use crate::{
     api::{PalletSpec, Shipment},
     manifest::{Place, Problem, ProblemKind},
     pallet::{Artifact, Definition, Limits},
-    plan::{self, Found, Snag},
+    plan::{self, Found},
     registry::{Reference, Repository, Version, Wanted},
     render::{self, Findings, Options, Supplied},
     secrets::Keyring,
@@ -16,7 +16,7 @@ use crate::{
 pub struct Request<'a> {
     /// With no `unpack`, every layer and component counts.
     pub shipment: &'a Shipment,
-    /// Values that the site has from elsewhere. They win over the Shipment's.
+    /// Values that the site has from elsewhere. As there, the Shipment's own win.
     pub values: &'a BTreeMap<String, Supplied>,
     pub keyring: Option<Keyring>,
     /// Images to leave out, as they are written, with or without their tag or digest.
@@ -48,37 +48,40 @@ fn reference(spec: &PalletSpec) -> Result<Reference, Error> {
 impl Client {
     pub async fn release(&self, request: &Request<'_>) -> Result<Release, Error> {
         let mut fetched = HashMap::<Reference, Fetched>::new();
-        let members = loop {
+        let specs = loop {
             let mut unknown = Vec::new();
-            let members = plan::members(&request.shipment.spec, |spec| {
+            let specs = plan::pallets_of(request.shipment, |spec| {
                 let known = reference(spec).ok().and_then(|it| fetched.get(&it));
                 unknown.extend(known.is_none().then(|| reference(spec)));
                 known.map(|it| Ok(it.found.clone()))
             });
-            match members {
-                Ok(levels) => break levels.into_iter().flatten(),
-                Err(Snag::Pending) => {}
-                Err(snag) => return Err(Problem::artifact(plan::explain(snag).message).into()),
+            if unknown.is_empty() {
+                break specs.map_err(|outcome| Problem::artifact(outcome.message))?;
             }
             for reference in unknown {
                 let reference = reference?;
                 fetched.insert(reference.clone(), self.fetch(&reference).await?);
             }
         };
-        let artifacts: HashMap<_, _> = fetched.values().map(|it| (it.found.digest, it)).collect();
+        // A pallet may be pinned by one that needs it, and followed by its tag by another.
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        fetched.iter().for_each(|(asked, it)| by_name.entry(&asked.repository).or_default().push(it));
         let (mut release, mut taken) = (Release::default(), BTreeSet::new());
-        for member in members {
-            let spec = member.child(request.shipment, |_| false);
+        for spec in specs {
             let pinned = reference(&spec)?;
-            let Version::Digest(digest) = pinned.version else { unreachable!("a child is pinned to its digest") };
-            let version = member.tag().map_or(Ok(pinned.version), |tag| tag.parse().map(Version::Tag))?;
-            let name = Reference { repository: pinned.repository, version };
-            release.pallets.push(Item { name, role: Role::Pallet, resolved: Some(digest) });
+            let pallets = &by_name[&pinned.repository];
+            let (resolved, role) = (Some(pallets[0].found.digest), Role::Pallet);
+            let tags: BTreeSet<_> = pallets.iter().filter_map(|it| it.found.tag.as_deref()).collect();
+            release.pallets.extend(tags.is_empty().then(|| Item { name: pinned.clone(), role, resolved }));
+            for tag in tags {
+                let name = Reference { repository: pinned.repository.clone(), version: Version::Tag(tag.parse()?) };
+                release.pallets.push(Item { name, role, resolved });
+            }
             let named = |problem: Problem| {
                 let place = problem.place.as_ref().map(|place| place.renamed(|file| format!("{}, {file}", spec.name)));
                 problem.at(place.unwrap_or_else(|| Place::file(spec.name.as_str())))
             };
-            let (findings, values) = self.render(artifacts[&digest], &spec, request).map_err(named)?;
+            let (findings, values) = self.render(pallets[0], &spec, request).map_err(named)?;
             if findings.is_incomplete {
                 release.warnings.extend(findings.warnings.into_iter().map(named));
             }
@@ -115,7 +118,7 @@ impl Client {
         let declared = &fetched.found.definition.as_deref().unwrap_or(&none).parameters;
         let render = |takes: &dyn Fn(&String) -> bool| {
             let own = spec.parameters.iter().map(|(name, value)| (name.clone(), Supplied::inline(value)));
-            let parameters = own.chain(request.values.clone().into_iter().filter(|(name, _)| takes(name))).collect();
+            let parameters = request.values.clone().into_iter().filter(|(name, _)| takes(name)).chain(own).collect();
             let options = Options {
                 spec: spec.render.clone(),
                 parameters,
@@ -136,7 +139,7 @@ impl Client {
         let findings = render(&|name| declared.contains_key(name))
             .or_else(|problem| if declared.is_empty() { render(&|_| true) } else { Err(problem) })?;
         let values = request.values.iter().map(|(name, supplied)| (name.clone(), supplied.value.clone()));
-        Ok((findings, spec.parameters.clone().into_iter().chain(values).collect()))
+        Ok((findings, values.chain(spec.parameters.clone()).collect()))
     }
 }
 

@@ -83,13 +83,13 @@ impl Writer {
         receipt: &Receipt,
         progress: &dyn Progress,
     ) -> Result<Sizes, Error> {
-        let Contents { entries, mut manifests, mut blobs } = contents;
+        let Contents { entries, mut manifests, mut blobs, site } = contents;
         blobs.retain(|digest, _| !manifests.contains_key(digest));
         let (mut sizes, mut holders) = (Sizes::default(), receipt.holders());
         holders.retain(|digest, _| {
             blobs.remove(digest).inspect(|blob| sizes.left_out = sizes.left_out.saturating_add(blob.size)).is_some()
         });
-        let index = Index::new(entries, holders)?.to_json();
+        let index = Index { site, ..Index::new(entries, holders)? }.to_json();
 
         progress.begin("Fetching", blobs.values().fold(0, |sum, blob| blob.size.saturating_add(sum)));
         self.add(MARKER, MARKER_TEXT.as_bytes())?;

@@ -10,6 +10,7 @@ mod consignment;
 mod controller;
 mod delete;
 mod diff;
+mod fleet;
 mod follow;
 mod git;
 mod history;
@@ -96,6 +97,9 @@ enum Command {
     /// Carry a release to a site with no link
     #[command(subcommand)]
     Bundle(bundle::Command),
+    /// Roll releases out to many clusters, through their registry
+    #[command(subcommand)]
+    Fleet(Box<fleet::Command>),
     /// Carry another tool's repository over
     #[command(subcommand)]
     Migrate(migrate::Command),
@@ -136,6 +140,7 @@ impl Command {
             Self::Resume(args) => steer::resume(args).await,
             Self::Delete(args) => delete::run(args).await,
             Self::Bundle(command) => bundle::run(command).await,
+            Self::Fleet(command) => fleet::run(*command).await,
             Self::Migrate(command) => migrate::run(command),
             Self::Image(command) => image::run(command).await,
             Self::Install(args) => install::run(args).await,

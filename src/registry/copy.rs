@@ -54,8 +54,7 @@ impl Registry {
 
     pub async fn target<'a>(&'a self, repository: Repository, login: &'a Login) -> Result<Store<'a>, Error> {
         let remote = self.remote(repository, login, Access::Push);
-        // Some registries ask for a login only here.
-        remote.send(&remote.get("/v2/", "login")).await?;
+        remote.log_in().await?;
         Ok(Store { remote, manifest_limit: self.manifest_limit() })
     }
 }

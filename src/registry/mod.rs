@@ -7,6 +7,7 @@
 mod auth;
 mod cache;
 mod copy;
+mod documents;
 mod download;
 mod error;
 mod fetch;
@@ -29,6 +30,7 @@ use std::{collections::HashMap, sync::Arc};
 
 pub use cache::{Audit, Cache};
 pub use copy::{Store, Upload};
+pub use documents::Documents;
 pub use error::{Error, ErrorKind};
 pub use fetch::Wanted;
 pub use index::INDEX_TYPE;

@@ -4,6 +4,7 @@ pub mod support;
 
 mod applying;
 mod bundles;
+mod fleet;
 mod health;
 pub mod kruise;
 mod operating;

@@ -7,12 +7,14 @@ use indicatif::HumanBytes;
 
 use super::{meter::Meter, word};
 use crate::{
-    api::{Entry, RenderSpec, Settings, Shipment, ShipmentSpec},
+    api::{Entry, RenderSpec, Settings, Shipment, ShipmentSpec, Unpack},
     bundle::{Client, Contents, Gathered, Platform, Receipt, Release, Request, Writer},
     cli::{
-        Failure, Outcome, output,
+        Failure, Outcome,
+        fleet::Reach,
+        output,
         overrides::{KeyFile, Overrides},
-        source::{self, Access, Values, warn},
+        source::{self, Values, warn},
         steps::Steps,
         table::Table,
     },
@@ -27,8 +29,11 @@ const CONCURRENT_ITEMS: usize = 4;
 #[derive(clap::Args)]
 pub struct Args {
     /// The pallet, as in registry.example.com/warehouse/shop:v2
-    #[arg(value_name = "REF")]
-    reference: String,
+    #[arg(value_name = "REF", required_unless_present = "site")]
+    reference: Option<String>,
+    /// Take this site's release and settings from the fleet's plan, and add the plan
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["reference", "path", "patch", "image"])]
+    site: Option<String>,
     /// The file to write
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
@@ -54,16 +59,25 @@ pub struct Args {
     #[command(flatten)]
     keys: KeyFile,
     #[command(flatten)]
-    access: Access,
+    reach: Reach,
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let receipt = args.receipt.as_deref().map(Receipt::read).transpose()?.unwrap_or_default();
+    let site = args.site.as_ref().map(|name| name.to_lowercase());
+    let receipt =
+        args.receipt.as_ref().map(|file| Receipt::read_for(file, site.as_deref())).transpose()?.unwrap_or_default();
     let (writer, steps) = (Writer::open(&args.output)?, Steps::new());
-    let client = Client { registry: args.access.connect()?, login: Login::from_user() };
-    let found = find(&args, &client, &steps).await;
+    let client = Client { registry: args.reach.access.connect()?, login: Login::from_user() };
+    let mut contents = Contents::default();
+    let (shipment, plan) = match &site {
+        Some(site) => {
+            of_site(&args, site, &receipt, &mut contents).await.map(|(shipment, plan)| (shipment, Some(plan)))?
+        }
+        None => (shipment(&args)?, None),
+    };
+    let found = find(&args, &client, &shipment, &mut contents, &steps).await;
     steps.finish();
-    let (gathered, contents) = found?;
+    let gathered = Vec::from_iter(found?.into_iter().chain(plan));
 
     let sizes = writer.write(&client, contents, &receipt, &Meter::new()).await.map_err(|error| {
         format!("{error}\n  note: what was fetched is kept, and the same command goes on from there")
@@ -78,9 +92,15 @@ pub async fn run(args: Args) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn find(args: &Args, client: &Client, steps: &Steps) -> Result<(Vec<Gathered>, Contents), Failure> {
+async fn find(
+    args: &Args,
+    client: &Client,
+    shipment: &Shipment,
+    contents: &mut Contents,
+    steps: &Steps,
+) -> Result<Vec<Gathered>, Failure> {
     steps.begin("Reading the pallets");
-    let release = release(args, client, &shipment(args)?).await?;
+    let release = release(args, client, shipment).await?;
     let Release { pallets, images, warnings, .. } = &release;
     let unlisted = release.unlisted.iter().filter(|(image, _)| !release.has_image(image));
     let help = "if the site runs it, add it with --add-image, or list it under `images` in pallet.yaml";
@@ -95,7 +115,7 @@ async fn find(args: &Args, client: &Client, steps: &Steps) -> Result<(Vec<Gather
             None => error.to_string(),
         })
     });
-    let (mut answers, mut all, mut contents) = (gather.buffered(CONCURRENT_ITEMS), Vec::new(), Contents::default());
+    let (mut answers, mut all) = (gather.buffered(CONCURRENT_ITEMS), Vec::new());
     while let Some(answer) = answers.next().await {
         let (gathered, more) = answer?;
         steps.detail(&gathered.entry.name.to_string());
@@ -103,16 +123,42 @@ async fn find(args: &Args, client: &Client, steps: &Steps) -> Result<(Vec<Gather
         contents.add(more);
         all.push(gathered);
     }
-    Ok((all, contents))
+    Ok(all)
+}
+
+/// Adds the plan, and returns the Shipment that the Site will keep.
+async fn of_site(
+    args: &Args,
+    site: &str,
+    receipt: &Receipt,
+    contents: &mut Contents,
+) -> Result<(Shipment, Gathered), Failure> {
+    let headquarters = args.reach.open()?;
+    let own = headquarters.plan_of(site).await?;
+    // Whoever makes bundles may have no right to write reports.
+    if let Some(file) = &args.receipt
+        && let Err(error) = headquarters.pass_on(&own.contents, file, receipt).await
+    {
+        output::note(format_args!("warning: the receipt's report is not published: {error}"));
+    }
+    if own.assignment.is_none() {
+        output::note(format_args!("warning: the ring of {site} has no release, so the bundle has only the plan"));
+    }
+    let mut spec = own.assignment.map(|assignment| assignment.shipment).unwrap_or_default();
+    spec.settings.render.unpack.get_or_insert_with(Unpack::base);
+    let entry = contents.add_plan(&headquarters.plans.repository, site, &own.plan)?;
+    let size = own.plan.parts.iter().map(|(_, part)| part.len() as u64).sum();
+    Ok((Shipment::new(&own.contents.plan.fleet, spec), Gathered { entry, size, has_attachments: false, note: None }))
 }
 
 /// The Shipment that `lumper ship REF` would make.
 fn shipment(args: &Args) -> Result<Shipment, Failure> {
-    if source::local(&args.reference).is_some() {
-        let cause = format!("`{}` is not a reference with a registry's host", args.reference);
+    let reference = args.reference.as_deref().unwrap_or_default();
+    if source::local(reference).is_some() {
+        let cause = format!("`{reference}` is not a reference with a registry's host");
         return Err(Problem::artifact(cause).help("publish a folder with `lumper push` first").into());
     }
-    let Reference { repository, version } = args.reference.parse()?;
+    let Reference { repository, version } = reference.parse()?;
     let render = RenderSpec { path: args.path.clone(), ..RenderSpec::default() };
     let mut entry = Entry { name: repository.name().into(), ..Entry::default() };
     entry.settings.render = render;
@@ -129,7 +175,7 @@ fn shipment(args: &Args) -> Result<Shipment, Failure> {
 async fn release(args: &Args, client: &Client, shipment: &Shipment) -> Result<Release, Failure> {
     let mut options = render::Options::default();
     args.values.apply_to(&mut options)?;
-    let (values, skipped, limits) = (&options.parameters, &args.skip_image[..], &args.access.limits);
+    let (values, skipped, limits) = (&options.parameters, &args.skip_image[..], &args.reach.access.limits);
     let mut release =
         client.release(&Request { shipment, values, keyring: args.keys.keyring(), skipped, limits }).await?;
     args.add_image.iter().try_for_each(|image| release.add_image(image, "--add-image"))?;

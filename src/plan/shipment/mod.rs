@@ -8,8 +8,8 @@ mod status;
 use std::{collections::VecDeque, sync::Arc, time::Instant};
 
 pub use children::ChildWrite;
-pub use members::{Found, Member, Snag, lets_prune, resolve as members, suspends};
-pub use resolve::explain;
+pub use members::{Found, lets_prune, suspends};
+pub use resolve::pallets_of;
 
 use self::{children::Update, members::inherit};
 use super::{

@@ -1,6 +1,7 @@
 //! Carrying releases from one real registry to another, as a file.
 
 mod contents;
+mod fleets;
 mod interruptions;
 mod receipts;
 mod refusals;
