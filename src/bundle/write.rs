@@ -75,6 +75,10 @@ impl Writer {
         Ok(Self { path: path.into(), partial, file, end: 0 })
     }
 
+    pub fn partial(&self) -> &Path {
+        &self.partial
+    }
+
     /// Leaves out the blobs of `receipt`.
     pub async fn write(
         mut self,

@@ -28,7 +28,7 @@ pub use contents::{Act, Contents, Entry, Sealed};
 pub use definition::{Definition, RingDefinition, SiteDefinition, is_name};
 pub use files::{FLEET_FILE, check_label, check_parameter, names_a_host, read_fleet, read_site, with_field};
 pub use gate::{Gate, Share, Step, Tally, Verdict, next_step, verdict};
-pub use judge::{Heard, Row, Vote, judge};
+pub use judge::{Heard, Row, SKEW, Vote, judge};
 pub use keys::{PrivateKey, PublicKey};
 pub use parts::{Parts, Unread};
 pub use plan::{Member, Plan, Promotion, Release, Ring, claimed_sequence};

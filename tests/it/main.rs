@@ -16,3 +16,4 @@ mod registry;
 mod shipments;
 mod site;
 mod upgrade;
+mod windows;

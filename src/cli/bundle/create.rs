@@ -79,8 +79,11 @@ pub async fn run(args: Args) -> Outcome {
     steps.finish();
     let gathered = Vec::from_iter(found?.into_iter().chain(plan));
 
-    let sizes = writer.write(&client, contents, &receipt, &Meter::new()).await.map_err(|error| {
-        format!("{error}\n  note: what was fetched is kept, and the same command goes on from there")
+    let (partial, written) =
+        (writer.partial().to_owned(), writer.write(&client, contents, &receipt, &Meter::new()).await);
+    let sizes = written.map_err(|error| match partial.exists() {
+        true => format!("{error}\n  note: the same command goes on from {}", partial.display()),
+        false => error.to_string(),
     })?;
     Table::default().lines(&Vec::from_iter(gathered.iter().map(row))).iter().try_for_each(output::print)?;
     if sizes.resumed > 0 {

@@ -9,7 +9,7 @@ use crate::{
     api::{Assignment, Digest, SiteSpec},
     bundle::Receipt,
     cli::{Failure, output},
-    fleet::{Contents, EMPTY, Heard, LARGEST_PART, LARGEST_REPORT, Parts, Report, Sealed, Unread, site::Terms},
+    fleet::{Contents, EMPTY, Heard, LARGEST_PART, LARGEST_REPORT, Parts, Report, SKEW, Sealed, Unread, site::Terms},
 };
 
 /// The plan with the parts that one site reads, and what it will make of them.
@@ -68,7 +68,9 @@ impl Headquarters<'_> {
         match self.hear(site, member).await {
             Heard::Unknown(why) => return Err(why.into()),
             // One from a clock that was far ahead must not keep all others out.
-            Heard::Report(known) if (report.time..=Timestamp::now().max(report.time)).contains(&known.time) => {
+            Heard::Report(known)
+                if (report.time..=(Timestamp::now() + SKEW).max(report.time)).contains(&known.time) =>
+            {
                 output::note(format_args!("{file}: the registry has this report of {site} already, or a newer one"));
             }
             _ => {

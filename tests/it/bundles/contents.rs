@@ -1,6 +1,6 @@
 //! What a bundle brings.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use lumper::registry::{Keys, Login};
 
@@ -11,6 +11,7 @@ use crate::{
         cosign::{Format, Signer},
         distribution::Distribution,
         proxy::{Fault, Reply},
+        running::Ran,
     },
 };
 
@@ -197,4 +198,20 @@ async fn a_site_with_tls_and_tokens_takes_a_bundle_below_a_path() {
     rig.run(&load).exits(0);
     rig.run(&format!("lumper render {to}/warehouse/shop:v1 {trust}")).exits(0);
     assert_eq!(rig.receipt()["blobs"].as_object().unwrap().len(), 3);
+}
+
+#[tokio::test]
+async fn an_image_passes_through_less_memory_than_its_size() {
+    let (rig, origin, site) = (Rig::start(), Distribution::on_disk(), Distribution::on_disk());
+    let name = |registry: &Distribution| format!("{}/large:v1", registry.host());
+    let digest = rig.push_image(&name(&origin), &image("amd64", &[&noise(1 << 20).repeat(64)])).await;
+    rig.push_pallet("shop:v1", "", &pod(&[&name(&origin)]));
+    for line in ["create @origin@/warehouse/shop:v1 -o shop.tar".into(), format!("load shop.tar --to {}", site.host())]
+    {
+        // The limit is on all that a process may write to: its heap, and the stacks of its threads.
+        let script = rig.fill(&format!("ulimit -d {} && exec \"$0\" bundle {line}", 48 << 10));
+        let mut shell = Command::new("sh");
+        Ran::of(shell.args(["-c", &script, env!("CARGO_BIN_EXE_lumper")]).current_dir(rig.file(""))).exits(0);
+    }
+    assert_eq!(rig.digest_of(&name(&site)), Some(digest));
 }

@@ -56,6 +56,13 @@ impl Distribution {
         Self::start(TempDir::new().unwrap(), json!({"http": {}}), None)
     }
 
+    /// As [`Self::open`], for large blobs: in memory, it copies a blob whole at each write.
+    pub fn on_disk() -> Self {
+        let folder = TempDir::new().unwrap();
+        let storage = json!({"filesystem": {"rootdirectory": folder.path().join("data")}});
+        Self::start(folder, json!({"http": {}, "storage": storage}), None)
+    }
+
     /// TLS, and a password on every request.
     pub fn with_passwords() -> Self {
         let folder = TempDir::new().unwrap();
@@ -84,7 +91,9 @@ impl Distribution {
     fn start(folder: TempDir, mut config: Value, token_server: Option<Proxy>) -> Self {
         config["version"] = json!("0.1");
         config["http"]["addr"] = json!("127.0.0.1:0");
-        config["storage"] = json!({"inmemory": {}, "delete": {"enabled": true}});
+        if config["storage"].is_null() {
+            config["storage"] = json!({"inmemory": {}, "delete": {"enabled": true}});
+        }
         write(&folder, "config.yml", config.to_string());
         let log = folder.path().join("log");
         let mut shell = Command::new("/bin/sh");
