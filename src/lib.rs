@@ -60,6 +60,8 @@ pub mod plan;
 #[doc(hidden)]
 pub mod fleet;
 
+mod bundle;
+
 #[doc(hidden)]
 pub mod tasks;
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Cause, Member, Plan, Report, State};
 
 /// How far a site's clock may be ahead.
-const SKEW: SignedDuration = SignedDuration::from_mins(5);
+pub const SKEW: SignedDuration = SignedDuration::from_mins(5);
 /// Added to two heartbeats, for the time that sending takes.
 const SLACK: SignedDuration = SignedDuration::from_secs(10);
 

@@ -121,6 +121,11 @@ impl Payload {
     }
 }
 
+/// The number that a plan gives itself, for one who has no key to check it with.
+pub fn claimed_sequence(manifest: &[u8]) -> Option<i64> {
+    Some(Signed::parse(Kind::Plan, manifest)?.read::<Payload>()?.plan.sequence)
+}
+
 impl Plan {
     pub fn ring(&self, name: &str) -> Option<&Ring> {
         self.rings.iter().find(|ring| ring.name == name)

@@ -109,6 +109,11 @@ impl Report {
         Ok(report.tamed())
     }
 
+    /// What it says, for one who has no key to check it with.
+    pub fn claimed(manifest: &[u8]) -> Option<Self> {
+        Signed::parse(Kind::Report, manifest)?.read().map(Self::tamed)
+    }
+
     /// Short, and with nothing that a terminal would obey.
     fn tamed(mut self) -> Self {
         self.failures.truncate(MOST_FAILURES);

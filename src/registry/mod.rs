@@ -7,6 +7,7 @@
 mod auth;
 mod cache;
 mod certificates;
+mod copy;
 mod documents;
 mod download;
 mod error;
@@ -34,6 +35,7 @@ use std::{collections::HashMap, sync::Arc};
 
 pub use cache::{Audit, Cache};
 pub use certificates::Certificates;
+pub use copy::{Store, Upload};
 pub use documents::Documents;
 pub use error::{Error, ErrorKind};
 pub use fetch::Wanted;

@@ -103,7 +103,7 @@ impl Remote<'_> {
         self.write(&call(Method::PUT, location.as_str(), bytes), StatusCode::CREATED).await.map(drop)
     }
 
-    fn upload_location(&self, begun: &Response, place: &str) -> Result<Url, Error> {
+    pub(super) fn upload_location(&self, begun: &Response, place: &str) -> Result<Url, Error> {
         let location = text_of(begun, header::LOCATION).and_then(|location| begun.url().join(location).ok());
         let location = location.ok_or_else(|| not_a_registry(place))?;
         if self.network.may_follow(begun.url(), &location) {
@@ -120,7 +120,7 @@ impl Remote<'_> {
     }
 
     /// Any success but the `expected` one has stored nothing: a portal answers 200 to everything.
-    async fn write(&self, call: &Call, expected: StatusCode) -> Result<Response, Error> {
+    pub(super) async fn write(&self, call: &Call, expected: StatusCode) -> Result<Response, Error> {
         let response = self.accept(call, self.send(call).await?).await?;
         if response.status() == expected { Ok(response) } else { Err(not_a_registry(&call.place)) }
     }

@@ -1,6 +1,7 @@
 //! `lumper fleet`: headquarters. The decisions are in `fleet`; these read the folder and the registry, and print.
 
 mod add;
+mod bundles;
 mod diff;
 mod draft;
 mod folder;
@@ -22,6 +23,8 @@ mod rollout;
 mod rotate;
 pub mod sandbox;
 mod status;
+
+pub use headquarters::Reach;
 
 use super::Outcome;
 

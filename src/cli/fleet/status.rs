@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     io::{self, BufWriter, Write},
+    path::PathBuf,
     process::ExitCode,
 };
 
@@ -11,6 +12,7 @@ use serde::Serialize;
 use super::{folder::unknown, headquarters::Reach, prometheus, some};
 use crate::{
     api::Reason,
+    bundle::Receipt,
     cli::{
         Outcome,
         output::{self, Tone},
@@ -33,6 +35,9 @@ pub struct Args {
     /// How to print the result
     #[arg(long, short, value_name = "FORMAT", default_value = "text")]
     output: Format,
+    /// First publish the reports in these receipts, of sites that are fed by bundles
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    receipt: Vec<PathBuf>,
     #[command(flatten)]
     reach: Reach,
 }
@@ -71,6 +76,13 @@ pub async fn run(args: Args) -> Outcome {
         let known = contents.members.keys().map(String::as_str);
         return Err(unknown("site in the plan named", name, known, "`lumper fleet push` publishes a new one").into());
     }
+    let mut has_failed = false;
+    for file in &args.receipt {
+        if let Err(error) = async { headquarters.pass_on(&contents, file, &Receipt::read(file)?).await }.await {
+            output::note(format_args!("error: {error}"));
+            has_failed = true;
+        }
+    }
     let rows = headquarters.rows(&contents, |name, _| only.as_ref().is_none_or(|only| only == name)).await?;
     let rings = if only.is_some() { Vec::new() } else { rings(&contents.plan, &rows) };
     let (overview, mut out) =
@@ -84,7 +96,11 @@ pub async fn run(args: Args) -> Outcome {
         (Format::Text, _) => writeln!(out, "{}", of_fleet(&overview))?,
     }
     out.flush()?;
-    Ok(if rows.iter().any(|row| row.vote == Vote::Unknown) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if has_failed || rows.iter().any(|row| row.vote == Vote::Unknown) {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 fn rings<'a>(plan: &'a Plan, rows: &[Row]) -> Vec<RingRow<'a>> {

@@ -4,7 +4,7 @@ mod folders;
 mod gates;
 mod keys;
 mod previews;
-mod rig;
+pub mod rig;
 mod schedules;
 mod sites;
 mod story;
