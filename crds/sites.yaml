@@ -57,6 +57,16 @@ spec:
           spec:
             description: Where the fleet's plan is, whose plans to follow, and how to report. The Site's name is its name in the fleet.
             properties:
+              certSecretRef:
+                description: A Secret with the registry's authority as ca.crt, or a client certificate as tls.crt and tls.key, or both.
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                  namespace:
+                    description: The object's namespace; the controller's own if left out.
+                    type: string
+                type: object
               creds:
                 description: A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
                 properties:
@@ -231,9 +241,6 @@ spec:
                         - overrides
                         - promotion
                         type: object
-                      rollback:
-                        description: It came by a rollback, and so does not wait for the window.
-                        type: boolean
                       shipment:
                         description: The Shipment's spec, before this Site's own fields are added.
                         type: object
@@ -242,6 +249,9 @@ spec:
                         description: For how long it must be healthy to count towards the ring's gate.
                         format: int64
                         type: integer
+                      undoes:
+                        description: "After a rollback: the digest that it takes back. Leaving that does not wait for the window."
+                        type: string
                     required:
                     - release
                     - shipment

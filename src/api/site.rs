@@ -104,9 +104,9 @@ pub struct Assignment {
     pub release: SiteRelease,
     /// For how long it must be healthy to count towards the ring's gate.
     pub soak_seconds: i64,
-    /// It came by a rollback, and so does not wait for the window.
+    /// After a rollback: the digest that it takes back. Leaving that does not wait for the window.
     #[serde(default, skip_serializing_if = "unset")]
-    pub rollback: bool,
+    pub undoes: Option<String>,
     /// The Shipment's spec, before this Site's own fields are added.
     #[schemars(schema_with = "any_object")]
     pub shipment: ShipmentSpec,

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::{Contents, Member, Ring};
+use super::{Contents, Member, Ring, Row};
 use crate::{
-    api::{ObjectId, ShipmentSpec, Switch},
+    api::{Entry, ObjectId, ShipmentSpec, Switch},
     plan::{Outcome, may_hold_data},
     render::Object,
 };
@@ -68,7 +68,11 @@ fn change(before: Placed, after: Placed) -> Option<SiteChange> {
 }
 
 /// The sites that would run something else. A value that stays as it is, such as a store's number, divides no group.
-pub fn groups<'a>(old: &Contents, new: &'a Contents) -> Result<Vec<Group<'a>>, Outcome> {
+/// A site that the old plan gives no release runs what its row says, if it has one.
+pub fn groups<'a>(old: &Contents, new: &'a Contents, rows: &[Row]) -> Result<Vec<Group<'a>>, Outcome> {
+    let running = BTreeMap::from_iter(
+        rows.iter().filter_map(|it| Some((&it.name, it.version.as_ref().zip(it.release.as_ref())?))),
+    );
     let (mut groups, mut positions) = (Vec::<Group>::new(), BTreeMap::new());
     for site in new.members.keys() {
         let spec = |contents: &Contents| {
@@ -77,6 +81,12 @@ pub fn groups<'a>(old: &Contents, new: &'a Contents) -> Result<Vec<Group<'a>>, O
             Ok::<_, Outcome>(spec)
         };
         let (before, Some(after)) = (spec(old)?, spec(new)?) else { continue };
+        let before = before.or_else(|| {
+            let (name, digest) = running.get(site)?;
+            let entry =
+                Entry { name: name.split(':').next()?.into(), digest: Some((*digest).clone()), ..Entry::default() };
+            Some(ShipmentSpec { pallets: vec![entry], ..after.clone() })
+        });
         if before.as_ref() == Some(&after) {
             continue;
         }

@@ -48,6 +48,9 @@ pub struct Entry {
     pub ring: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub release: Option<Release>,
+    /// The release had failed at the ring's sites, and ran at none, when it was replaced.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -154,6 +157,9 @@ impl Contents {
                 let cause = format!("the gate of {name} needs {} sites, and it has {}", ring.gate.ready, members.len());
                 doubt(cause, "for a percentage, add `%`");
             }
+            if matches!(ring.gate.ready, Share::Sites(0) | Share::Percent(0)) {
+                doubt(format!("the gate of {name} opens with no site ready"), "raise `gate.ready`");
+            }
             if let Some((site, _)) = members.iter().find(|(_, it)| unzoned.is_some() && it.time_zone.is_none()) {
                 doubt(format!("the window of {name} is in UTC for sites such as {site}"), "give each a `timeZone`");
             }
@@ -164,6 +170,10 @@ impl Contents {
             doubts.push(Problem::manifest(cause).help(format!("`lumper fleet rotate {site}` gives it one")));
         }
         doubts
+    }
+
+    pub fn has_release_for(&self, site: &str) -> bool {
+        self.members.get(site).and_then(|member| self.plan.ring(&member.ring)?.release()).is_some()
     }
 
     pub fn members_of(&self, ring: &str) -> impl Iterator<Item = (&String, &Member)> {
@@ -182,7 +192,8 @@ impl Contents {
     }
 
     pub fn promote(&mut self, ring: usize, release: Release, act: Act) {
-        let promotion = Promotion { sequence: self.plan.sequence, release, rollback: act == Act::Rollback };
+        let undoes = self.plan.rings[ring].release().filter(|_| act == Act::Rollback).map(|it| it.digest);
+        let promotion = Promotion { sequence: self.plan.sequence, release, undoes };
         self.plan.rings[ring].promotion = Some(promotion);
     }
 
@@ -191,8 +202,39 @@ impl Contents {
         let ring = ring.map(|index| &self.plan.rings[index]);
         let (ring, release) = (ring.map(|it| it.name.clone()), ring.and_then(Ring::release).cloned());
         let (sequence, time) = (self.plan.sequence, Timestamp::from_second(time.as_second()).unwrap_or(time));
-        self.history.push(Entry { sequence, time, by: shorten(by, 100), key: key.id(), action, ring, release });
-        self.history.drain(..self.history.len().saturating_sub(LONGEST_HISTORY));
+        self.history.push(Entry {
+            sequence,
+            time,
+            by: shorten(by, 100),
+            key: key.id(),
+            action,
+            ring,
+            release,
+            failed: false,
+        });
+        if self.history.len() > LONGEST_HISTORY {
+            // Many pushes must not crowd out the releases that a rollback needs.
+            let older = &self.history[..LONGEST_HISTORY / 2];
+            self.history.remove(older.iter().position(|entry| entry.release.is_none()).unwrap_or_default());
+        }
+    }
+
+    /// Keeps a rollback from going back to the ring's present release.
+    pub fn note_failure(&mut self, ring: &str) {
+        self.history
+            .iter_mut()
+            .rfind(|entry| entry.ring.as_deref() == Some(ring))
+            .into_iter()
+            .for_each(|it| it.failed = true);
+    }
+
+    pub fn is_history_full(&self) -> bool {
+        self.history.len() >= LONGEST_HISTORY
+    }
+
+    /// Whether this plan has been built on the one that made the entry.
+    pub fn remembers(&self, entry: &Entry) -> bool {
+        self.history.iter().any(|own| (own.sequence, &own.ring, &own.by) == (entry.sequence, &entry.ring, &entry.by))
     }
 
     /// None, once that release has been rolled back everywhere: a rollback that is run twice goes back once.
@@ -202,14 +244,17 @@ impl Contents {
         (0..self.plan.rings.len()).filter(|index| newest.is_some_and(|it| self.plan.rings[*index].has(it))).collect()
     }
 
-    /// What the ring had before its release. One that was rolled back is passed over.
+    /// What the ring had before its release. One that was rolled back, or never ran, is passed over.
     pub fn release_before(&self, ring: &str) -> Option<&Release> {
         let mut releases = Vec::new();
         for entry in self.history.iter().filter(|entry| entry.ring.as_deref() == Some(ring)) {
             if entry.action == Act::Rollback {
-                releases.truncate(releases.len().saturating_sub(2));
+                let target = releases
+                    .iter()
+                    .rposition(|it: &&Release| entry.release.as_ref().is_some_and(|to| to.is_same_as(it)));
+                releases.truncate(target.unwrap_or_default());
             }
-            releases.extend(&entry.release);
+            releases.extend(entry.release.as_ref().filter(|_| !entry.failed));
             releases.dedup_by(|a, b| a.is_same_as(b));
         }
         releases.into_iter().rev().nth(1)

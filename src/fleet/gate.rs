@@ -178,17 +178,31 @@ pub fn verdict(rings: &[Ring], tallies: &[Tally], index: usize) -> Verdict {
     }
 }
 
+/// The first gate that the release of ring `front` has failed, there or in a ring before.
+pub fn failure_up_to(rings: &[Ring], tallies: &[Tally], front: usize) -> Option<String> {
+    let release = rings[front].release()?;
+    let has_tried = |index: &usize| *index == front || (rings[*index].has(release) && tallies[*index].sites() > 0);
+    (0..=front).filter(has_tried).find_map(|index| match verdict(rings, tallies, index) {
+        Verdict::Failed(why) => Some(format!("the gate of {} is closed: {why}", rings[index].name)),
+        Verdict::Open | Verdict::Closed(_) => None,
+    })
+}
+
 /// For a rollout that has given `release` to the first ring. It goes by the plan alone, so it can be run again.
 pub fn next_step(rings: &[Ring], tallies: &[Tally], release: &Release) -> Step {
     let reached = rings.iter().take_while(|ring| ring.has(release)).count();
     let Some(front) = reached.checked_sub(1) else {
         return Step::Stop(format!("someone has taken {release} out of the first ring"));
     };
-    // An empty first ring stops a release only where it keeps a later gate shut.
-    for index in (0..reached).filter(|index| *index == front || tallies[*index].sites() > 0) {
-        if let Verdict::Failed(why) = verdict(rings, tallies, index) {
-            return Step::Stop(format!("the gate of {} is closed: {why}", rings[index].name));
-        }
+    if let Some(why) = failure_up_to(rings, tallies, front) {
+        return Step::Stop(why);
+    }
+    let since = |index: usize| rings.get(index)?.promotion.as_ref().map(|promotion| promotion.sequence);
+    if since(reached) > since(front) {
+        let (before, next) = (&rings[front].name, &rings[reached].name);
+        return Step::Stop(format!(
+            "someone has changed {next} since {before} took {release}, so only `promote {next}` goes on"
+        ));
     }
     let unsettled = |tally: &Tally| tally.of(State::Updating) + tally.unknown;
     match rings.get(reached) {

@@ -126,6 +126,11 @@ pub fn judge(plan: &Plan, name: &str, member: &Member, heard: Heard, newest: Opt
     }
 }
 
+/// Whether a ring's release has failed, and runs at none of its sites.
+pub fn never_ran(rows: &[Row]) -> bool {
+    rows.iter().any(|row| row.vote == Vote::Failed) && rows.iter().all(|row| row.release != row.wanted)
+}
+
 /// Why a report says nothing of the present.
 fn doubt(plan: &Plan, report: &Report, newest: Option<Timestamp>, now: Timestamp) -> Option<Cause> {
     let (age, time) = (now.duration_since(report.time), report.time.strftime("%F %T UTC"));

@@ -129,6 +129,12 @@ fn name_column(headings: &[String]) -> Option<usize> {
 fn columns(headings: &[String], rings: &[RingDefinition]) -> Result<Vec<Column>, Problem> {
     let selected = Vec::from_iter(rings.iter().flat_map(|ring| &ring.selector).flat_map(|selector| selector.keys()));
     let (names, mut columns, mut seen) = (name_column(headings), Vec::new(), BTreeMap::new());
+    let has = |known: &str| headings.iter().any(|heading| fold(heading) == known);
+    if has("name") && has("store") && !has("site") {
+        return Err(
+            Problem::manifest("both `name` and `store` could name the site").help("head the one that does `site`")
+        );
+    }
     for (index, heading) in headings.iter().enumerate() {
         let (folded, marked) = (fold(heading), heading.split_once(['.', ':']));
         let is_camel_case =

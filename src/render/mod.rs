@@ -37,6 +37,7 @@ pub use lint::{Findings, lint};
 pub use mask::mask_former;
 pub use object::{Object, Rendered, containers};
 pub use options::{InvalidUnpack, Options};
+pub use overrides::is_unmatched;
 pub use parameters::{Mode, Origin, Supplied, is_respelling};
 pub use redact::Redactor;
 pub use scopes::Scopes;

@@ -71,3 +71,10 @@ fn subject(Patch { patch, target }: &Patch) -> String {
         subject => format!(" for {subject}"),
     }
 }
+
+/// Whether this is one of [`Matched::warnings`].
+pub fn is_unmatched(warning: &Problem) -> bool {
+    let is_override =
+        |place: &Place| place.line.is_none() && (place.file.starts_with("patches[") || &*place.file == "images");
+    warning.place.as_ref().is_some_and(is_override)
+}

@@ -84,6 +84,13 @@ pub fn run(args: &Args) -> Outcome {
     let added = sites.len();
     for (name, site) in sites {
         let ring = fleet::ring_of(&folder.fleet.rings, &name, &site.labels).map(|ring| &ring.name);
+        let lower = site.labels.iter().map(|(key, value)| (key.clone(), value.to_lowercase())).collect();
+        if let Some(near) = fleet::ring_of(&folder.fleet.rings, &name, &lower).filter(|it| Some(&it.name) != ring) {
+            output::note(format_args!(
+                "warning: {name} would be in the ring {} if its labels were in lower case",
+                near.name
+            ));
+        }
         add(args, &folder, &name, site)?;
         let line = ring
             .map_or(format!("Added {name}, which no ring takes"), |ring| format!("Added {name} to the ring {ring}"));
@@ -141,7 +148,8 @@ fn pass_over_known(folder: &Folder, sites: &mut Sites, is_list: bool) -> Result<
     for (name, file) in folder::site_files(&folder.dir)? {
         let Some(asked) = sites.remove(&name) else { continue };
         if !is_list {
-            let help = format!("edit that file; `lumper fleet rotate {name}` prints its manifests with new keys");
+            let help =
+                format!("edit that file; `lumper fleet rotate {name} --join` prints its manifests with new keys");
             return Err(format!("the site {name} is in {} already\n  help: {help}", file.display()).into());
         }
         let site = folder::read_site(&file)?;

@@ -65,8 +65,7 @@ impl Headquarters<'_> {
         let member = contents.members.get(site).ok_or_else(|| refused(&format!("the plan has no site {site:?}")))?;
         let whole = if manifest.len() as u64 > LARGEST_REPORT { &[] } else { manifest };
         let report = Report::open(whole, fleet, site, &member.keys).map_err(|cause| refused(&cause.message))?;
-        match self.hear(site, member).await {
-            Heard::Unknown(why) => return Err(why.into()),
+        match self.hear(site, member).await? {
             // One from a clock that was far ahead must not keep all others out.
             Heard::Report(known)
                 if (report.time..=(Timestamp::now() + SKEW).max(report.time)).contains(&known.time) =>

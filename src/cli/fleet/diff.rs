@@ -18,7 +18,7 @@ use crate::{
         overrides::KeyFile,
         source,
     },
-    fleet::{self, Act, Group},
+    fleet::{Act, Group},
     plan::{count, dry_run::Effect},
     render::Redactor,
     secrets::Keyring,
@@ -72,7 +72,7 @@ async fn compare(args: &Args) -> Outcome {
         }
     }
     let mut differences = Vec::new();
-    for group in fleet::groups(&old, &new)? {
+    for group in preview.groups(&old, &new).await? {
         let changes = items(&mut preview, &group, args.provider.clone()).await;
         let changes = changes.map_err(|error| format!("at {}: {error}", some(&group.sites)))?;
         differences.extend((!changes.is_empty()).then_some(Difference { sites: group.sites, changes }));
@@ -89,11 +89,11 @@ async fn items(preview: &mut Preview<'_>, group: &Group<'_>, provider: Option<St
         Some(provider) => provider,
         None => preview.providers(&Vec::from_iter(group.before.iter().chain([&group.after]))).await?.remove(0),
     };
-    let (mut new, unset) = preview.render(&group.after, &provider).await?;
-    unset.iter().for_each(|problem| output::note(format_args!("warning: at {}: {problem}", some(&group.sites))));
-    let mut old = match &group.before {
-        Some(before) => preview.render(before, &provider).await?.0,
-        None => <_>::default(),
+    let renders = preview.render(&group.after, &provider).await?;
+    renders.warn(&group.sites);
+    let (mut new, mut old) = match &group.before {
+        Some(before) => (renders.pallets, preview.render(before, &provider).await?.pallets),
+        None => (renders.pallets, <_>::default()),
     };
     let (mut found, mut secrets) = (Vec::new(), Redactor::default());
     for pallet in BTreeSet::from_iter(old.keys().chain(new.keys()).cloned()) {

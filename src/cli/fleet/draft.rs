@@ -6,12 +6,11 @@ use jiff::Timestamp;
 
 use super::{
     folder::SIGNERS_FILE,
-    headquarters::{Headquarters, Published},
+    headquarters::{Headquarters, Published, Unreadable},
     private,
     publication::Publication,
 };
 use crate::{
-    api::Digest,
     cli::{Failure, output},
     fleet::{Act, Contents, Heard, PrivateKey, PublicKey},
 };
@@ -64,7 +63,11 @@ impl<'a> Draft<'a> {
 
     /// With no release and no history, in place of a plan that cannot be read.
     pub async fn afresh(headquarters: &'a Headquarters<'a>, signing: &Signing) -> Result<Self, Failure> {
-        let (turn, tagged) = (headquarters.memory.lock(), headquarters.tagged().await?.as_deref().map(Digest::of));
+        let turn = headquarters.memory.lock();
+        let Err(error) = headquarters.load().await else {
+            return Err("there is no plan that cannot be read\n  help: leave out --start-over".into());
+        };
+        let tagged = error.downcast::<Unreadable>()?.tagged;
         Self::on(headquarters, signing, Published { tagged, ..Published::default() }, turn)
     }
 
@@ -120,6 +123,6 @@ async fn is_behind_the_sites(headquarters: &Headquarters<'_>, contents: &Content
     let sample = contents.members.iter().step_by(contents.members.len().div_ceil(SAMPLE).max(1));
     let heard = futures::future::join_all(sample.map(|(name, member)| headquarters.hear(name, member))).await;
     let plans =
-        heard.iter().filter_map(|heard| if let Heard::Report(report) = heard { Some(report.plan) } else { None });
+        heard.iter().filter_map(|heard| if let Ok(Heard::Report(report)) = heard { Some(report.plan) } else { None });
     plans.clone().filter(|plan| *plan > contents.plan.sequence).count() * 2 > plans.count()
 }

@@ -95,7 +95,7 @@ pub fn read_site(path: &Path) -> Result<SiteDefinition, Problem> {
     fleet::read_site(&place(path), &read(path, LARGEST_FILE)?)
 }
 
-/// By the sites' names. A file that is passed over would take its site out of the plan, so none is.
+/// By the sites' names. A file that is passed over would take its site out of the plan, so only notes and backups are.
 pub fn site_files(dir: &Path) -> Result<BTreeMap<String, PathBuf>, Problem> {
     let (folder, mut files) = (dir.join(SITES), BTreeMap::new());
     let entries = match fs::read_dir(&folder) {
@@ -111,7 +111,8 @@ pub fn site_files(dir: &Path) -> Result<BTreeMap<String, PathBuf>, Problem> {
             None if path.is_dir() => {
                 return refuse("sites are not read from folders", "move its files up, and use labels");
             }
-            None => continue,
+            None if [".md", ".txt", ".bak", ".orig", "~"].iter().any(|end| file.ends_with(end)) => continue,
+            None => return refuse("this is not a site's file", "end its name in .yaml, or move it away"),
             Some(name) if fleet::is_name(name) => name,
             Some(_) => return refuse("this cannot name a site", "use up to 63 letters, digits and dashes"),
         };

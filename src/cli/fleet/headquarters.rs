@@ -8,7 +8,8 @@ use crate::{
     api::{Digest, Reason},
     cli::{Failure, output, source::Access},
     fleet::{
-        Contents, LARGEST_PART, LARGEST_PLAN, PLAN_REPOSITORY, PLAN_TAG, Parts, REPORTS_REPOSITORY, Sealed, Unread,
+        Contents, Entry, LARGEST_PART, LARGEST_PLAN, PLAN_REPOSITORY, PLAN_TAG, Parts, REPORTS_REPOSITORY, Sealed,
+        Unread,
     },
     plan::Outcome,
     registry::{self, Cache, Documents, ErrorKind, Login, Registry, Repository},
@@ -39,6 +40,17 @@ pub struct Published {
     pub tagged: Option<Digest>,
     /// Whether that is not the plan of `contents`.
     pub needs_repair: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{place}: {refusal}\n  help: check signers.pub, and who can write there. Push from a machine that has seen the last \
+     plan, or with --start-over"
+)]
+pub struct Unreadable {
+    place: String,
+    refusal: Outcome,
+    pub tagged: Option<Digest>,
 }
 
 impl Reach {
@@ -90,9 +102,7 @@ impl Headquarters<'_> {
                 return Err(format!("{place}: {message}\n  help: check `name` and `repo` in fleet.yaml").into());
             }
             (Some(Err(refusal)), None) => {
-                let help = "check signers.pub, and who can write there. Push from a machine that has seen the last plan, \
-                            or with --start-over";
-                return Err(format!("{place}: {refusal}\n  help: {help}").into());
+                return Err(Unreadable { place, refusal, tagged }.into());
             }
             (None, Some(ours)) => ("the registry does not have it".into(), ours),
             (Some(Err(refusal)), Some(ours)) => (refusal.message, ours),
@@ -137,8 +147,9 @@ impl Headquarters<'_> {
 }
 
 fn warn_of_fork(ours: &Contents, theirs: &Contents) {
-    let oldest = theirs.history.first().map_or(0, |entry| entry.sequence);
-    let is_lost = |it: &&crate::fleet::Entry| it.sequence >= oldest && !theirs.history.contains(it);
+    let oldest = theirs.history.iter().find(|entry| entry.release.is_some()).filter(|_| theirs.is_history_full());
+    let is_kept = |it: &Entry| it.release.is_some() && oldest.is_none_or(|oldest| it.sequence > oldest.sequence);
+    let is_lost = |it: &&Entry| is_kept(it) && !theirs.remembers(it);
     for entry in ours.history.iter().filter(is_lost) {
         let help = "it was made from an older plan, as after a restore: check `lumper fleet status`";
         output::note(format_args!("warning: the registry's plan lacks {entry}\n  help: {help}"));

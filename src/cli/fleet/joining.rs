@@ -11,7 +11,7 @@ use crate::{
     manifest::to_yaml,
 };
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Default, PartialEq)]
 #[command(about = None, long_about = None)]
 pub struct Joining {
     /// The Secret at the site with the credentials that pull [default: the fleet's shipment.creds]

@@ -50,7 +50,7 @@ pub enum Command {
     Render(render::Args),
     /// Show what would change across the fleet, with no cluster; exit 1 if anything would
     Diff(diff::Args),
-    /// Give a site new keys beside its old ones, and print its manifests again
+    /// Give a site new keys beside its old ones, and print their Secrets
     Rotate(rotate::SiteArgs),
     /// Hand over from one signing key to a new one
     RotateSigner(rotate::SignerArgs),
@@ -68,7 +68,7 @@ pub async fn run(command: Command) -> Outcome {
         Command::Status(args) => status::run(args).await,
         Command::Render(args) => render::run(args).await,
         Command::Diff(args) => Ok(diff::run(args).await),
-        Command::Rotate(args) => rotate::site(&args),
+        Command::Rotate(args) => rotate::site(&args).await,
         Command::RotateSigner(args) => rotate::signer(args).await,
     }
 }

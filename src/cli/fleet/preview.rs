@@ -9,13 +9,8 @@ use std::{
 use super::{headquarters::Headquarters, some};
 use crate::{
     api::{Digest, PalletSpec, Shipment, ShipmentSpec},
-    cli::{
-        Failure,
-        diff::folders,
-        output,
-        source::{self, Source},
-    },
-    fleet::{self, Contents, Group, Release},
+    cli::{Failure, diff::folders, output, source::Source},
+    fleet::{self, Contents, Group, Member, Release, Vote},
     manifest::Problem,
     pallet::{Definition, Selection},
     plan::{self, Found, Outcome},
@@ -41,8 +36,32 @@ pub struct Preview<'a> {
     pub stand_ins: StandIns,
 }
 
-/// By the pallets' names.
-pub type Renders = BTreeMap<String, Rendered>;
+/// What one site would get.
+#[derive(Default)]
+pub struct Renders {
+    pub pallets: BTreeMap<String, Rendered>,
+    /// The required parameters that it is not seen to have.
+    pub unset: Vec<Problem>,
+    /// The overrides that match nothing in any pallet.
+    pub unmatched: Vec<Problem>,
+}
+
+impl Renders {
+    /// An override is meant for one pallet, and each of the others warns of it.
+    fn new(mut pallets: BTreeMap<String, Rendered>, unset: Vec<Problem>) -> Self {
+        let mut of_each =
+            pallets.values_mut().map(|it| Vec::from_iter(it.warnings.extract_if(.., |it| render::is_unmatched(it))));
+        let first = of_each.next().unwrap_or_default();
+        let unmatched = of_each.fold(first, |all, own| all.into_iter().filter(|it| own.contains(it)).collect());
+        Self { pallets, unset, unmatched }
+    }
+
+    pub fn warn(&self, sites: &[&str]) {
+        for problem in self.unset.iter().chain(&self.unmatched) {
+            output::note(format_args!("warning: at {}: {problem}", some(sites)));
+        }
+    }
+}
 
 fn reference(spec: &PalletSpec) -> Result<Reference, Outcome> {
     let version = Version::choose(spec.digest.as_deref(), None, spec.tag.as_deref())?;
@@ -129,9 +148,8 @@ impl<'a> Preview<'a> {
         }
     }
 
-    /// Returns also a problem for each required parameter that the site is not seen to have.
-    pub async fn render(&mut self, spec: &ShipmentSpec, provider: &str) -> Result<(Renders, Vec<Problem>), Failure> {
-        let (mut renders, mut unset) = (Renders::new(), Vec::new());
+    pub async fn render(&mut self, spec: &ShipmentSpec, provider: &str) -> Result<Renders, Failure> {
+        let (mut renders, mut unset) = (BTreeMap::new(), Vec::new());
         for spec in self.expand(spec).await?.0 {
             let definition = self.find(&spec)?.and_then(|pallet| pallet.definition.clone()).unwrap_or_default();
             let stand_ins = self.stand_ins.fill(&definition, |name| spec.parameters.contains_key(name));
@@ -153,7 +171,7 @@ impl<'a> Preview<'a> {
             let about = |problem| self.stand_ins.restore(&format!("pallet {}: {problem}", spec.name));
             renders.insert(spec.name.clone(), rendered.map_err(about)?);
         }
-        Ok((renders, unset))
+        Ok(Renders::new(renders, unset))
     }
 
     /// Those that every pallet of these Shipments runs on, and that one has layers for.
@@ -174,10 +192,19 @@ impl<'a> Preview<'a> {
         Ok(if providers.is_empty() { vec![generic] } else { providers })
     }
 
+    pub async fn groups<'c>(&self, old: &Contents, new: &'c Contents) -> Result<Vec<Group<'c>>, Failure> {
+        let is_new = |site: &str, _: &Member| new.has_release_for(site) && !old.has_release_for(site);
+        let rows = self.headquarters.rows(new, is_new).await?;
+        if let Some(cause) = rows.iter().find(|row| row.vote == Vote::Unknown).and_then(|row| row.cause.as_ref()) {
+            return Err(format!("what the sites run cannot be told: {}", cause.message).into());
+        }
+        Ok(fleet::groups(old, new, &rows)?)
+    }
+
     /// Fails if a site would lose data by going from the one plan to the other, or if that cannot be told.
     pub async fn refuse_removals(&mut self, old: &Contents, new: &Contents, are_allowed: bool) -> Result<(), Failure> {
         self.keyring = Some(Keyring::or_stand_ins(self.keyring.take()));
-        for group in fleet::groups(old, new)? {
+        for group in self.groups(old, new).await? {
             let (sites, go_on) = (some(&group.sites), "give --allow-removals");
             let refusal = match self.losses(&group).await {
                 Ok(lost) if lost.is_empty() => continue,
@@ -206,12 +233,13 @@ impl<'a> Preview<'a> {
         let mut lost = BTreeSet::new();
         for (index, provider) in self.providers(&Vec::from_iter(before.iter().chain([after]))).await?.iter().enumerate()
         {
-            let (new, unset) = self.render(after, provider).await?;
-            let at_sites = |it: Problem| Problem { cause: format!("{} at {}", it.cause, some(sites)), ..it };
-            source::warn(&Vec::from_iter(unset.into_iter().filter(|_| index == 0).map(at_sites)));
+            let new = self.render(after, provider).await?;
+            if index == 0 {
+                new.warn(sites);
+            }
             let Some(before) = before else { break };
-            let (old, _) = self.render(before, provider).await?;
-            let [old, new] = [&old, &new].map(|renders| renders.values().flat_map(|rendered| &rendered.objects));
+            let old = self.render(before, provider).await?;
+            let [old, new] = [&old, &new].map(|it| it.pallets.values().flat_map(|rendered| &rendered.objects));
             lost.extend(fleet::losses(old, new).iter().map(|id| self.stand_ins.restore(&id.to_string())));
         }
         Ok(lost.into_iter().collect())

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     cli::{Failure, Outcome, output},
-    fleet::{Act, Contents, Member, Release, Tally, Verdict, verdict},
+    fleet::{self, Act, Contents, Member, Release, Tally, Verdict, failure_up_to, verdict},
     plan::count,
 };
 
@@ -61,12 +61,7 @@ pub async fn run(args: Args) -> Outcome {
     }
     let is_tried = tried.is_some_and(|tried| tried.is_same_as(&release));
     match before.filter(|_| !args.skip_gate) {
-        Some(before) if is_tried => require_open_gate(&draft, index - 1).await.map_err(|why| {
-            format!(
-                "the gate of {} is closed: {why}\n  help: wait, see `lumper fleet status`, or give --skip-gate",
-                before.name
-            )
-        })?,
+        Some(_) if is_tried => require_open_gate(&draft, index - 1, &release).await?,
         Some(before) => {
             let help = format!("promote it to {} first, or give --skip-gate", draft.new.plan.rings[0].name);
             return Err(format!("{release} is not the release of {}\n  help: {help}", before.name).into());
@@ -92,21 +87,17 @@ pub fn warn_if_unpushed(draft: &Draft) {
     }
 }
 
-async fn require_open_gate(draft: &Draft<'_>, index: usize) -> Result<(), Failure> {
-    let rings = &draft.new.plan.rings;
-    // An empty ring's gate is that of the one before it.
-    let first = (0..=index).rev().find(|it| draft.new.members_of(&rings[*it].name).next().is_some()).unwrap_or(index);
-    let rows = draft.headquarters.rows(&draft.new, |_, member| member.ring == rings[first].name).await?;
+async fn require_open_gate(draft: &Draft<'_>, index: usize, release: &Release) -> Result<(), Failure> {
+    let (rings, rows) = (&draft.new.plan.rings, draft.headquarters.rows_with(&draft.new, release).await?);
     let tallies = Tally::all(rings, &rows);
-    match verdict(rings, &tallies, index) {
-        Verdict::Open => Ok(()),
-        Verdict::Closed(why) | Verdict::Failed(why) => Err([format!("{why} ({})", tallies[first])]
-            .into_iter()
-            .chain(status::causes(&rows))
-            .collect::<Vec<_>>()
-            .join("\n")
-            .into()),
-    }
+    let why = match (failure_up_to(rings, &tallies, index), verdict(rings, &tallies, index)) {
+        (None, Verdict::Open) => return Ok(()),
+        (Some(why), _) => why,
+        (None, Verdict::Closed(why) | Verdict::Failed(why)) => {
+            format!("the gate of {} is closed: {why} ({})", rings[index].name, tallies[index])
+        }
+    };
+    Err(status::refusal(&why, &rows, "wait, see `lumper fleet status`, or give --skip-gate"))
 }
 
 /// The checks of a release that enters the fleet, for every site that it can go on to.
@@ -129,7 +120,12 @@ pub async fn admit(
 }
 
 pub async fn promote(mut draft: Draft<'_>, index: usize, release: Release, act: Act) -> Result<Contents, Failure> {
-    if !draft.new.plan.rings[index].has(&release) {
+    let ring = draft.new.plan.rings[index].clone();
+    if !ring.has(&release) {
+        let is_in_ring = |_: &str, member: &Member| ring.promotion.is_some() && member.ring == ring.name;
+        if fleet::never_ran(&draft.headquarters.rows(&draft.new, is_in_ring).await?) {
+            draft.new.note_failure(&ring.name);
+        }
         draft.new.promote(index, release, act);
     }
     draft.record(act, Some(index));

@@ -93,7 +93,7 @@ impl Publication<'_> {
     /// A plan that has been built on this one is as good as this one.
     async fn read_back(&self, contents: &Contents) -> Result<(), Failure> {
         let manifest = self.headquarters.tagged().await?.unwrap_or_default();
-        let descends = |found: Contents| contents.history.last().is_some_and(|own| found.history.contains(own));
+        let descends = |found: Contents| contents.history.last().is_some_and(|own| found.remembers(own));
         if manifest == self.plan.manifest || self.read(&manifest).await?.is_some_and(descends) {
             return Ok(());
         }

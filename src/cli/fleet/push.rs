@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::{
     draft::{Draft, Signing},
-    folder::SIGNERS_FILE,
+    folder::{SIGNERS_FILE, SITES},
     headquarters::Reach,
     preview::Preview,
     some,
@@ -20,6 +20,9 @@ pub struct Args {
     /// Go ahead although a site would lose a StatefulSet, or a kind that holds data
     #[arg(long)]
     allow_removals: bool,
+    /// Retire for good the signing keys that signers.pub no longer has
+    #[arg(long)]
+    retire_signers: bool,
     /// Replace a plan that cannot be read with one that has no release and no history
     #[arg(long)]
     start_over: bool,
@@ -38,7 +41,11 @@ pub async fn run(args: Args) -> Outcome {
         false => Draft::begin(&headquarters, &args.signing).await?,
     };
     draft.new.define(&folder.fleet, sites)?;
-    take_signers(&mut draft, &folder.signers)?;
+    take_signers(&mut draft, &folder.signers, args.retire_signers)?;
+    if !draft.old.contents.members.is_empty() && !folder.dir.join(SITES).exists() {
+        let help = "check --dir; to take every site out of the plan, leave that folder there and empty";
+        return Err(format!("{} has no folder {SITES}\n  help: {help}", folder.dir.display()).into());
+    }
     source::warn(&draft.new.doubts());
     let (old, new) = (&draft.old.contents, &draft.new);
     let first = new.plan.rings[0].release();
@@ -63,7 +70,7 @@ pub async fn run(args: Args) -> Outcome {
     Ok(output::conclude(lines.join("\n"), ExitCode::SUCCESS)?)
 }
 
-fn take_signers(draft: &mut Draft, signers: &[PublicKey]) -> Result<(), Failure> {
+fn take_signers(draft: &mut Draft, signers: &[PublicKey], may_retire: bool) -> Result<(), Failure> {
     if let Some(retired) = signers.iter().find(|key| draft.new.has_retired(key)) {
         let help = "this checkout may be old: update it, or remove that key";
         return Err(
@@ -75,6 +82,10 @@ fn take_signers(draft: &mut Draft, signers: &[PublicKey]) -> Result<(), Failure>
         return Err(
             format!("{SIGNERS_FILE} lacks the key {} that signs this\n  help: {help}", draft.signer().id()).into()
         );
+    }
+    if let Some(dropped) = draft.new.signers().iter().find(|key| !signers.contains(key) && !may_retire) {
+        let help = "this checkout may be old: update it, or give --retire-signers";
+        return Err(format!("{SIGNERS_FILE} lacks the key {}, which may sign\n  help: {help}", dropped.id()).into());
     }
     draft.take_signers(signers);
     Ok(())

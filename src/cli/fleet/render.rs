@@ -2,7 +2,11 @@
 
 use std::process::ExitCode;
 
-use super::{folder, headquarters::Reach, preview::Preview};
+use super::{
+    folder,
+    headquarters::Reach,
+    preview::{Preview, Renders},
+};
 use crate::{
     cli::{
         Outcome, output,
@@ -45,12 +49,14 @@ pub async fn run(args: Args) -> Outcome {
     }
     let no_release = || format!("the ring {} has no release\n  help: give a REF", contents.members[&name].ring);
     let spec = contents.assignment(&name)?.ok_or_else(no_release)?.shipment;
-    let (renders, unset) = preview.render(&spec, &args.provider.unwrap_or(Selection::default().provider)).await?;
+    let Renders { pallets, unset, unmatched } =
+        preview.render(&spec, &args.provider.unwrap_or(Selection::default().provider)).await?;
     if let Some(problem) = unset.into_iter().next() {
         return Err(problem.into());
     }
+    source::warn(&unmatched);
     let mut objects = Vec::new();
-    for rendered in renders.into_values() {
+    for rendered in pallets.into_values() {
         source::warn(&rendered.warnings);
         objects.extend(rendered.objects);
     }

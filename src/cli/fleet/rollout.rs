@@ -61,9 +61,9 @@ pub async fn run(args: Args) -> Outcome {
                 )
             }
             Ok((_, Look { step: Step::Stop(why), rows, .. })) => {
-                let help = "`lumper fleet rollback` takes it back; to go on, run this again once the sites are mended";
-                let causes: String = status::causes(&rows).iter().map(|line| format!("\n{line}")).collect();
-                return Err(format!("{why}{causes}\n  help: {help}").into());
+                let help =
+                    "`lumper fleet rollback` takes it back; see `lumper fleet status`, and run this again to go on";
+                return Err(status::refusal(&why, &rows, help));
             }
             Ok((contents, Look { step: Step::Done, rows, tallies })) => {
                 return conclude(&contents, &release, &rows, &tallies);
@@ -101,8 +101,7 @@ async fn enter(headquarters: &Headquarters<'_>, args: &Args) -> Result<Release, 
 }
 
 async fn look(headquarters: &Headquarters<'_>, contents: &Contents, release: &Release) -> Result<Look, Failure> {
-    let has_it = |ring: &str| contents.plan.ring(ring).is_some_and(|ring| ring.has(release));
-    let rows = headquarters.rows(contents, |_, member| has_it(&member.ring)).await?;
+    let rows = headquarters.rows_with(contents, release).await?;
     let tallies = Tally::all(&contents.plan.rings, &rows);
     Ok(Look { step: next_step(&contents.plan.rings, &tallies, release), rows, tallies })
 }

@@ -7,27 +7,30 @@ use std::{
 
 use super::{
     draft::{Draft, Signing},
-    folder::{self, Folder, Location, SIGNERS_FILE, Writing},
+    folder::{self, SIGNERS_FILE, Writing},
     headquarters::Reach,
     joining::{Joining, as_yaml},
     private,
 };
 use crate::{
     cli::{Failure, Outcome, output, source::place},
-    fleet::{self, Act, SiteDefinition},
+    fleet::{self, Act, Heard, Member, SiteDefinition},
 };
 
 #[derive(clap::Args)]
 pub struct SiteArgs {
     /// The site's name
     site: String,
-    /// Make no keys, and drop all but the newest, once the site has those
-    #[arg(long, conflicts_with_all = ["creds", "report_creds"])]
+    /// Print the Site too, as for a cluster that was installed afresh
+    #[arg(long)]
+    join: bool,
+    /// Make no keys, and drop all but the newest, once the site has reported with those
+    #[arg(long, conflicts_with_all = ["join", "creds", "report_creds"])]
     retire: bool,
     #[command(flatten)]
     joining: Joining,
     #[command(flatten)]
-    location: Location,
+    reach: Reach,
 }
 
 #[derive(clap::Args)]
@@ -41,20 +44,29 @@ pub struct SignerArgs {
     reach: Reach,
 }
 
-pub fn site(args: &SiteArgs) -> Outcome {
-    let (folder, name) = (Folder::open(&args.location.dir)?, args.site.to_lowercase());
+pub async fn site(args: &SiteArgs) -> Outcome {
+    let (headquarters, name) = (args.reach.open()?, args.site.to_lowercase());
+    let folder = &headquarters.folder;
     let file = folder.file_of(&name)?;
     let mut site = folder::read_site(&file)?;
     if args.retire {
         site.report_keys.drain(..site.report_keys.len().saturating_sub(1));
         site.age_recipients.drain(..site.age_recipients.len().saturating_sub(1));
+        let newest = Member { keys: site.report_keys.clone(), ..Member::default() };
+        if !matches!(headquarters.hear(&name, &newest).await?, Heard::Report(_)) {
+            let help = "apply its new Secrets there first; to drop a key all the same, take it out of the site's file";
+            return Err(format!("{name} has not reported with its newest key\n  help: {help}").into());
+        }
         folder::write(&file, &with_keys(&file, &site)?, Writing::Replacing)?;
         output::note(format_args!("{} has only its newest keys. Next: lumper fleet push", file.display()));
         return Ok(ExitCode::SUCCESS);
     }
-    let manifests = as_yaml(&args.joining.manifests(&folder, &name, &mut site));
+    // The folder does not know how a Site that is there already was set up.
+    let joins = args.join || site.report_keys.is_empty() || args.joining != Joining::default();
+    let mut manifests = args.joining.manifests(folder, &name, &mut site);
+    manifests.retain(|manifest| joins || manifest["kind"] == "Secret");
     let text = with_keys(&file, &site)?;
-    private::print(&folder.dir, &manifests)?;
+    private::print(&folder.dir, &as_yaml(&manifests))?;
     folder::write(&file, &text, Writing::Replacing)?;
     output::note(format_args!(
         "{} has new keys beside any old ones. Next, in this order:\n  \

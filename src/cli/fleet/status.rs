@@ -14,7 +14,7 @@ use crate::{
     api::Reason,
     bundle::Receipt,
     cli::{
-        Outcome,
+        Failure, Outcome,
         output::{self, Tone},
         table::Table,
     },
@@ -195,6 +195,12 @@ pub fn causes(rows: &[Row]) -> Vec<String> {
         if example.message.is_empty() { headline } else { format!("{headline}\n{detail}") }
     });
     lines.chain(more).collect()
+}
+
+/// An error that lists them.
+pub fn refusal(why: &str, rows: &[Row], help: &str) -> Failure {
+    let causes: String = causes(rows).iter().map(|line| format!("\n{line}")).collect();
+    format!("{why}{causes}\n  help: {help}").into()
 }
 
 fn of_site(row: &Row) -> String {

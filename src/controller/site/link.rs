@@ -1,5 +1,7 @@
 //! A site's requests to the registry, which are as few as can be: its link may be paid for by the byte.
 
+use std::time::{Duration, Instant};
+
 use crate::{
     api::{Digest, Reason},
     fleet::{
@@ -9,6 +11,9 @@ use crate::{
     plan::Outcome,
     registry::{Documents, ErrorKind},
 };
+
+/// A delete that takes this much more than a few writes is more than the registry can bear from every site.
+const SLOW_DELETE: Duration = Duration::from_millis(100);
 
 /// Keeps the last plan with its parts, so that asking again is one HEAD.
 #[derive(Default)]
@@ -61,7 +66,7 @@ pub enum ReportWriter {
     #[default]
     Untried,
     Deleting,
-    /// The registry, or this account, deletes nothing.
+    /// The registry, or this account, deletes nothing, or does so too slowly.
     Keeping,
 }
 
@@ -78,13 +83,18 @@ impl ReportWriter {
         if known == Self::Untried {
             reports.write_blobs(vec![EMPTY]).await?;
         }
+        let began = Instant::now();
         reports.write(tag, manifest).await?;
-        let digest = Digest::of(manifest);
+        let (digest, writing) = (Digest::of(manifest), began.elapsed());
         let is_refused = match before.filter(|before| *before != digest && known != Self::Keeping) {
-            Some(before) => reports.delete(before).await.is_err_and(|error| {
-                tracing::debug!(%error, "the report before is left in the registry");
-                matches!(error.kind(), ErrorKind::Denied | ErrorKind::Invalid)
-            }),
+            Some(before) => match reports.delete(before).await {
+                // Distribution reads every tag of the repository for each delete.
+                Ok(()) => began.elapsed() - writing > SLOW_DELETE + writing * 4,
+                Err(error) => {
+                    tracing::debug!(%error, "the report before is left in the registry");
+                    matches!(error.kind(), ErrorKind::Denied | ErrorKind::Invalid)
+                }
+            },
             None => known == Self::Keeping,
         };
         *self = if is_refused { Self::Keeping } else { Self::Deleting };

@@ -224,7 +224,7 @@ impl SiteTask {
 
     async fn report_key(&self, site: &Site, waker: &Waker) -> Result<PrivateKey, Outcome> {
         let invalid = |why: String| {
-            let help = "`lumper fleet rotate SITE` prints a Site and its Secrets";
+            let help = "`lumper fleet rotate SITE` prints the Secret with a new key";
             Outcome::new(Reason::InvalidReference, format!("spec.reportKey{why}: {help}"))
         };
         let at = site.spec.report_key.as_ref().ok_or_else(|| invalid(" is not set".into()))?;

@@ -29,7 +29,7 @@ pub fn floor(shipment: Option<&Shipment>) -> i64 {
 }
 
 /// The plan's spec, with what only the site knows.
-fn wanted(site: &Site, status: &SiteStatus, assignment: &Assignment) -> ShipmentSpec {
+fn wanted(site: &Site, status: &SiteStatus, assignment: &Assignment, present: Option<&ShipmentSpec>) -> ShipmentSpec {
     let mut spec = json!(assignment.shipment);
     for (key, value) in json!(site.spec.access).as_object().into_iter().flatten() {
         spec[key] = value.clone();
@@ -39,7 +39,11 @@ fn wanted(site: &Site, status: &SiteStatus, assignment: &Assignment) -> Shipment
     settings.render.decryption = settings.render.decryption.take().or(site.spec.decryption.clone());
     settings.hold = settings.hold.or(site.spec.hold.then_some(true));
     let has_arrived = status.running.as_ref().is_some_and(|it| it.promotion == assignment.release.promotion);
-    settings.window.take_if(|_| assignment.rollback && !has_arrived);
+    let is_going_back = present.zip(assignment.undoes.as_ref()).is_some_and(|(present, undone)| {
+        let has = |digest: &String| present.pallets.iter().any(|entry| entry.digest.as_ref() == Some(digest));
+        has(undone) || (has(&assignment.release.digest) && present.settings.window.is_none())
+    });
+    settings.window.take_if(|_| is_going_back && !has_arrived);
     spec
 }
 
@@ -58,7 +62,7 @@ pub fn upkeep(
         let help = format!("run `lumper fleet promote {}`", plan.ring);
         return left(Reason::NoRelease, format!("the ring {} has no release: {help}", plan.ring));
     };
-    let (spec, sequence) = (wanted(site, status, assignment), plan.sequence.to_string());
+    let (spec, sequence) = (wanted(site, status, assignment, shipment.map(|it| &it.spec)), plan.sequence.to_string());
     let Some(shipment) = shipment else {
         // It has no owner, so that deleting the Site takes nothing with it.
         let mut body = json!(Shipment::new(name, spec));

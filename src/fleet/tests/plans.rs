@@ -162,3 +162,12 @@ fn a_number_grows_after_a_restore_and_under_a_clock_that_is_behind() {
     assert!(lost.plan.sequence > (noon() + hour).as_millisecond());
     assert!(restored.successor(noon() + hour * 2).plan.sequence > lost.plan.sequence);
 }
+
+#[test]
+fn many_pushes_leave_the_release_to_go_back_to() {
+    let mut contents = contents("[{name: all}]", 1);
+    ["v1", "v2"].into_iter().for_each(|version| promote(&mut contents, 0, version, Act::Promote));
+    let key = KEYS[0].public();
+    (0..2000).for_each(|_| contents.record(Act::Push, None, "ann", &key, noon()));
+    assert_eq!((contents.history.len(), &*contents.release_before("all").unwrap().version), (1000, "v1"));
+}

@@ -53,6 +53,7 @@ fn each_bad_row_is_named_by_its_line() {
         (b"name,city\na,K\xf6ln\n", &["l.csv:2: this is not UTF-8", "CSV UTF-8"]),
         (b"name,id,ID\na,1,2\n", &["l.csv:1: column 3: \"ID\" repeats column 2"]),
         (b"name,tills\na,2\nTotal,2\n", &["l.csv:3: this looks like a row of totals"]),
+        (b"Store,Name\n0042,Berlin\n", &["l.csv:1: both `name` and `store`"]),
         (b"a,1\nb,2\n", &["no row is a header"]),
         (b"name\n", &["no row below the header"]),
     ] {

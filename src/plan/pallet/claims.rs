@@ -16,7 +16,11 @@ use crate::{
 
 impl Planner<'_> {
     pub(super) fn refuse_if_empty(&self, target: &Target) -> Flow {
-        if target.wanted.is_empty() && !self.pallet.spec.allow_empty {
+        // One that had objects may have lost them by accident, unless this very artifact has run here before.
+        let progress = &self.state.progress;
+        let is_meant =
+            target.only_depends.is_some_and(|digest| progress.entries().is_empty() || progress.has_run(digest));
+        if target.wanted.is_empty() && !self.pallet.spec.allow_empty && !is_meant {
             return stop(
                 Reason::EmptyRender,
                 "the artifact has no objects in the chosen layers, so nothing is applied or pruned: check what was \

@@ -99,6 +99,11 @@ impl Progress {
         self.history.first().is_some_and(|last| last.outcome == Ending::RolledBack)
     }
 
+    pub fn has_run(&self, digest: Digest) -> bool {
+        let mut digests = self.rollout.recipes().map(|it| &it.digest).chain(self.history.iter().map(|it| &it.digest));
+        digests.any(|known| stored_digest(known) == Some(digest))
+    }
+
     /// Whether any revision has been healthy.
     pub fn has_served(&self) -> bool {
         self.last_applied.is_some() || self.rollout.good().is_some() || self.rollout.probation().is_some()

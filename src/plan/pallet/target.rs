@@ -8,7 +8,7 @@ use std::{
 
 use super::Planner;
 use crate::{
-    api::{GroupKind, ObjectId, Reason, Recipe},
+    api::{Digest, GroupKind, ObjectId, Reason, Recipe},
     pallet::release_namespace,
     plan::{
         Action, Class, Lane, Outcome, RenderFailure, Revision, Wanted, hooks,
@@ -46,6 +46,8 @@ pub struct Target {
     pub redactor: Arc<Redactor>,
     pub warnings: Vec<String>,
     pub left: LeftPlaceholders,
+    /// The digest, if the pallet has no layers and is there only for its `dependsOn`.
+    pub only_depends: Option<Digest>,
     compressed: Option<Compressed>,
 }
 
@@ -164,6 +166,10 @@ impl Planner<'_> {
             Ok(Rendered { objects, redactor, warnings, left, default_namespace, unknown_kinds }) => {
                 let wanted = Wanted::list(&objects);
                 let releases = objects.iter().filter_map(|it| release_namespace(&it.place.file, &it.id));
+                let pulled = &revision.pulled;
+                let has_dependencies = pulled.definition.as_ref().is_some_and(|it| !it.depends_on.is_empty());
+                let only_depends =
+                    (has_dependencies && pulled.artifact.layers().next().is_none()).then_some(pulled.digest);
                 let target = Target {
                     revision: id.clone(),
                     install_order: hooks::install_order(&objects, &wanted),
@@ -171,7 +177,9 @@ impl Planner<'_> {
                     unknown: unknown_kinds,
                     homes: releases.map(String::from).chain(default_namespace).collect(),
                     redactor: Arc::new(redactor),
-                    warnings: warnings.iter().map(ToString::to_string).collect(),
+                    // A Shipment's overrides are meant for its dependencies.
+                    warnings: warnings.iter().filter(|_| only_depends.is_none()).map(ToString::to_string).collect(),
+                    only_depends,
                     left,
                     compressed: Compressed::of(&objects),
                 };

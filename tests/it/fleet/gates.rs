@@ -99,3 +99,24 @@ async fn a_reports_text_drives_no_terminal_and_breaks_no_metric() {
     assert!(metrics.lines().all(|line| line.starts_with("# ") || sample.is_match(line)), "{metrics}");
     assert_eq!(metrics.lines().filter(|line| line.starts_with("lumper_fleet_gate_open")).count(), 2);
 }
+
+#[tokio::test]
+async fn a_rollback_passes_over_what_never_ran_and_no_rollout_undoes_it() {
+    let fleet = Paper::new();
+    let hq = &fleet.hq;
+    hq.promote("lab", "v1");
+    hq.promote("rest", "v1");
+    let running = fleet.soaked("a").await.release;
+    hq.promote("lab", "bad");
+    fleet.send(Report { state: State::Failed, running, ..fleet.soaked("a").await }).await;
+    hq.promote("lab", "worse");
+    hq.run("rollback").exits(0).says("lab takes store:v1");
+    hq.run("rollback").exits(1);
+
+    hq.promote("lab", "v2");
+    fleet.send(fleet.soaked("a").await).await;
+    hq.run("promote rest").exits(0);
+    hq.run("rollback rest").exits(0);
+    hq.run("rollout store:v2").exits(1).says("someone has changed rest");
+    assert_eq!(hq.versions().await, ["v2", "v1"]);
+}

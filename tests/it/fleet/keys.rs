@@ -2,10 +2,13 @@
 
 use std::fs;
 
-use lumper::api::{ConditionType, Reason};
+use lumper::{
+    api::{ConditionType, Reason},
+    fleet::PrivateKey,
+};
 use serde_json::json;
 
-use super::rig::{Real, key_at};
+use super::rig::{Paper, Real, key_at};
 use crate::support::{manifests::config_map, stdout_of, tool};
 
 #[tokio::test]
@@ -53,6 +56,8 @@ async fn a_site_is_heard_and_decrypts_throughout_a_change_of_its_keys() {
     fleet.runs("v2").await;
     let heard = hq.hears(name, json!({"state": "Ready", "version": "store:v2"})).await;
 
+    hq.run(&format!("rotate {name} --retire")).exits(1).says("has not reported with its newest key");
+    assert!(manifests.iter().all(|manifest| manifest["kind"] == "Secret"));
     fleet.join(&manifests).await;
     crate::support::eventually("a report with the new key", async || {
         let row = hq.row(name);
@@ -67,4 +72,20 @@ async fn a_site_is_heard_and_decrypts_throughout_a_change_of_its_keys() {
     hq.hears(name, json!({"state": "Ready", "version": "store:v3"})).await;
     assert_eq!(hq.plan().await.members[name].keys.len(), 1);
     assert!(fs::read_to_string(hq.path(&file)).unwrap().starts_with("# By the harbour\n"));
+}
+
+#[test]
+fn an_old_checkout_retires_no_spare_key() {
+    let Paper { hq, .. } = &Paper::new();
+    let signers = fs::read_to_string(hq.path("fleet/signers.pub")).unwrap();
+    let (spare, pem) = PrivateKey::generate();
+    hq.write("spare.key", &pem);
+    hq.write("fleet/signers.pub", &(signers.clone() + &spare.public().to_pem()));
+    hq.run("push").exits(0);
+    hq.run("push --key spare.key").exits(0);
+
+    hq.write("fleet/signers.pub", &signers);
+    hq.run("push").exits(1).says("this checkout may be old");
+    hq.run("push --retire-signers").exits(0);
+    hq.run("push --key spare.key").exits(1).says("may not sign");
 }

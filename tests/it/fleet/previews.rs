@@ -9,7 +9,7 @@ const CLAIM: &str = "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata
 
 #[tokio::test]
 async fn render_and_diff_show_a_sites_own_values_with_no_cluster() {
-    let Paper { hq, proxy: _proxy, .. } = &Paper::new();
+    let Paper { hq, .. } = &Paper::new();
     hq.release("v1", &config_map("version", "v1 at ${id}"));
     hq.run("render a").exits(1).says("the ring lab has no release");
     for ring in ["lab", "rest"] {
@@ -35,7 +35,7 @@ async fn render_and_diff_show_a_sites_own_values_with_no_cluster() {
 
 #[tokio::test]
 async fn a_claim_is_dropped_only_on_request_whichever_command_would_do_it() {
-    let Paper { hq, proxy: _proxy, .. } = &Paper::new();
+    let Paper { hq, .. } = &Paper::new();
     hq.promote("lab", "v1");
     hq.promote("rest", "v1");
     hq.release("v2", &(config_map("version", "v2") + CLAIM));
@@ -53,7 +53,7 @@ async fn a_claim_is_dropped_only_on_request_whichever_command_would_do_it() {
 
 #[tokio::test]
 async fn a_release_brings_its_dependencies_and_must_pin_them() {
-    let Paper { hq, proxy: _proxy, .. } = &Paper::new();
+    let Paper { hq, .. } = &Paper::new();
     hq.release("v1", &config_map("version", "${id}"));
     hq.write("all/pallet.yaml", "name: all\ndependsOn: [{name: store, tag: v1}]");
     for (tag, flags, code) in [("loose", &["--no-pin"][..], 1), ("pinned", &[], 0)] {
@@ -62,4 +62,30 @@ async fn a_release_brings_its_dependencies_and_must_pin_them() {
     }
     hq.release("v1", &config_map("version", "moved"));
     assert_eq!(hq.manifests("render a")[0]["data"]["value"], "0042");
+}
+
+#[tokio::test]
+async fn a_ring_that_has_lost_its_release_is_held_to_what_its_sites_run() {
+    let fleet = Paper::new();
+    let hq = &fleet.hq;
+    hq.release("v1", CLAIM);
+    hq.run("promote lab store:v1").exits(0);
+    fleet.send(fleet.soaked("a").await).await;
+    hq.run("push --start-over").exits(1).says("leave out --start-over");
+    hq.define("rings: [{name: first, selector: tier=lab}, {name: rest}]");
+    hq.run("push").exits(0).says("moved from lab (store:v1) to first (no release)");
+    hq.release("v2", &config_map("version", "v2"));
+    hq.run("promote first store:v2").exits(1).says("drops PersistentVolumeClaim/default/data");
+}
+
+#[tokio::test]
+async fn a_slip_in_the_folder_is_told_before_it_reaches_a_site() {
+    let Paper { hq, .. } = &Paper::new();
+    hq.promote("lab", "v1");
+    hq.write("fleet/sites/a.yaml", "labels: {tier: lab}\npatches: [{target: {name: vresion}, patch: '[]'}]");
+    hq.run("diff").exits(1).says("at a: patches[0]: the patch for vresion matches no object");
+    std::fs::rename(hq.path("fleet/sites/b.yaml"), hq.path("fleet/sites/b.ymal")).unwrap();
+    hq.run("push").exits(1).says("b.ymal: this is not a site's file");
+    std::fs::remove_dir_all(hq.path("fleet/sites")).unwrap();
+    hq.run("push").exits(1).says("has no folder sites");
 }

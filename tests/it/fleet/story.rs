@@ -56,14 +56,20 @@ async fn a_good_release_goes_through_the_rings_and_a_bad_one_is_rolled_back_in_t
     hq.run("push").exits(0).says("3 sites in 3 rings");
     hq.hears("store-rest", json!({"state": "Waiting", "reason": "NoRelease"})).await;
 
-    let good = hq.release("good", &till("till:1"));
-    hq.run("rollout store:good --timeout 4m").exits(0).says("Every ring has store:good");
+    let release = |hq: &Headquarters, version: &str, image: &str| {
+        hq.release(version, &till(image));
+        hq.write("all/pallet.yaml", &format!("name: all\ndependsOn: [{{name: store, tag: {version}}}]"));
+        let reference = format!("{}/all:{version}", hq.repo);
+        Ran::of(hq.lumper("ann").args(["push", "all", &reference])).exits(0).out.trim().to_owned()
+    };
+    let good = release(&hq, "good", "till:1");
+    hq.run("rollout all:good --timeout 4m").exits(0).says("Every ring has all:good");
     assert_eq!(images(), ["till:1"; 3]);
 
     // A short timeout is among the settings of the bad release alone.
     hq.define(&format!("shipment: {}\nrings: {rings}", shipment.replace("3m", "5s")));
-    hq.release("bad", &till("till:crash"));
-    hq.run("rollout store:bad --timeout 4m").exits(1).says("the gate of lab is closed");
+    release(&hq, "bad", "till:crash");
+    hq.run("rollout all:bad --timeout 4m").exits(1).says("the gate of lab is closed");
     hq.hears("store-lab", json!({"state": "Failed", "reason": "RolledBack", "release": good})).await;
     eventually("the lab to be back", async || {
         Some(()).filter(|()| images() == ["till:1"; 3]).ok_or(images().join(" "))
@@ -74,6 +80,6 @@ async fn a_good_release_goes_through_the_rings_and_a_bad_one_is_rolled_back_in_t
     // Even with the signing key, a site's account cannot write the plan.
     let mut as_site = hq.command("thief", "promote canary --skip-gate");
     Ran::of(as_site.env("DOCKER_CONFIG", hq.path("site"))).exits(1).says("access is denied");
-    hq.run("rollback").exits(0).says("lab takes store:good");
+    hq.run("rollback").exits(0).says("lab takes all:good");
     hq.hears("store-lab", json!({"state": "Ready", "release": good})).await;
 }

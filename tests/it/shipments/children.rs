@@ -213,3 +213,23 @@ async fn deleting_a_shipment_prunes_nothing_if_it_is_suspended_told_not_to_or_or
         assert!(shop.has(&format!("ConfigMap/{name}")).await, "{name}");
     }
 }
+
+#[tokio::test]
+async fn a_pallet_with_only_dependencies_is_ready_and_never_prunes_by_having_lost_its_manifests() {
+    let shop = shop().await;
+    let definition = |version| format!("name: all\nversion: '{version}'\ndependsOn: [{{name: web, tag: v1}}]");
+    shop.push("web:v1", &config_map("web", "1")).await;
+    shop.push_files("all:bare", &[("pallet.yaml", &definition(1))]).await;
+    shop.push_files("all:more", &[("pallet.yaml", &definition(2)), ("runtime/a.yaml", &config_map("own", "1"))]).await;
+    shop.push_files("all:lost", &[("pallet.yaml", &definition(3))]).await;
+    let tag = |tag| json!({"pallets": [{"name": "all", "tag": tag}]});
+
+    let store = shop.shipment("store", tag("bare")).await;
+    store.ready().await;
+    store.set(tag("more")).await.ready().await;
+    store.set(tag("lost")).await.fails_with(Reason::EmptyRender).await;
+    assert!(shop.has("ConfigMap/own").await);
+    store.set(tag("bare")).await.ready().await;
+    shop.gone("ConfigMap/own").await;
+    assert!(shop.has("ConfigMap/web").await);
+}
