@@ -80,6 +80,8 @@ async fn publish(stage: &Stage<'_>, registry: &Distribution, pallets: usize) -> 
     let login = Login::from_docker_config("benchmark", registry.docker_config().to_string().as_bytes())?;
     let (mut work, root) = (Work::of_apps(stage.name(), pallets, 1), stage.folder()?);
     for pallet in &mut work.pallets {
+        // Flux applies every object in each interval, which here would only keep the server busy.
+        pallet.objects.retain(|object| object["kind"] == "Namespace");
         let folder = root.join(&pallet.name);
         pallet.write(&folder)?;
         let reference = format!("{}/public/pallets/{}:{}", registry.host(), pallet.name, pallet.tag).parse()?;
