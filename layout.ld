@@ -13,6 +13,9 @@ SECTIONS {
     *(.text.*lumper*overlay* .text.*regex_lite*)
     *(.text.*lumper*secrets* .text.*_ZN3age* .text.*fluent* .text.*hpke* .text.*ml_kem* .text.*dalek* .text.*_ZN3aes*)
     *(.text.*_ZN3cel* .text.*cel..* .text.*antlr4rust* .text.*6health3cel*)
+    *(.text.*8registry7keyless* .text.*registry..keyless* .text.*sigstore_* .text.*x509_cert* .text.*_ZN3cms* .text.*cms..*)
+    *(.text.*_ZN3der* .text.*der..asn1* .text.*der..reader* .text.*_ZN4spki* .text.*const_oid* .text.*tls_codec* .text.*ryu_js* .text.*canonicalizer*)
+    *(.text.*8registry6helper* .text.*tokio*7process* .text.*tokio..process* .text.*5socks* .text.*..socks..*)
     /* A kubeconfig and its plugins, and backtraces. */
     *(.text.*jsonpath* .text.*pest* .text.*regex_automata* .text.*regex_syntax* .text.*aho_corasick*)
     *(.text.*serde_saphyr* .text.*annotate_snippets* .text.*gimli* .text.*addr2line* .text.*rustc_demangle*)

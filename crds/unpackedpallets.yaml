@@ -340,8 +340,23 @@ spec:
                     type: boolean
                 type: object
               verify:
-                description: Refuse an artifact that none of these keys has signed.
+                description: Refuse an artifact that none of these keys or identities has signed.
                 properties:
+                  matchOIDCIdentity:
+                    description: Keyless signers, any one of whom counts.
+                    items:
+                      properties:
+                        issuer:
+                          description: A regular expression for the whole URL of the OIDC issuer.
+                          type: string
+                        subject:
+                          description: A regular expression for the whole email address or URI in the signer's certificate.
+                          type: string
+                      required:
+                      - issuer
+                      - subject
+                      type: object
+                    type: array
                   secretRef:
                     description: A Secret whose values are cosign public keys.
                     properties:
@@ -352,8 +367,16 @@ spec:
                         description: The object's namespace; the controller's own if left out.
                         type: string
                     type: object
-                required:
-                - secretRef
+                  trustedRootSecretRef:
+                    description: A Secret whose trusted_root.json names the Sigstore authorities that say who a keyless signer is.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
                 type: object
             required:
             - force

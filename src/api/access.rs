@@ -23,15 +23,30 @@ pub struct AccessSpec {
     #[arg(long = "cert-secret", value_name = "[NAMESPACE/]NAME", help_heading = "Spec")]
     #[arg(help = "The Secret with the registry's authority, or a client certificate")]
     pub cert_secret_ref: Option<NamespacedName>,
-    /// Refuse an artifact that none of these keys has signed.
+    /// Refuse an artifact that none of these keys or identities has signed.
     #[serde(default, skip_serializing_if = "unset")]
     #[arg(skip)]
-    pub verify: Option<Verify>,
+    pub verify: Option<Box<Verify>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Verify {
     /// A Secret whose values are cosign public keys.
-    pub secret_ref: NamespacedName,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub secret_ref: Option<NamespacedName>,
+    /// Keyless signers, any one of whom counts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", rename = "matchOIDCIdentity")]
+    pub match_oidc_identity: Vec<Identity>,
+    /// A Secret whose trusted_root.json names the Sigstore authorities that say who a keyless signer is.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub trusted_root_secret_ref: Option<NamespacedName>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Identity {
+    /// A regular expression for the whole URL of the OIDC issuer.
+    pub issuer: String,
+    /// A regular expression for the whole email address or URI in the signer's certificate.
+    pub subject: String,
 }

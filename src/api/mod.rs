@@ -19,7 +19,7 @@ mod resource;
 mod selector;
 mod shipment;
 
-pub use access::{AccessSpec, Verify};
+pub use access::{AccessSpec, Identity, Verify};
 pub use condition::{Condition, ConditionStatus, ConditionType, Conditions, Moment, Reason};
 pub use crd::{definitions, tidy_schema};
 pub use digest::{Digest, InvalidDigest};

@@ -8,18 +8,21 @@ use p256::{
     pkcs8::DecodePublicKey,
 };
 use rustls::pki_types::{SubjectPublicKeyInfoDer, pem::PemObject};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use super::{Error, ErrorKind, error::quoted};
+use super::{Error, ErrorKind, Identities, error::quoted, index::Link, keyless};
 use crate::api::Digest;
 
-const STATEMENT_TYPE: &str = "application/vnd.in-toto+json";
+pub(super) const STATEMENT_TYPE: &str = "application/vnd.in-toto+json";
 const SIGN_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 const SIMPLE_SIGNING_TYPE: &str = "cosign container image signature";
 
-/// Public keys, any one of which may vouch for an artifact.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Keys(Arc<[VerifyingKey]>);
+/// Public keys and keyless identities, any one of which may vouch for an artifact.
+#[derive(Clone, Debug, Default)]
+pub struct Keys {
+    public: Arc<[VerifyingKey]>,
+    identities: Option<Arc<Identities>>,
+}
 
 /// A signature with all that is needed to check it again. Both texts are base64.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +30,9 @@ pub(super) struct Signature {
     format: Format,
     payload: String,
     signature: String,
+    /// The Sigstore bundle, if the signature comes with a certificate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    keyless: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,12 +44,26 @@ enum Format {
 }
 
 /// Why a signature does not count, the most telling reason last.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Rejection {
     UntrustedKey,
+    /// The trusted root does not bear out its certificate, its log entry or the signature itself.
+    Unproven(String),
+    OtherIdentity {
+        issuer: String,
+        subject: String,
+    },
     /// A trusted key signed it, but as an attestation, not as an approval.
     OtherClaim,
     OtherDigest,
+}
+
+/// Identities cannot be compared, so they are equal only to themselves.
+impl PartialEq for Keys {
+    fn eq(&self, other: &Self) -> bool {
+        self.public == other.public
+            && self.identities.as_ref().map(Arc::as_ptr) == other.identities.as_ref().map(Arc::as_ptr)
+    }
 }
 
 impl Keys {
@@ -69,7 +89,15 @@ impl Keys {
         if keys.is_empty() {
             return Err(unusable("`verify`", "the Secret holds no public key"));
         }
-        Ok(Self(keys.into()))
+        Ok(Self { public: keys.into(), identities: None })
+    }
+
+    pub fn with_identities(self, identities: Identities) -> Self {
+        Self { identities: Some(Arc::new(identities)), ..self }
+    }
+
+    pub(super) fn is_keyless(&self) -> bool {
+        self.public.is_empty()
     }
 }
 
@@ -77,6 +105,8 @@ impl Keys {
 #[serde(rename_all = "camelCase")]
 struct Bundle {
     dsse_envelope: Envelope,
+    #[serde(default)]
+    verification_material: BTreeMap<String, IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -122,20 +152,25 @@ struct Image {
 impl Signature {
     /// A bundle has exactly one signature.
     pub fn from_bundle(json: &[u8]) -> Option<Self> {
-        let Envelope { payload, signatures } = serde_json::from_slice::<Bundle>(json).ok()?.dsse_envelope;
-        Some(Self { format: Format::Bundle, payload, signature: signatures.into_iter().next()?.sig })
+        let Bundle { dsse_envelope: Envelope { payload, signatures }, verification_material } =
+            serde_json::from_slice(json).ok()?;
+        let is_keyless =
+            ["certificate", "x509CertificateChain"].iter().any(|it| verification_material.contains_key(*it));
+        let keyless = is_keyless.then(|| String::from_utf8_lossy(json).into_owned());
+        Some(Self { format: Format::Bundle, payload, signature: signatures.into_iter().next()?.sig, keyless })
     }
 
-    pub fn from_simple_signing(payload: &[u8], signature: &str) -> Self {
+    pub fn from_simple_signing(payload: &[u8], signature: &str, layer: &Link) -> Self {
         Self {
             format: Format::SimpleSigning,
             payload: BASE64_STANDARD.encode(payload),
             signature: signature.to_owned(),
+            keyless: keyless::bundle_of(layer, signature),
         }
     }
 
     pub fn check(&self, digest: &Digest, keys: &Keys) -> Result<(), Rejection> {
-        let payload = self.signed_payload(keys).ok_or(Rejection::UntrustedKey)?;
+        let payload = self.signed_payload(keys).map_or_else(|| self.keyless_payload(digest, keys), Ok)?;
         let names_digest = match self.format {
             Format::Bundle => serde_json::from_slice::<Statement>(&payload)
                 .ok()
@@ -147,6 +182,19 @@ impl Signature {
                 .map(|claim| claim.critical.image.docker_manifest_digest == digest.to_string()),
         };
         if names_digest.ok_or(Rejection::OtherClaim)? { Ok(()) } else { Err(Rejection::OtherDigest) }
+    }
+
+    /// The payload, if one of the identities signed it.
+    fn keyless_payload(&self, digest: &Digest, keys: &Keys) -> Result<Vec<u8>, Rejection> {
+        let (bundle, identities) =
+            self.keyless.as_ref().zip(keys.identities.as_ref()).ok_or(Rejection::UntrustedKey)?;
+        match self.format {
+            Format::Bundle => identities.statement(bundle, digest),
+            Format::SimpleSigning => {
+                let payload = BASE64_STANDARD.decode(&self.payload).map_err(|_| Rejection::UntrustedKey)?;
+                identities.check_payload(bundle, &payload).map(|()| payload)
+            }
+        }
     }
 
     /// The payload, if one of the keys signed it.
@@ -161,6 +209,6 @@ impl Signature {
             Format::SimpleSigning => Vec::new(),
         };
         message.extend_from_slice(&payload);
-        keys.0.iter().any(|key| key.verify(&message, &signature).is_ok()).then_some(payload)
+        keys.public.iter().any(|key| key.verify(&message, &signature).is_ok()).then_some(payload)
     }
 }

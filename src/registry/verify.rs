@@ -128,13 +128,13 @@ impl Search<'_> {
             let Some(digest) = layer.digest().filter(|_| is_signature) else { continue };
             let blob = self.remote.read_verified(&self.remote.blob(&digest), &digest, MAX_DOCUMENT).await;
             let signature = self.found(blob)?.and_then(|blob| match detached {
-                Some(signature) => Some(Signature::from_simple_signing(&blob, signature)),
+                Some(signature) => Some(Signature::from_simple_signing(&blob, signature, &layer)),
                 None => Signature::from_bundle(&blob),
             });
             let Some(signature) = signature else { continue };
             match signature.check(&self.digest, self.keys) {
                 Ok(()) => return Ok(Some(signature)),
-                Err(rejection) => self.rejection = self.rejection.max(Some(rejection)),
+                Err(rejection) => self.rejection = self.rejection.take().max(Some(rejection)),
             }
         }
         Ok(None)
@@ -155,13 +155,22 @@ impl Search<'_> {
 
     fn verdict(self) -> Error {
         let place = format!("{}@{}", self.remote.repository, self.digest);
-        let cause = match self.rejection {
-            None => "it has no signature",
-            Some(Rejection::UntrustedKey) => "it is signed, but by none of the trusted keys",
-            Some(Rejection::OtherClaim) => "a trusted key has attested something of it, but has not signed it",
-            Some(Rejection::OtherDigest) => "the signature stored for it is for another digest",
+        let (signer, flag) = if self.keys.is_keyless() { ("identity", "") } else { ("key", "--key KEY ") };
+        let cause = match &self.rejection {
+            None => "it has no signature".to_owned(),
+            Some(Rejection::UntrustedKey) if self.keys.is_keyless() => "it is signed, but with a key".to_owned(),
+            Some(Rejection::UntrustedKey) => "it is signed, but by none of the trusted keys".to_owned(),
+            Some(Rejection::Unproven(why)) => format!("the trusted root does not bear out its signature: {why}"),
+            Some(Rejection::OtherIdentity { issuer, subject }) => {
+                format!("it is signed by `{subject}` of the issuer `{issuer}`, which is none of the trusted identities")
+            }
+            Some(Rejection::OtherClaim) => {
+                format!("a trusted {signer} has attested something of it, but has not signed it")
+            }
+            Some(Rejection::OtherDigest) => "the signature stored for it is for another digest".to_owned(),
         };
-        let help = format!("if it is genuine, run `cosign sign --key KEY {place}` with a key that `verify` trusts");
+        let article = if self.keys.is_keyless() { "as an" } else { "with a" };
+        let help = format!("if it is genuine, run `cosign sign {flag}{place}` {article} {signer} that `verify` trusts");
         let refusal = self.refusal.filter(|_| self.rejection.is_none());
         self.failure.or(refusal).unwrap_or_else(|| Error::new(ErrorKind::Unverified, place, cause, help))
     }

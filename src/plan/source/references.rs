@@ -7,13 +7,13 @@ use std::{
 
 use super::spec::or_home;
 use crate::{
-    api::{AccessSpec, NamespacedName, ParameterSource, Reason, Recipe, SourceKind},
+    api::{AccessSpec, NamespacedName, ParameterSource, Reason, Recipe, SourceKind, Verify},
     pallet::Definition,
     plan::{
         Action, Outcome,
         pass::{Flow, caught, need, stop},
     },
-    registry::{Certificates, Keys, Login},
+    registry::{Certificates, ErrorKind, Identities, Keys, Login},
     render::{Mode, Origin, Supplied, is_respelling},
     secrets::Keyring,
     server::{ApiError, mark},
@@ -116,12 +116,46 @@ impl References {
             access.mark = mark(&(access.mark, name, &secret.entries));
         }
         if let Some(verify) = &spec.verify {
-            let (name, secret) = self.secret(home, "verify.secretRef", &verify.secret_ref)?;
-            let unreadable = |error| Outcome::new(Reason::InvalidReference, format!("Secret {name}: {error}"));
-            access.keys = Some(Keys::from_pem(&secret.entries).map_err(unreadable)?);
-            access.mark = mark(&(access.mark, &secret.entries));
+            let (keys, of_keys) = self.signers(home, verify)?;
+            (access.keys, access.mark) = (Some(keys), mark(&(access.mark, of_keys)));
         }
         Ok(access)
+    }
+
+    /// Who may sign, and a mark that differs when that does.
+    fn signers(&self, home: &str, verify: &Verify) -> Flow<(Keys, u64)> {
+        let (mut keys, mut of_keys, identities) = (Keys::default(), 0, &verify.match_oidc_identity);
+        let lack = match (&verify.secret_ref, &verify.trusted_root_secret_ref, identities.is_empty()) {
+            (_, None, false) => Some("has matchOIDCIdentity, but no trustedRootSecretRef: Lumper downloads no root"),
+            (_, Some(_), true) => Some("has trustedRootSecretRef, but no matchOIDCIdentity: name who may sign"),
+            (None, None, true) => Some("names no signer: give secretRef or matchOIDCIdentity"),
+            _ => None,
+        };
+        if let Some(lack) = lack {
+            return stop(Reason::InvalidSpec, format!("spec.verify {lack}"));
+        }
+        let unreadable = |name: &str, error| Outcome::new(Reason::InvalidReference, format!("Secret {name}: {error}"));
+        if let Some(at) = &verify.secret_ref {
+            let (name, secret) = self.secret(home, "verify.secretRef", at)?;
+            keys = Keys::from_pem(&secret.entries).map_err(|error| unreadable(&name, error))?;
+            of_keys = mark(&secret.entries);
+        }
+        if let Some(at) = &verify.trusted_root_secret_ref {
+            let (name, secret) = self.secret(home, "verify.trustedRootSecretRef", at)?;
+            let Some(root) = secret.entries.get("trusted_root.json") else {
+                let why = "has no trusted_root.json: store the root under that name";
+                return stop(
+                    Reason::InvalidReference,
+                    format!("spec.verify.trustedRootSecretRef: Secret {name} {why}"),
+                );
+            };
+            keys = keys.with_identities(Identities::new(root, identities).map_err(|error| match error.kind() {
+                ErrorKind::InvalidReference => Outcome::from(error).about("spec.verify.matchOIDCIdentity"),
+                _ => unreadable(&name, error),
+            })?);
+            of_keys = mark(&(of_keys, root, identities));
+        }
+        Ok((keys, of_keys))
     }
 
     /// Access to what a stored revision has pulled, with or without its Secrets.

@@ -72,10 +72,12 @@ pub fn writer(spec: &PalletSpec, home: &str) -> Option<Arc<str>> {
 
 /// Refuses names that cannot be an object's.
 pub fn check_names(spec: &PalletSpec) -> Result<(), Outcome> {
+    let verify = spec.access.verify.as_ref();
     let named = [
         ("creds", spec.access.creds.as_ref().filter(|creds| !creds.name.is_empty())),
         ("certSecretRef", spec.access.cert_secret_ref.as_ref()),
-        ("verify.secretRef", spec.access.verify.as_ref().map(|verify| &verify.secret_ref)),
+        ("verify.secretRef", verify.and_then(|verify| verify.secret_ref.as_ref())),
+        ("verify.trustedRootSecretRef", verify.and_then(|verify| verify.trusted_root_secret_ref.as_ref())),
         ("decryption.secretRef", spec.render.key_secret()),
         ("serviceAccount", spec.service_account.as_ref()),
     ];

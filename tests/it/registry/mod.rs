@@ -4,6 +4,7 @@ mod cache;
 mod certificates;
 mod environment;
 mod helpers;
+mod keyless;
 mod kubeconfig;
 mod link;
 mod login;

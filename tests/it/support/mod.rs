@@ -15,6 +15,7 @@ mod programs;
 pub mod proxy;
 pub mod running;
 mod shop;
+pub mod sigstore;
 pub mod soak;
 pub mod sops;
 mod waiting;
