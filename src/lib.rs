@@ -17,6 +17,9 @@ mod tls;
 pub mod api;
 
 #[doc(hidden)]
+pub mod window;
+
+#[doc(hidden)]
 pub mod manifest;
 
 #[doc(hidden)]
@@ -53,6 +56,9 @@ pub mod server;
 
 #[doc(hidden)]
 pub mod plan;
+
+#[doc(hidden)]
+pub mod fleet;
 
 #[doc(hidden)]
 pub mod tasks;

@@ -12,6 +12,7 @@ use lumper::{
     api::{Reason, names},
     sandbox::Process,
 };
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::{
@@ -24,7 +25,7 @@ use crate::{
 };
 
 pub const FLUX_PROGRAMS: [&str; 2] = ["source-controller", "kustomize-controller"];
-const RUN_LABEL: &str = "benchmark-run";
+pub const RUN_LABEL: &str = "benchmark-run";
 
 /// A new controller, which serves only the custom resources that are made for it.
 pub struct Controller {
@@ -85,6 +86,11 @@ impl Controller {
         };
         let processes = commands.into_iter().map(spawn).collect::<std::result::Result<_, _>>()?;
         Ok(Self { contender, name, processes })
+    }
+
+    pub fn signal(&self, signal: Signal) -> Result {
+        let mut ids = self.processes.iter().filter_map(|process| Pid::from_raw(process.id().cast_signed()));
+        Ok(ids.try_for_each(|id| kill_process(id, signal))?)
     }
 
     /// The custom resources for a pallet. The first names the tag, and the last becomes Ready.

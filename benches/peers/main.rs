@@ -68,6 +68,7 @@ enum Row {
     Memory,
     Idle,
     Wire,
+    Fleet,
     Large,
     Peak,
     Chain,
@@ -171,6 +172,7 @@ async fn measure(mut args: Args) -> Result<ExitCode> {
     };
     progress.step("idle", args.wants(Row::Idle), rows::idle::measure(stage)).await;
     progress.step("wire", args.wants(Row::Wire), rows::wire::measure(stage)).await;
+    progress.step("fleet", args.wants(Row::Fleet), rows::fleet::measure(stage)).await;
     progress.step("large", args.wants(Row::Large), rows::install::large(args)).await;
     progress.step("peak", corpus && args.wants(Row::Peak), rows::prometheus::peak(args)).await;
     if let Some(mut chains) = chains {

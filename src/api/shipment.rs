@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AccessSpec, Custom, Dependency, DriftPolicy, HealthRule, NamespacedName, ParameterSource, RenderSpec, Spec, Status,
-    Summary, resource::unset,
+    Summary, Window, resource::unset,
 };
 
 pub type Shipment = Custom<ShipmentSpec>;
@@ -123,6 +123,12 @@ pub struct Settings {
     /// What to do when an object is changed in the cluster: Correct it (the default), or only Report it.
     #[serde(default, skip_serializing_if = "unset")]
     pub drift: Option<DriftPolicy>,
+    /// When an update may begin. It is fetched at once. Repair, rollback and a first install do not wait.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub window: Option<Window>,
+    /// Begin no update until this is lifted. Repair, rollback and a first install go on.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub hold: Option<bool>,
     /// How often to ask the registry whether a tag has moved; 60s if left out.
     #[serde(default, skip_serializing_if = "unset")]
     pub interval: Option<String>,
@@ -158,6 +164,9 @@ pub struct ShipmentStatus {
     /// True while only some of the children have been brought up to date. None of them prunes meanwhile.
     #[serde(default, skip_serializing_if = "unset")]
     pub updating: bool,
+    /// With a window or a hold: the children that the update which has begun is about to delete.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub removing: Vec<String>,
 }
 
 impl Status for ShipmentStatus {
@@ -181,4 +190,11 @@ pub struct Child {
     pub running: Option<String>,
     /// Ready, or else the reason of its Ready condition.
     pub state: String,
+    /// With a window or a hold: the revision that it may apply regardless, or `any` during the first install.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub allowed: Option<String>,
+}
+
+impl Child {
+    pub const FIRST_INSTALL: &str = "any";
 }

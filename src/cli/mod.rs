@@ -9,6 +9,7 @@ mod consignment;
 mod controller;
 mod delete;
 mod diff;
+mod fleet;
 mod follow;
 mod git;
 mod history;
@@ -85,13 +86,16 @@ enum Command {
     /// Show the revisions that a pallet, or a Shipment's pallets, have been through
     History(history::Args),
     /// Ask for a full pass now, and wait for its outcome
-    Reconcile(steer::Followed),
+    Reconcile(steer::Reconcile),
     /// Stop updating, repairing and pruning
     Suspend(steer::Followed),
     /// Undo `suspend`, and wait for the outcome
     Resume(steer::Followed),
     /// Show what deleting a Shipment or pallet would take with it, ask, and delete it
     Delete(delete::Args),
+    /// Roll releases out to many clusters, through their registry
+    #[command(subcommand)]
+    Fleet(Box<fleet::Command>),
     /// Carry another tool's repository over
     #[command(subcommand)]
     Migrate(migrate::Command),
@@ -131,6 +135,7 @@ impl Command {
             Self::Suspend(args) => steer::suspend(args).await,
             Self::Resume(args) => steer::resume(args).await,
             Self::Delete(args) => delete::run(args).await,
+            Self::Fleet(command) => fleet::run(*command).await,
             Self::Migrate(command) => migrate::run(command),
             Self::Image(command) => image::run(command).await,
             Self::Install(args) => install::run(args).await,

@@ -16,10 +16,12 @@ use super::{
 };
 use crate::{
     api::{
-        ConditionStatus, ConditionType, Custom, Edition, PalletSpec, Reason, Shipment, ShipmentSpec, Spec,
-        UnpackedPallet,
+        ConditionStatus, ConditionType, Custom, Edition, PalletSpec, Reason, Shipment, Site, SiteSpec, Spec, Status,
+        UnpackedPallet, collection,
     },
+    cluster::{Client, Request, list},
     plan::{Class, shorten},
+    server::ApiError,
 };
 
 /// In place of a state that nobody keeps up.
@@ -60,7 +62,12 @@ pub struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     probation_until: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    next_window: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     since: Option<Timestamp>,
+    /// An update waits for a window or a hold.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    waiting: bool,
     /// What is amiss although it may be Ready.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -86,6 +93,7 @@ impl Row {
 
     fn new<S: Spec>(object: &Custom<S>, suspended: bool) -> Self {
         let ready = verdict(object);
+        let waiting = object.conditions().holds(ConditionType::Waiting, object.generation());
         let amiss =
             [(ConditionType::SourceAvailable, ConditionStatus::False), (ConditionType::Drifted, ConditionStatus::True)];
         let warnings = amiss.into_iter().filter_map(|(kind, status)| {
@@ -104,6 +112,8 @@ impl Row {
             digest: None,
             edition: Edition::default(),
             probation_until: None,
+            next_window: object.status.summary().next_window.filter(|_| waiting),
+            waiting,
             since: ready.map(|ready| ready.last_transition_time),
             warnings: warnings.collect(),
             absence: None,
@@ -119,10 +129,16 @@ impl Row {
     }
 
     pub fn state(&self) -> String {
-        let state = if self.ready { "Ready" } else { &self.reason };
+        let only_waits = Reason::parse(&self.reason).is_some_and(Reason::is_wait);
+        let state = match (self.ready, only_waits) {
+            (true, _) => "Ready",
+            (false, true) => "Waiting",
+            (false, false) => &self.reason,
+        };
+        let waits = if self.waiting && !only_waits { ",Waiting" } else { "" };
         let also = if self.suspended && self.reason != Reason::Suspended.as_str() { ",Suspended" } else { "" };
         let trial = if self.probation_until.is_some() { ",Probation" } else { "" };
-        format!("{state}{trial}{also}")
+        format!("{state}{trial}{waits}{also}")
     }
 
     pub fn tone(&self) -> Tone {
@@ -135,10 +151,10 @@ impl Row {
     }
 
     fn cells(&self, now: Timestamp) -> [String; 7] {
-        let name = match (self.kind == ShipmentSpec::KIND, &self.shipment) {
-            (true, _) => format!("shipment/{}", self.name),
-            (false, Some(_)) => format!("  pallet/{}", self.name),
-            (false, None) => format!("pallet/{}", self.name),
+        let name = match (self.kind, &self.shipment) {
+            (PalletSpec::KIND, Some(_)) => format!("  pallet/{}", self.name),
+            (PalletSpec::KIND, None) => format!("pallet/{}", self.name),
+            (kind, _) => format!("{}/{}", kind.to_lowercase(), self.name),
         };
         let age = self.since.map(|since| match now.duration_since(since).as_secs().max(0) {
             seconds @ ..120 => format!("{seconds}s"),
@@ -182,6 +198,14 @@ fn rows(shipments: &[Shipment], pallets: &[UnpackedPallet], only: Option<&Named>
     rows
 }
 
+/// A cluster may lack their CRD, and a user the right to list them.
+async fn sites(client: &Client) -> Result<Vec<Site>, ApiError> {
+    match list::all(client, Request::get(collection::<SiteSpec>())).await {
+        Err(error) if error.is_unserved() || error.code() == Some(403) => Ok(Vec::new()),
+        listed => listed,
+    }
+}
+
 fn text(table: &mut Table, rows: &[Row]) -> String {
     let now = Timestamp::now();
     let heading =
@@ -206,7 +230,13 @@ pub async fn run(args: Args) -> Outcome {
     let (mut table, mut leadership) = (Table::for_screen(), Leadership::read(&cluster).await?);
     if !args.watch {
         let (shipments, pallets) = futures::try_join!(named::all(client), named::all(client))?;
-        let rows = rows(&shipments, &pallets, only.as_ref(), &leadership);
+        let mut rows = rows(&shipments, &pallets, only.as_ref(), &leadership);
+        if only.is_none() {
+            rows.splice(
+                ..0,
+                sites(client).await?.iter().map(|site| Row::new(site, false).unless(leadership.absence(site))),
+            );
+        }
         let passes = !args.check || (!rows.is_empty() && rows.iter().all(|row| row.ready));
         let code = if passes { ExitCode::SUCCESS } else { ExitCode::FAILURE };
         if rows.is_empty() && args.output == Format::Text {

@@ -13,6 +13,7 @@ pub mod dry_run;
 mod facts;
 mod fight;
 mod force;
+mod gate;
 mod hooks;
 pub mod inventory;
 mod live;
@@ -36,13 +37,16 @@ pub use disposal::{Contents, Disposal, Keep, Occasion, Stale, Terms, disposal, i
 pub use facts::{Conflict, Facts, Key, Ledger, PalletName, Role, Settings, Sight, Store, Successor, Tracked};
 pub use fight::Fight;
 pub use force::{ForcePolicy, Obstacle, Withheld, withhold};
+pub use gate::{Gate, Wait};
 pub use live::{Live, Presence, Seen, Sent};
 pub use need::{Need, Wanted, has_job_record, job_record, manager, need, standing};
 pub use order::{Rank, Step, goes_early, is_webhook, may_hold_data};
 pub use outcome::{Class, Outcome, count, shorten};
-pub use pass::Now;
-pub use shipment::ChildWrite;
-pub use source::{Access, Answer, Data, Pulled, Query, Question, Referent, RenderFailure, Revision, Timing};
+pub use pass::{Halt, Now};
+pub use shipment::{ChildWrite, Found, pallets_of};
+pub use source::{
+    Access, Answer, Data, Pulled, Query, Question, References, Referent, RenderFailure, Revision, Timing,
+};
 
 /// All that is remembered of one UnpackedPallet or Shipment. It can be rebuilt from the status and the cache.
 pub struct State {

@@ -7,6 +7,7 @@
 mod auth;
 mod cache;
 mod certificates;
+mod documents;
 mod download;
 mod error;
 mod fetch;
@@ -34,6 +35,7 @@ use std::{collections::HashMap, sync::Arc};
 
 pub use cache::{Audit, Cache};
 pub use certificates::Certificates;
+pub use documents::Documents;
 pub use error::{Error, ErrorKind};
 pub use fetch::Wanted;
 pub use helper::Helper;

@@ -65,6 +65,11 @@ impl Call {
         Self { method: Method::HEAD, ..self }
     }
 
+    /// With no body, and no use for that of the answer.
+    pub fn bare(self, method: Method) -> Self {
+        Self { method, accept: None, ..self }
+    }
+
     pub fn unless(self, known: Option<Digest>) -> Self {
         Self { known, ..self }
     }
@@ -84,11 +89,12 @@ pub(super) fn is_passing(status: StatusCode) -> bool {
     status.is_server_error() || [StatusCode::TOO_MANY_REQUESTS, StatusCode::REQUEST_TIMEOUT].contains(&status)
 }
 
-/// Whether a request is one that every round makes. A tag is read with a GET where a HEAD does not tell its digest.
+/// Whether a request is one that rounds make again and again. A tag is read with a GET where a HEAD does not tell its
+/// digest, and a site writes its report to one and deletes the last.
 fn is_poll(server: Server, request: &Request) -> bool {
     let mut parts = request.url().path().rsplit('/');
     match (parts.next(), parts.next()) {
-        (Some(version), Some("manifests")) => !version.contains(':'),
+        (Some(version), Some("manifests")) => !version.contains(':') || request.method() == Method::DELETE,
         (Some("list"), Some("tags")) => true,
         _ => server == Server::Tokens,
     }
@@ -241,8 +247,7 @@ impl Remote<'_> {
     }
 
     pub async fn execute(&self, server: Server, request: Request) -> Result<Response, Broken> {
-        let purpose =
-            if self.access == Access::Pull && is_poll(server, &request) { Purpose::Poll } else { Purpose::Transfer };
+        let purpose = if is_poll(server, &request) { Purpose::Poll } else { Purpose::Transfer };
         let outcome = self.network.execute(request, purpose, self.login.certificates()).await;
         match &outcome {
             Ok(response) => self.host.heard(server, response),

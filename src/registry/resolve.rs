@@ -60,7 +60,6 @@ fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<Vec<Stri
 /// What the pages of a list of tags have shown so far.
 #[derive(Default)]
 struct Listing {
-    highest: Option<String>,
     count: usize,
     first: Option<String>,
     /// Whether a later page began as the first did.
@@ -70,16 +69,15 @@ struct Listing {
 }
 
 impl Listing {
-    fn add(&mut self, page: &[u8], range: &Range) -> Option<()> {
+    /// Returns the page's tags.
+    fn add(&mut self, page: &[u8]) -> Option<Vec<String>> {
         let TagPage { name, tags } = serde_json::from_slice(page).ok()?;
         let tags = tags.or(name.map(|_| None))?.unwrap_or_default();
         self.has_restarted |= self.first.is_some() && self.first.as_ref() == tags.first();
         self.first = self.first.take().or_else(|| tags.first().cloned());
         self.open_end = tags.last().filter(|_| tags.len() == PAGE_SIZE).cloned();
         self.count += tags.len();
-        let sound = tags.into_iter().filter(|tag| tag.parse::<Tag>().is_ok());
-        self.highest = range.highest(sound.chain(self.highest.take()));
-        Some(())
+        Some(tags)
     }
 }
 
@@ -119,7 +117,7 @@ impl Registry {
 }
 
 impl Remote<'_> {
-    async fn resolve_tag(&self, tag: &str, limit: u64) -> Result<Digest, Error> {
+    pub(super) async fn resolve_tag(&self, tag: &str, limit: u64) -> Result<Digest, Error> {
         let (head, key) = (self.manifest(tag).head(), (self.repository.clone(), tag.to_owned()));
         let last = self.host.state.lock().tags.get(&key).copied();
         let response = match last {
@@ -167,13 +165,15 @@ impl Remote<'_> {
     }
 
     /// A `Link` is optional, so a full page with none is followed by a request for what comes after its last tag.
-    async fn list_tags(&self, range: &Range) -> Result<Listing, Error> {
+    /// Returns how many there are. `read` may be given a tag twice.
+    pub(super) async fn each_tag(&self, mut read: impl FnMut(Vec<String>)) -> Result<usize, Error> {
         let (what, mut listing, mut query) = ("list of tags", Listing::default(), format!("?n={PAGE_SIZE}"));
         for _ in 0..MAX_PAGES {
-            self.each_page(&format!("tags/list{query}"), what, "application/json", |it| listing.add(it, range)).await?;
+            self.each_page(&format!("tags/list{query}"), what, "application/json", |it| listing.add(it).map(&mut read))
+                .await?;
             match listing.open_end.take() {
-                _ if query.is_empty() => return Ok(listing),
-                None if !listing.has_restarted => return Ok(listing),
+                _ if query.is_empty() => return Ok(listing.count),
+                None if !listing.has_restarted => return Ok(listing.count),
                 Some(last) if !listing.has_restarted => {
                     query = format!("?n={PAGE_SIZE}&last={}", utf8_percent_encode(&last, NON_ALPHANUMERIC));
                 }
@@ -185,7 +185,13 @@ impl Remote<'_> {
     }
 
     async fn highest_tag(&self, range: &Range) -> Result<String, Error> {
-        let Listing { highest, count: seen, .. } = self.list_tags(range).await?;
+        let mut highest = None;
+        let seen = self
+            .each_tag(|tags| {
+                highest =
+                    range.highest(tags.into_iter().filter(|tag| tag.parse::<Tag>().is_ok()).chain(highest.take()));
+            })
+            .await?;
         highest.ok_or_else(|| {
             let help =
                 "push a tag such as `1.2.3` or `v1.2.3`, or widen the range; pre-releases need one like `>=1.0.0-0`";

@@ -3,6 +3,7 @@
 pub mod support;
 
 mod applying;
+mod fleet;
 mod health;
 pub mod kruise;
 mod operating;
@@ -14,3 +15,4 @@ mod registry;
 mod shipments;
 mod site;
 mod upgrade;
+mod windows;

@@ -7,9 +7,9 @@ use super::{
     members::{self, Found, Member, Snag, inherit},
 };
 use crate::{
-    api::{AccessSpec, PalletSpec, Reason, Resolution},
+    api::{AccessSpec, PalletSpec, Reason, Resolution, Shipment},
     plan::{
-        Outcome, Query,
+        Gate, Outcome, Query,
         pass::{Flow, caught},
         source::{self, Access, Timing},
     },
@@ -51,11 +51,15 @@ impl Planner<'_> {
     /// Reads the credentials and keys of the entries. Pallets that are added as dependencies use the same ones.
     fn check_entries(&self) -> Flow<Accesses> {
         let mut accesses = Accesses::new();
+        Gate::of_entry(&self.shipment.spec, None).check()?;
         for entry in &self.shipment.spec.pallets {
             let mut spec = inherit(&self.shipment.spec, entry);
             spec.parameters_from.extend(self.shipment.spec.parameters_from.iter().cloned());
             let about = |outcome: Outcome| outcome.about(format_args!("pallet {}", entry.name));
             Timing::read(&spec).and_then(|_| source::check_names(&spec)).map_err(about)?;
+            if entry.settings.window.is_some() {
+                Gate::of_pallet(&spec).check().map_err(about)?;
+            }
             if !accesses.iter().any(|(known, _)| *known == spec.access) {
                 let access = caught(self.pass.references.access(&self.facts.settings.home, &spec.access))?;
                 accesses.push((spec.access, access.map_err(about)?));
@@ -114,6 +118,16 @@ impl Planner<'_> {
         });
         Ok((members.map_err(explain)?, resolved.into_values().collect()))
     }
+}
+
+/// The specs that a Shipment's children would have, for a command that has no cluster. It is `Pulling` for as long as
+/// `look_up` lacks an answer.
+pub fn pallets_of(
+    shipment: &Shipment,
+    look_up: impl FnMut(&PalletSpec) -> Option<Result<Found, Outcome>>,
+) -> Result<Vec<PalletSpec>, Outcome> {
+    let members = members::resolve(&shipment.spec, look_up).map_err(explain)?;
+    Ok(members.iter().flatten().map(|member| member.child(shipment, |_| false)).collect())
 }
 
 fn explain(snag: Snag<Outcome>) -> Outcome {
