@@ -21,7 +21,7 @@ mod shipment;
 mod site;
 mod window;
 
-pub use access::{AccessSpec, Verify};
+pub use access::{AccessSpec, Identity, Verify};
 pub use condition::{Condition, ConditionStatus, ConditionType, Conditions, Moment, Reason};
 pub use crd::{definitions, tidy_schema};
 pub use digest::{Digest, InvalidDigest};
