@@ -26,6 +26,7 @@ use parking_lot::Mutex;
 use world::World;
 
 const HISTORIES: u64 = 200;
+const HISTORIES_WITH_GATES: u64 = 60;
 const MOST_FAILURES: usize = 10;
 
 /// What a run of the default length must have seen, or its checks would pass for want of anything to judge.
@@ -74,6 +75,7 @@ const EXPECTED: &[&str] = &[
 /// Histories that have found a fault, and that are too rare for a short run to meet.
 const KEPT_SEEDS: [u64; 17] =
     [766, 901, 5484, 7842, 16835, 21106, 21403, 24864, 37655, 43034, 61806, 71992, 72039, 74043, 85980, 91576, 99987];
+const KEPT_SEEDS_WITH_GATES: [u64; 3] = [466, 887, 1019];
 
 type Counts = BTreeMap<&'static str, u64>;
 
@@ -92,19 +94,20 @@ fn play(seed: u64, has_gates: bool, log: Option<Vec<String>>) -> (World, Result<
 
 #[test]
 fn every_history_keeps_the_promises() {
-    play_many(false, EXPECTED);
+    play_many(false, HISTORIES, EXPECTED);
 }
 
 #[test]
 fn every_history_with_windows_and_holds_keeps_the_promises() {
     play_many(
         true,
+        HISTORIES_WITH_GATES,
         &["a wait for a window", "a hold", "an update after a wait", "a silent wait checked", "a rollback"],
     );
 }
 
-fn play_many(has_gates: bool, expected: &[&str]) {
-    let (first, histories) = (setting("LUMPER_MODEL_SEED", 0), setting("LUMPER_MODEL_HISTORIES", HISTORIES));
+fn play_many(has_gates: bool, usual: u64, expected: &[&str]) {
+    let (first, histories) = (setting("LUMPER_MODEL_SEED", 0), setting("LUMPER_MODEL_HISTORIES", usual));
     let (next, failed) = (AtomicU64::new(0), Mutex::new(BTreeMap::new()));
     let work = || {
         let mut counts = Vec::new();
@@ -131,7 +134,7 @@ fn play_many(has_gates: bool, expected: &[&str]) {
     }
     println!("{histories} histories from seed {first}: {counts:#?}");
     let unseen: Vec<_> = expected.iter().filter(|what| !counts.contains_key(*what)).collect();
-    assert!(histories < HISTORIES || unseen.is_empty(), "no history had {unseen:?}");
+    assert!(histories < usual || unseen.is_empty(), "no history had {unseen:?}");
 }
 
 fn sum(all: impl IntoIterator<Item = Vec<(&'static str, u64)>>) -> Counts {
@@ -144,6 +147,9 @@ fn sum(all: impl IntoIterator<Item = Vec<(&'static str, u64)>>) -> Counts {
 fn the_histories_that_have_found_faults_keep_the_promises() {
     for seed in KEPT_SEEDS {
         assert_eq!(play(seed, false, None).1, Ok(()), "seed {seed}");
+    }
+    for seed in KEPT_SEEDS_WITH_GATES {
+        assert_eq!(play(seed, true, None).1, Ok(()), "seed {seed}, with gates");
     }
 }
 

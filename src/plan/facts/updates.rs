@@ -54,12 +54,14 @@ fn asked(pallet: &UnpackedPallet) -> Asked {
 
 impl Facts {
     pub(in crate::plan) fn announce_update(&mut self, name: &PalletName, pallet: &UnpackedPallet, update: Update) {
-        let update = Some((asked(pallet), update));
+        let (is_coming, update) = (matches!(update, Update::Coming(..)), Some((asked(pallet), update)));
         if self.standing(name).update == update {
             return;
         }
         self.announce(name, |standing| standing.update = update);
-        let parent = pallet.shipment().filter(|name| self.shipments.get(name).is_some_and(|it| Gate::is_in(&it.spec)));
+        let parent = pallet
+            .shipment()
+            .filter(|name| self.shipments.get(name).is_some_and(|it| is_coming || Gate::is_in(&it.spec)));
         parent.into_iter().for_each(|name| self.wake(Key::Shipment(name.into())));
     }
 

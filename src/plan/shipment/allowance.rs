@@ -164,6 +164,9 @@ impl<'a> Planner<'a> {
             let Some(wait) = self.wait_at(*gate)?.filter(|_| is_under_way) else { continue };
             let look = gate.next_look(Some(&wait), self.pass.timing, self.now);
             look.into_iter().for_each(|time| self.pass.alarm.at(time));
+            // The newer spec may want what the children are about to prune.
+            self.state.progress.updating = true;
+            self.announce();
             let state = self.sum_up();
             let reason = if state.class() == Class::Failed { state.reason } else { Reason::PalletNotReady };
             self.notes.waiting = Some(Waiting { wait, to_come: Vec::new() });
@@ -237,7 +240,8 @@ impl<'a> Planner<'a> {
                 self.note_wait(wait, to_come);
                 return Ok(true);
             }
-            let is_prepared = !any(Readiness::PrePulling) && (any(Readiness::Prepared) || !dropped.is_empty());
+            let is_due = any(Readiness::Prepared) || !dropped.is_empty() || self.has_child_on_its_way();
+            let is_prepared = is_due && !any(Readiness::PrePulling);
             is_known && (is_prepared || self.is_asked_now())
         };
         if begins {
@@ -246,6 +250,14 @@ impl<'a> Planner<'a> {
             removals.extend(dropped.iter().filter(|_| gate.exists()).cloned());
         }
         Ok(is_known || !gate.exists())
+    }
+
+    /// One that is through its gate may be waiting for an object of the very child that depends on it.
+    fn has_child_on_its_way(&self) -> bool {
+        self.facts.children(&self.state.name).iter().any(|child| {
+            matches!(self.facts.update(child), Some(Update::Coming(_, Readiness::NotAtGate)))
+                && state(Some(child)).class() == Class::Waiting
+        })
     }
 
     /// Of several, the status tells of the one that ends first.

@@ -81,7 +81,12 @@ async fn a_hold_that_is_set_halfway_lets_the_update_finish() {
     store.set(json!({"pallets": release("2")})).await;
     site.becomes("base", "2").await;
     let states = ["Progressing", "DependencyNotReady"];
-    store.until("halfway", |it| it.status.pallets.iter().map(|child| &child.state).eq(states)).await;
+    store
+        .until("halfway", |it| {
+            it.status.pallets.iter().map(|child| &child.state).eq(states)
+                && format!("{:?}", it.conditions()).contains("Deployment/")
+        })
+        .await;
 
     store.set(json!({"hold": true})).await.fails_with(Reason::PalletNotReady).await;
     site.set_pod("unready:2", "forever").await;
