@@ -13,7 +13,7 @@ use crate::{
     registry::{Cache, Login, Options, Reference, Registry, Repository, Version},
 };
 
-const SHIPMENT_FILE: &str = "shipment.yaml";
+pub const SHIPMENT_FILE: &str = "shipment.yaml";
 
 type Failure = Box<dyn Error + Send + Sync>;
 

@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use super::{Failure, Outcome, output};
+use super::{Failure, Outcome, consignment::SHIPMENT_FILE, output};
 use crate::{
     migrate::{self, Cluster, Options, Tree},
     pallet::Limits,
@@ -14,7 +14,6 @@ use crate::{
     registry::Repository,
 };
 
-const SHIPMENT_FILE: &str = "shipment.yaml";
 const REPLACED_FILE: &str = "replaced.yaml";
 /// Flux undoes what any other of kubectl's field managers has set.
 const SUSPEND: &str = r#"--field-manager flux-client-side-apply --type merge -p '{"spec":{"suspend":true}}'"#;

@@ -11,7 +11,7 @@ use crate::{
     api::{self, ShipmentSpec, Spec, Window, names, parse_duration, parse_duration_or_zero},
     manifest::{Bounds, Node, Place, Problem, Reader, Scalar, to_yaml},
     overlay::LabelSelector,
-    pallet::OwnFile,
+    pallet::{OwnFile, Parameter},
     registry::Repository,
     render,
     schema::{Checked, Schemas, Step},
@@ -107,10 +107,7 @@ pub fn check_label(key: &str, value: &str) -> Result<(), Problem> {
 }
 
 pub fn check_parameter(name: &str, _value: &str) -> Result<(), Problem> {
-    let is_sound =
-        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let problem = || Problem::manifest(format!("{name:?} cannot name a parameter"));
-    is_sound.then_some(()).ok_or_else(|| problem().help("use letters, digits and `_`, and start with no digit"))
+    Parameter::check_name(name)
 }
 
 /// An empty file is an empty map.

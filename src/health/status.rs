@@ -5,10 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::Health;
-
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
+pub use crate::manifest::items;
 
 pub fn strings(list: &Value) -> impl Iterator<Item = &str> {
     items(list).iter().filter_map(Value::as_str)

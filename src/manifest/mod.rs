@@ -16,7 +16,7 @@ mod split;
 mod write;
 
 pub use encoding::{decode_base64, to_plain_text};
-pub use node::{Data, Node, Style};
+pub use node::{Data, Node, Style, items};
 pub use object::objects;
 pub use problem::{Place, Problem, ProblemKind, Warnings, nearest};
 pub use reader::{Bounds, Dialect, Document, Reader, read_values};

@@ -125,6 +125,11 @@ impl Node {
     }
 }
 
+/// The items of a JSON list; anything else has none.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
 /// A missing key reads as null, as with a JSON value.
 impl std::ops::Index<&str> for Node {
     type Output = Node;

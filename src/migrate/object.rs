@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
+pub use crate::manifest::items;
 use crate::manifest::{Place, Problem};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -99,10 +100,6 @@ impl Object {
 
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
-}
-
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub fn is_set(value: &Value) -> bool {

@@ -9,6 +9,7 @@ use std::{
 use serde_json::Value;
 
 use super::object::{items, text};
+pub use crate::pallet::join;
 use crate::{
     manifest::{Place, Problem},
     overlay::Files,
@@ -29,10 +30,6 @@ pub struct Tree {
 
 fn unreadable(path: &str, error: &io::Error) -> Problem {
     Problem::artifact(format!("cannot be read: {error}")).at(Place::file(path))
-}
-
-pub fn join(folder: &str, name: &str) -> String {
-    if folder.is_empty() { name.into() } else { format!("{folder}/{name}") }
 }
 
 impl Tree {

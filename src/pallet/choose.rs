@@ -146,7 +146,7 @@ pub(super) fn link(path: &str) -> Problem {
         .help("put the files themselves in the artifact; `lumper push` follows links")
 }
 
-pub(super) fn join(folder: &str, name: &str) -> String {
+pub fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
 }
 

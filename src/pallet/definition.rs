@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::api::{Digest, HealthRule};
+use crate::{
+    api::{Digest, HealthRule},
+    manifest::Problem,
+};
 
 pub const DEFINITION_FILE: &str = "pallet.yaml";
 /// The name of a pallet with no definition. The folder's name would make the digest differ between checkouts.
@@ -94,6 +97,17 @@ pub enum ParameterType {
     String,
     Integer,
     Boolean,
+}
+
+impl Parameter {
+    pub fn check_name(name: &str) -> Result<(), Problem> {
+        let is_letter = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        if name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_letter) {
+            return Ok(());
+        }
+        let help = "use letters, digits and `_`, and start with no digit";
+        Err(Problem::manifest(format!("`{name}` cannot name a parameter")).help(help))
+    }
 }
 
 impl ParameterType {

@@ -105,13 +105,7 @@ impl File<'_> {
     }
 
     fn parameter(&self, name: &str, node: &Node) -> Result<Parameter, Problem> {
-        if !name.starts_with(|c: char| !c.is_ascii_digit())
-            || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        {
-            return Err(self
-                .error(node, format!("`{name}` cannot name a parameter"))
-                .help("use letters, digits and `_`, and start with no digit"));
-        }
+        Parameter::check_name(name).map_err(|problem| problem.at(self.0.on(node.line)))?;
         self.check_keys(node, &format!("parameter `{name}`"), &["description", "type", "default", "secret"])?;
         let types = |word: &str| matches!(word, "string" | "integer" | "boolean");
         let r#type = match self.optional(node, "type", types, "`string`, `integer` or `boolean`")?.as_deref() {

@@ -36,7 +36,7 @@ pub use archive::{archive, clean};
 
 pub use artifact::{ARTIFACT_TYPE, Artifact, Blobs, Built, CONFIG_TYPE, Descriptor, LAYER_TYPE, MANIFEST_TYPE};
 pub use chart::release_namespace;
-pub use choose::KUSTOMIZATIONS;
+pub use choose::{KUSTOMIZATIONS, join};
 pub use definition::{DEFINITION_FILE, Definition, Dependency, Parameter, ParameterType, Placeholders, is_dns_label};
 pub use definition_file::File as OwnFile;
 pub use ignore::{Ignored, SOURCE_IGNORE};

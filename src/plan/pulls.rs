@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Digest, Labels, ObjectId, names},
+    manifest::items,
     render,
 };
 
@@ -163,8 +164,4 @@ fn selectors(pod: &Value) -> Vec<Value> {
         [] => vec![selector(&Value::Null)],
         terms => terms.iter().map(selector).collect(),
     }
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }

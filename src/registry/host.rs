@@ -17,7 +17,6 @@ use super::{
     resolve::Sighting,
 };
 
-const CONCURRENT_REQUESTS: usize = 8;
 const CONCURRENT_DOWNLOADS: usize = 4;
 /// A wrong clock or a wild header must not cut a cluster off for days.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
@@ -65,17 +64,15 @@ pub(super) struct State {
     paused_until: Option<(Instant, Server)>,
 }
 
-impl Default for Host {
-    fn default() -> Self {
+impl Host {
+    pub fn new(concurrent_requests: usize) -> Self {
         Self {
-            requests: Semaphore::new(CONCURRENT_REQUESTS),
+            requests: Semaphore::new(concurrent_requests),
             downloads: Semaphore::new(CONCURRENT_DOWNLOADS),
             state: Mutex::default(),
         }
     }
-}
 
-impl Host {
     /// Refuses a request, waiting since `queued`, that is not worth sending.
     pub fn admit(&self, queued: Instant, repository: &Repository) -> Result<(), Error> {
         // Else a hundred queued pallets would each wait for the timeouts of all before them.

@@ -83,7 +83,8 @@ impl Registry {
     }
 
     fn remote<'a>(&'a self, repository: Repository, login: &'a Login, access: Access) -> Remote<'a> {
-        let host = self.0.hosts.lock().entry(repository.host().to_owned()).or_default().clone();
+        let new = || Arc::new(Host::new(self.0.network.options.concurrent_requests()));
+        let host = self.0.hosts.lock().entry(repository.host().to_owned()).or_insert_with(new).clone();
         Remote { network: &self.0.network, host, repository, login, access }
     }
 

@@ -7,6 +7,7 @@ use super::{
     reference::{canonical_host, is_component, is_host},
 };
 
+const CONCURRENT_REQUESTS: usize = 8;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
 
@@ -37,6 +38,10 @@ pub struct Options {
     /// Only the controller has a flag for these.
     #[arg(skip)]
     pub credential_helpers: Vec<Helper>,
+
+    /// For one host, where the usual few are not enough.
+    #[arg(skip)]
+    pub concurrent_requests: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +51,10 @@ pub struct Mirror {
 }
 
 impl Options {
+    pub(super) fn concurrent_requests(&self) -> usize {
+        self.concurrent_requests.unwrap_or(CONCURRENT_REQUESTS)
+    }
+
     pub(super) fn timeout(&self) -> Duration {
         self.registry_timeout.unwrap_or(DEFAULT_TIMEOUT)
     }

@@ -21,8 +21,8 @@ const USER_AGENT: &str = concat!("lumper/", env!("CARGO_PKG_VERSION"));
 const KEPT_FOR: Duration = Duration::from_secs(25 * 3600);
 /// Keeps a NAT's entry alive between distant polls, and sends nothing between those that are a minute apart.
 const PROBE_AFTER: Duration = Duration::from_secs(100);
-/// Twice a host's concurrent requests, since one may be sent just before the last one's connection is free.
-const KEPT_CONNECTIONS: usize = 16;
+/// Twice the most concurrent requests, since one may be sent just before the last one's connection is free.
+const KEPT_CONNECTIONS: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {

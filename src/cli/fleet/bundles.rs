@@ -9,7 +9,8 @@ use crate::{
     api::{Assignment, Digest, SiteSpec},
     bundle::Receipt,
     cli::{Failure, output},
-    fleet::{Contents, EMPTY, Heard, LARGEST_PART, LARGEST_REPORT, Parts, Report, SKEW, Sealed, Unread, site::Terms},
+    controller::site::fetch_parts,
+    fleet::{Contents, EMPTY, Heard, LARGEST_REPORT, Parts, Report, SKEW, Sealed, site::Terms},
 };
 
 /// The plan with the parts that one site reads, and what it will make of them.
@@ -39,18 +40,8 @@ impl Headquarters<'_> {
         let signers = self.folder.signers.iter().map(ToString::to_string).collect();
         let spec = SiteSpec { fleet: self.folder.fleet.name.clone(), signers, ..SiteSpec::default() };
         let (terms, mut parts) = (Terms::new(site, &spec, None, 0)?, Parts::default());
-        loop {
-            match terms.read(&manifest, &mut parts) {
-                Ok(it) => {
-                    return Ok(SitePlan { plan: Sealed { manifest, parts }, assignment: it.plan.assignment, contents });
-                }
-                Err(Unread::Refused(why)) => return Err(why.into()),
-                Err(Unread::Lacks(digests)) => {
-                    let read = self.plans.read_blobs(digests, LARGEST_PART).await?;
-                    read.into_iter().for_each(|part| _ = parts.insert(part));
-                }
-            }
-        }
+        let accepted = fetch_parts(&self.plans, &mut parts, |parts| terms.read(&manifest, parts)).await??;
+        Ok(SitePlan { plan: Sealed { manifest, parts }, assignment: accepted.plan.assignment, contents })
     }
 
     /// Publishes a receipt's report for its site, unless the registry has a newer one.

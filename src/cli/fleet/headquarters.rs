@@ -3,14 +3,13 @@
 use super::{
     folder::{Folder, Location, unknown},
     memory::Memory,
+    reports::CONCURRENT_READS,
 };
 use crate::{
     api::{Digest, Reason},
     cli::{Failure, output, source::Access},
-    fleet::{
-        Contents, Entry, LARGEST_PART, LARGEST_PLAN, PLAN_REPOSITORY, PLAN_TAG, Parts, REPORTS_REPOSITORY, Sealed,
-        Unread,
-    },
+    controller::site::fetch_parts,
+    fleet::{Contents, Entry, LARGEST_PLAN, PLAN_REPOSITORY, PLAN_TAG, Parts, REPORTS_REPOSITORY, Sealed},
     plan::Outcome,
     registry::{self, Cache, Documents, ErrorKind, Login, Registry, Repository},
 };
@@ -57,7 +56,11 @@ impl Reach {
     pub fn open(&self) -> Result<Headquarters<'_>, Failure> {
         let folder = Folder::open(&self.location.dir)?;
         // A mirror may be behind, and a plan that is built on an old one undoes promotions.
-        let options = registry::Options { mirror: Vec::new(), ..self.access.registry.clone() };
+        let options = registry::Options {
+            mirror: Vec::new(),
+            concurrent_requests: Some(CONCURRENT_READS),
+            ..self.access.registry.clone()
+        };
         let (registry, login) =
             (Registry::new(&options, Cache::temporary()?, self.access.limits.clone())?, Login::from_user());
         let documents = |name| {
@@ -131,17 +134,12 @@ impl Headquarters<'_> {
 
     /// The outer error is the registry's, and the inner the plan's.
     pub async fn read(&self, manifest: &[u8], parts: &mut Parts) -> Result<Result<Contents, Outcome>, registry::Error> {
-        loop {
-            let digests = match Contents::read(manifest, &self.folder.fleet.name, &self.folder.signers, parts) {
-                Ok(contents) => return Ok(Ok(contents)),
-                Err(Unread::Refused(refusal)) => return Ok(Err(refusal)),
-                Err(Unread::Lacks(digests)) => digests,
-            };
-            match self.plans.read_blobs(digests, LARGEST_PART).await {
-                Ok(read) => read.into_iter().for_each(|part| _ = parts.insert(part)),
-                Err(error) if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Denied) => return Err(error),
-                Err(_) => return Ok(Err(Outcome::new(Reason::InvalidArtifact, "a part of it is missing or damaged"))),
+        let read = |parts: &mut Parts| Contents::read(manifest, &self.folder.fleet.name, &self.folder.signers, parts);
+        match fetch_parts(&self.plans, parts, read).await {
+            Err(error) if !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Denied) => {
+                Ok(Err(Outcome::new(Reason::InvalidArtifact, "a part of it is missing or damaged")))
             }
+            answer => answer,
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     registry::{self, ErrorKind},
 };
 
-const CONCURRENT_READS: usize = 32;
+pub const CONCURRENT_READS: usize = 32;
 const TRIES: u32 = 3;
 const RETRIES: Backoff = Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(30) };
 /// After this many in a row that the registry did not give, it is taken to be away.

@@ -9,11 +9,27 @@ use crate::{
         site::{Accepted, Terms, explain},
     },
     plan::Outcome,
-    registry::{Documents, ErrorKind},
+    registry::{self, Documents, ErrorKind},
 };
 
 /// A delete that takes this much more than a few writes is more than the registry can bear from every site.
 const SLOW_DELETE: Duration = Duration::from_millis(100);
+
+/// Fetches what `read` lacks until it has an answer. The outer error is the registry's, and the inner the plan's.
+pub async fn fetch_parts<T>(
+    plans: &Documents,
+    parts: &mut Parts,
+    read: impl Fn(&mut Parts) -> Result<T, Unread>,
+) -> Result<Result<T, Outcome>, registry::Error> {
+    loop {
+        let lacking = match read(parts) {
+            Ok(answer) => return Ok(Ok(answer)),
+            Err(Unread::Refused(refusal)) => return Ok(Err(refusal)),
+            Err(Unread::Lacks(digests)) => digests,
+        };
+        plans.read_blobs(lacking, LARGEST_PART).await?.into_iter().for_each(|part| _ = parts.insert(part));
+    }
+}
 
 /// Keeps the last plan with its parts, so that asking again is one HEAD.
 #[derive(Default)]
@@ -32,7 +48,7 @@ impl PlanReader {
     }
 
     async fn fetch(&mut self, plans: &Documents, terms: &Terms) -> Result<Accepted, Outcome> {
-        let about = |what: &str, error: crate::registry::Error| match error.kind() {
+        let about = |what: &str, error: registry::Error| match error.kind() {
             ErrorKind::NotFound => Outcome::new(Reason::ArtifactNotFound, format!("the registry lacks {what}")),
             ErrorKind::TooLarge => Outcome::new(Reason::ArtifactTooLarge, format!("{what} is too large")),
             ErrorKind::Corrupt => Outcome::new(Reason::InvalidArtifact, format!("{what} does not match its digest")),
@@ -43,17 +59,8 @@ impl PlanReader {
         {
             self.manifest = plans.read(PLAN_TAG, LARGEST_PLAN).await.map_err(|error| about("it", error))?;
         }
-        let result = loop {
-            match terms.read(&self.manifest, &mut self.parts) {
-                Ok(accepted) => break Ok(accepted),
-                Err(Unread::Refused(outcome)) => break Err(outcome),
-                Err(Unread::Lacks(digests)) => {
-                    let parts =
-                        plans.read_blobs(digests, LARGEST_PART).await.map_err(|it| about("a part of it", it))?;
-                    parts.into_iter().for_each(|part| _ = self.parts.insert(part));
-                }
-            }
-        };
+        let read = fetch_parts(plans, &mut self.parts, |parts| terms.read(&self.manifest, parts)).await;
+        let result = read.map_err(|error| about("a part of it", error))?;
         self.parts.forget_unused();
         result
     }

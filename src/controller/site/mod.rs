@@ -13,10 +13,13 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::oneshot;
 
-pub use self::link::{PlanReader, ReportWriter};
+pub use self::link::{PlanReader, ReportWriter, fetch_parts};
 use super::{Context, task::now};
 use crate::{
-    api::{AccessSpec, Digest, Reason, Shipment, ShipmentSpec, Site, SiteSpec, SourceKind, Spec, collection, names},
+    api::{
+        AccessSpec, ConditionType, Digest, Reason, Shipment, ShipmentSpec, Site, SiteSpec, SourceKind, Spec,
+        collection, names,
+    },
     cluster::{Change, Request, Shape, Task, own, references::Reader},
     fleet::{
         PLAN_REPOSITORY, PrivateKey, REPORTS_REPOSITORY,
@@ -184,6 +187,10 @@ impl ObjectReconciler for SiteTask {
             return Some(Instant::now());
         }
         if memory.status != site.status {
+            let [old, new] = [&site.status, &memory.status].map(|it| it.summary.conditions.get(ConditionType::Ready));
+            if let Some(ready) = new.filter(|new| old.is_none_or(|old| old.reason != new.reason)) {
+                tracing::info!(kind = SiteSpec::KIND, name = site.name(), reason = ready.reason, "{}", ready.message);
+            }
             let patch = json!([own::has_uid(site.uid()), {"op": "add", "path": "/status", "value": memory.status}]);
             let request = Request::json_patch(format!("{}/status", own::path::<SiteSpec>(site.name())), &patch);
             if let Err(error) = client.call(request.by(names::FIELD_MANAGER)).await {

@@ -38,6 +38,7 @@ pub use volume::{Disk, PROVISIONER, STORAGE_CLASS};
 use super::error::Error;
 use crate::{
     backoff::Backoff,
+    manifest::items,
     tasks::{ObjectReconciler, PerObject, Waker, watch},
 };
 
@@ -92,10 +93,6 @@ impl StandIn {
 
 fn now() -> String {
     format!("{:.0}", jiff::Timestamp::now())
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// Creates the simulated Nodes and the default StorageClass.

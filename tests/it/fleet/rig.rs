@@ -11,7 +11,8 @@ use jiff::Timestamp;
 use lumper::{
     api::{Condition, ConditionType, Reason, Shipment, ShipmentSpec, Site, SiteSpec},
     cluster::{Request, own},
-    fleet::{Contents, EMPTY, Parts, PrivateKey, PublicKey, Report, State, Unread},
+    controller::site::fetch_parts,
+    fleet::{Contents, EMPTY, Parts, PrivateKey, PublicKey, Report, State},
     manifest::read_values,
     registry::{Cache, Documents, Login, Registry},
 };
@@ -129,16 +130,8 @@ impl Headquarters {
     pub async fn plan(&self) -> Contents {
         let signers = PublicKey::all_in(&fs::read(self.path("fleet/signers.pub")).unwrap()).unwrap();
         let (manifest, mut parts) = (self.plan_manifest().await, Parts::default());
-        loop {
-            match Contents::read(&manifest, &self.name, &signers, &mut parts) {
-                Ok(contents) => return contents,
-                Err(Unread::Refused(why)) => panic!("{why}"),
-                Err(Unread::Lacks(digests)) => {
-                    let read = self.documents("plan").read_blobs(digests, 1 << 20).await.unwrap();
-                    read.into_iter().for_each(|part| _ = parts.insert(part));
-                }
-            }
-        }
+        let read = |parts: &mut Parts| Contents::read(&manifest, &self.name, &signers, parts);
+        fetch_parts(&self.documents("plan"), &mut parts, read).await.unwrap().unwrap()
     }
 
     /// The version in each ring.
