@@ -126,9 +126,9 @@ impl Client {
                 ..Options::default()
             };
             let findings = render::lint(&fetched.artifact, self.registry.cache(), &options, request.limits)?;
-            let stopper =
+            let mut stopper =
                 findings.errors.iter().chain(findings.warnings.iter().filter(|it| it.kind == ProblemKind::Key));
-            match stopper.cloned().next().filter(|_| findings.is_incomplete) {
+            match stopper.next().cloned().filter(|_| findings.is_incomplete) {
                 Some(problem) => {
                     Err(Problem { cause: format!("its images cannot be found: {}", problem.cause), ..problem })
                 }
