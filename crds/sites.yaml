@@ -57,6 +57,16 @@ spec:
           spec:
             description: Where the fleet's plan is, whose plans to follow, and how to report. The Site's name is its name in the fleet.
             properties:
+              certSecretRef:
+                description: A Secret with the registry's authority as ca.crt, or a client certificate as tls.crt and tls.key, or both.
+                properties:
+                  name:
+                    description: The object's name.
+                    type: string
+                  namespace:
+                    description: The object's namespace; the controller's own if left out.
+                    type: string
+                type: object
               creds:
                 description: A Secret of type kubernetes.io/dockerconfigjson with the registry's credentials.
                 properties:
@@ -123,8 +133,23 @@ spec:
                   type: string
                 type: array
               verify:
-                description: Refuse an artifact that none of these keys has signed.
+                description: Refuse an artifact that none of these keys or identities has signed.
                 properties:
+                  matchOIDCIdentity:
+                    description: Keyless signers, any one of whom counts.
+                    items:
+                      properties:
+                        issuer:
+                          description: A regular expression for the whole URL of the OIDC issuer.
+                          type: string
+                        subject:
+                          description: A regular expression for the whole email address or URI in the signer's certificate.
+                          type: string
+                      required:
+                      - issuer
+                      - subject
+                      type: object
+                    type: array
                   secretRef:
                     description: A Secret whose values are cosign public keys.
                     properties:
@@ -135,8 +160,16 @@ spec:
                         description: The object's namespace; the controller's own if left out.
                         type: string
                     type: object
-                required:
-                - secretRef
+                  trustedRootSecretRef:
+                    description: A Secret whose trusted_root.json names the Sigstore authorities that say who a keyless signer is.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; the controller's own if left out.
+                        type: string
+                    type: object
                 type: object
             required:
             - fleet
