@@ -114,7 +114,7 @@ impl Wait {
         }
     }
 
-    pub(super) fn read(summary: &Summary, generation: i64) -> Option<Self> {
+    pub fn read(summary: &Summary, generation: i64) -> Option<Self> {
         let conditions = &summary.conditions;
         let it =
             conditions.get(ConditionType::Waiting).filter(|_| conditions.holds(ConditionType::Waiting, generation))?;

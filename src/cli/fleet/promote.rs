@@ -133,7 +133,13 @@ pub async fn promote(mut draft: Draft<'_>, index: usize, release: Release, act: 
 }
 
 pub fn announce(contents: &Contents, index: usize) -> String {
-    let ring = &contents.plan.rings[index];
+    let (ring, mut held) = (&contents.plan.rings[index], 0);
     let release = ring.release().map(|it| format!("{it} ({})", it.digest.short())).unwrap_or_default();
-    format!("{} takes {release}: {}.", ring.name, count(contents.members_of(&ring.name).count(), "site"))
+    let sites = contents.members_of(&ring.name).inspect(|(_, it)| held += usize::from(ring.hold || it.hold)).count();
+    let held = if held > 0 {
+        format!(" Nothing changes at {} until the hold is lifted.", count(held, "site"))
+    } else {
+        String::new()
+    };
+    format!("{} takes {release}: {}.{held}", ring.name, count(sites, "site"))
 }

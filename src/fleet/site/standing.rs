@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     api::{ConditionType, Custom, Digest, Reason, Shipment, SiteRelease, Spec, UnpackedPallet},
     fleet::{Cause, State},
-    plan::{Class, Outcome},
+    plan::{Class, Outcome, Wait},
 };
 
 pub struct Standing {
@@ -46,9 +46,15 @@ impl Standing {
         // The Shipment's status follows its pallets' by up to a second.
         let is_behind = |it: &Outcome| it.class() == Class::Ready && !pallets.iter().all(|pallet| pallet.is_ready());
         let standing = Self::of(said(shipment).filter(|outcome| !is_behind(outcome)).unwrap_or_else(starting));
-        let waits = shipment.conditions().holds(ConditionType::Waiting, shipment.generation());
-        let state = if waits { State::Waiting } else { standing.state };
-        Self { state, failures: pallets.iter().filter_map(failure).collect(), ..standing }
+        let failures = pallets.iter().filter_map(failure).collect();
+        match Wait::read(&shipment.status.summary, shipment.generation()) {
+            // A pallet that is only getting ready to wait is not worth a report of its own.
+            Some(Wait { reason, message, .. }) if standing.state == State::Updating => {
+                Self { failures, ..Self::of(Outcome::new(reason, message)) }
+            }
+            Some(_) => Self { state: State::Waiting, failures, ..standing },
+            None => Self { failures, ..standing },
+        }
     }
 }
 
