@@ -78,7 +78,7 @@ enum Command {
     /// Show what would be created, changed, re-created and pruned; exit 1 if anything would
     Diff(Box<diff::Args>),
     /// Create or update a Shipment for a pallet, and follow it
-    Ship(ship::Args),
+    Ship(Box<ship::Args>),
     /// Show the state of Shipments and their pallets
     Status(status::Args),
     /// Show a Shipment's or pallet's objects, with their health
@@ -127,7 +127,7 @@ impl Command {
             Self::Pull(args) => pull::run(args).await,
             Self::Inspect(args) => inspect::run(args).await,
             Self::Diff(args) => Ok(diff::run(*args).await),
-            Self::Ship(args) => ship::run(args).await,
+            Self::Ship(args) => ship::run(*args).await,
             Self::Status(args) => status::run(args).await,
             Self::Tree(args) => tree::run(args).await,
             Self::History(args) => history::run(args).await,
