@@ -181,6 +181,10 @@ spec:
               observedGeneration: -1
             description: The plan that the site follows, and how far it has come.
             properties:
+              begun:
+                description: The promotion whose release has begun to be applied, until one is Ready.
+                format: int64
+                type: integer
               conditions:
                 description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted, LeftOver and Waiting.
                 items:
@@ -264,6 +268,12 @@ spec:
                         - overrides
                         - promotion
                         type: object
+                      restores:
+                        description: "After a rollback: the promotions that gave the ring this release before. Leaving a newer one waits for no window."
+                        items:
+                          format: int64
+                          type: integer
+                        type: array
                       shipment:
                         description: The Shipment's spec, before this Site's own fields are added.
                         type: object
@@ -272,9 +282,6 @@ spec:
                         description: For how long it must be healthy to count towards the ring's gate.
                         format: int64
                         type: integer
-                      undoes:
-                        description: "After a rollback: the digest that it takes back. Leaving that does not wait for the window."
-                        type: string
                     required:
                     - release
                     - shipment

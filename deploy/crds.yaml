@@ -1029,6 +1029,10 @@ spec:
               observedGeneration: -1
             description: The plan that the site follows, and how far it has come.
             properties:
+              begun:
+                description: The promotion whose release has begun to be applied, until one is Ready.
+                format: int64
+                type: integer
               conditions:
                 description: Ready, Reconciling and Stalled as kstatus defines them, with SourceAvailable, Drifted, LeftOver and Waiting.
                 items:
@@ -1112,9 +1116,12 @@ spec:
                         - overrides
                         - promotion
                         type: object
-                      rollback:
-                        description: It came by a rollback, and so does not wait for the window.
-                        type: boolean
+                      restores:
+                        description: "After a rollback: the promotions that gave the ring this release before. Leaving a newer one waits for no window."
+                        items:
+                          format: int64
+                          type: integer
+                        type: array
                       shipment:
                         description: The Shipment's spec, before this Site's own fields are added.
                         type: object

@@ -20,6 +20,8 @@ pub const OWNER_LABEL: &str = warehouse!("pallet");
 pub const REQUESTED_AT: &str = warehouse!("requested-at");
 /// Beside that, and with the same value: the pass may apply an update outside the window.
 pub const APPLY_NOW: &str = warehouse!("apply-now");
+/// Begins the value of a Site's request to let a rollback past the window. It asks no pallet for a full pass.
+pub const ROLLBACK_REQUEST: &str = "rollback-";
 
 /// On the pull jobs of `spec.prePull`: the UID of their pallet.
 pub const PRE_PULL_LABEL: &str = warehouse!("pre-pull");

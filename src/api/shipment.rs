@@ -197,4 +197,6 @@ pub struct Child {
 
 impl Child {
     pub const FIRST_INSTALL: &str = "any";
+    /// What a new child is allowed until its update begins.
+    pub const NOTHING: &str = "none";
 }

@@ -61,6 +61,9 @@ pub struct SiteStatus {
     /// What ran before that.
     #[serde(default, skip_serializing_if = "unset")]
     pub previous: Option<SiteRelease>,
+    /// The promotion whose release has begun to be applied, until one is Ready.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub begun: Option<i64>,
     /// For how long the release had been healthy at the last report, so that a restart does not begin the soak anew.
     #[serde(default, skip_serializing_if = "unset")]
     pub soak: Option<Soak>,
@@ -104,9 +107,9 @@ pub struct Assignment {
     pub release: SiteRelease,
     /// For how long it must be healthy to count towards the ring's gate.
     pub soak_seconds: i64,
-    /// After a rollback: the digest that it takes back. Leaving that does not wait for the window.
+    /// After a rollback: the promotions that gave the ring this release before. Leaving a newer one waits for no window.
     #[serde(default, skip_serializing_if = "unset")]
-    pub undoes: Option<String>,
+    pub restores: Vec<i64>,
     /// The Shipment's spec, before this Site's own fields are added.
     #[schemars(schema_with = "any_object")]
     pub shipment: ShipmentSpec,

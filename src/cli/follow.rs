@@ -24,7 +24,7 @@ use crate::{
         parse_duration,
     },
     cluster::{Change, Client, Cluster, Follow, Request, Task, decode, escape, list},
-    plan::{Class, Timing, shorten},
+    plan::{Class, Timing, Wait, shorten},
     server::{ApiError, Head},
 };
 
@@ -171,11 +171,7 @@ async fn outcome_in<S: Spec>(cluster: &Cluster, name: &str, patience: Option<Dur
         let message =
             if is_told { message } else { format!("{}. Meanwhile: {message}", shorten(&wait.message, usize::MAX)) };
         output::print(format_args!("{subject} is {}: {message}", Tone::Busy.paint("Waiting")))?;
-        let kind = if S::KIND == PalletSpec::KIND { "pallet" } else { "shipment" };
-        output::note(match wait.reason == Reason::Held.as_str() {
-            true => "  help: to let it go on, set `hold` to false, as `lumper ship REF --hold=false` does".into(),
-            false => format!("  help: to apply it at once, run `lumper reconcile {kind}/{name} --now`"),
-        });
+        output::note(format_args!("  help: {}", way_past(&cluster.client, &object, wait).await));
         return source_verdict(&object);
     }
     if ready.status != ConditionStatus::True {
@@ -184,6 +180,29 @@ async fn outcome_in<S: Spec>(cluster: &Cluster, name: &str, patience: Option<Dur
     }
     output::print(format_args!("{subject} is {}: {message}", Tone::Good.paint("Ready")))?;
     source_verdict(&object)
+}
+
+/// What ends a wait. A pallet's may be its Shipment's, or that of a pallet which it depends on.
+async fn way_past<S: Spec>(client: &Client, object: &Custom<S>, wait: &Condition) -> String {
+    let mut owners = object.metadata.owner_references.iter().flatten();
+    let parent = owners.find(|it| it.kind == ShipmentSpec::KIND).map(|it| it.name.as_str());
+    if wait.reason == Reason::Held.as_str() {
+        let shipment = match parent {
+            Some(parent) => named::get::<ShipmentSpec>(client, parent).await.ok().flatten(),
+            None => None,
+        };
+        return match shipment.as_ref().map_or(object.annotation(names::SITE), |it| it.annotation(names::SITE)) {
+            Some(_) => format!("to let it go on, lift {}", Wait::HOLDS_OF_A_SITE),
+            None => "to let it go on, set `hold` to false, as `lumper ship REF --hold=false` does".into(),
+        };
+    }
+    let dependency = wait.message.strip_prefix("it depends on ").and_then(|rest| Some(rest.split_once(", where ")?.0));
+    let target = match parent {
+        Some(parent) => format!("shipment/{parent}"),
+        None if S::KIND == PalletSpec::KIND => format!("pallet/{}", shorten(dependency.unwrap_or(object.name()), 253)),
+        None => format!("shipment/{}", object.name()),
+    };
+    format!("to apply it at once, run `lumper reconcile {target} --now`")
 }
 
 /// The Waiting condition, if all that is left is to wait, and perhaps to pull images meanwhile.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Failure, leadership::warn_if_absent};
 use crate::{
-    api::{Custom, ObjectId, PalletSpec, Shipment, ShipmentSpec, Spec, UnpackedPallet, collection, names},
+    api::{Custom, ObjectId, PalletSpec, Shipment, ShipmentSpec, SiteSpec, Spec, UnpackedPallet, collection, names},
     cluster::{Client, Cluster, Request, Shape, escape, list},
     manifest::nearest,
     plan::dry_run::Proposal,
@@ -53,8 +53,16 @@ pub async fn pallet_that_applies(client: &Client, id: &ObjectId) -> Result<Optio
     Ok(pallets.into_iter().find(|pallet| !pallet.is_terminating() && has_it(pallet)))
 }
 
+async fn shipment_of_site(client: &Client, name: &str) -> Result<Shipment, Failure> {
+    let help = "`lumper status` lists what there is";
+    let site = get::<SiteSpec>(client, name).await?.ok_or(format!("there is no Site {name:?}\n  help: {help}"))?;
+    let own =
+        get::<ShipmentSpec>(client, &site.spec.fleet).await?.filter(|it| it.annotation(names::SITE) == Some(name));
+    Ok(own.ok_or(format!("the Site {name} has no Shipment yet\n  help: `lumper status` says why"))?)
+}
+
 impl Named {
-    /// Reads `NAME`, `shipment/NAME` or `pallet/NAME`.
+    /// Reads `NAME`, `shipment/NAME` or `pallet/NAME`. `site/NAME` stands for that Site's Shipment.
     pub async fn find(client: &Client, text: &str) -> Result<Option<Self>, Failure> {
         let (kind, name) = text.split_once('/').unwrap_or(("", text));
         let kind = kind.split('.').next().unwrap_or_default().to_lowercase();
@@ -62,7 +70,8 @@ impl Named {
             "" => futures::try_join!(get::<ShipmentSpec>(client, name), get::<PalletSpec>(client, name))?,
             "shipment" => (get(client, name).await?, None),
             "pallet" | "unpackedpallet" => (None, get(client, name).await?),
-            _ => return Err(format!("{text:?} is no name: write NAME, shipment/NAME or pallet/NAME").into()),
+            "site" => (Some(shipment_of_site(client, name).await?), None),
+            _ => return Err(format!("{text:?} is no name: write NAME, shipment/NAME, pallet/NAME or site/NAME").into()),
         };
         match (shipment, pallet) {
             (Some(_), Some(_)) => Err(format!(

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     api::{PalletSpec, Shipment, ShipmentSpec, UnpackedPallet, names},
     cluster::Cluster,
-    plan::Gate,
+    plan::{self, Gate},
 };
 
 #[derive(clap::Args)]
@@ -78,21 +78,25 @@ pub async fn reconcile(Reconcile { followed: args, now }: Reconcile) -> Outcome 
 
 /// An entry's own hold keeps back only that pallet, so it does not stand in the way of the Shipment.
 async fn refuse_if_held(cluster: &Cluster, named: &Named) -> Result<(), Failure> {
-    let holder = match named {
+    let place = |shipment: &Shipment| match shipment.annotation(names::SITE) {
+        Some(_) => format!("lift {}", plan::Wait::HOLDS_OF_A_SITE),
+        None => format!("set `hold` to false in Shipment {}", shipment.name()),
+    };
+    let help = match named {
         Named::Shipment(it) => {
             let mut entries = it.spec.pallets.iter().map(Some).chain([None]);
-            entries.all(|entry| Gate::of_entry(&it.spec, entry).is_held()).then(|| named.to_string())
+            entries.all(|entry| Gate::of_entry(&it.spec, entry).is_held()).then(|| place(it))
         }
         Named::Pallet(it) => match it.shipment() {
-            None => it.spec.hold.then(|| named.to_string()),
+            None => it.spec.hold.then(|| format!("set `hold` to false in {named}")),
             Some(parent) => named::get::<ShipmentSpec>(&cluster.client, parent)
                 .await?
                 .filter(|shipment| Gate::of_child(&shipment.spec, &it.spec).is_held())
-                .map(|_| format!("Shipment {parent}")),
+                .map(|shipment| place(&shipment)),
         },
     };
-    let Some(holder) = holder else { return Ok(()) };
-    Err(format!("{named} is held, and --now overrides only the window\n  help: set `hold` to false in {holder}").into())
+    let Some(help) = help else { return Ok(()) };
+    Err(format!("{named} is held, and --now overrides only the window\n  help: {help}").into())
 }
 
 pub async fn suspend(args: Followed) -> Outcome {

@@ -192,9 +192,19 @@ impl Contents {
     }
 
     pub fn promote(&mut self, ring: usize, release: Release, act: Act) {
-        let undoes = self.plan.rings[ring].release().filter(|_| act == Act::Rollback).map(|it| it.digest);
-        let promotion = Promotion { sequence: self.plan.sequence, release, undoes };
+        let restores = if act == Act::Rollback { self.promotions_of(&release, ring) } else { Vec::new() };
+        let promotion = Promotion { sequence: self.plan.sequence, release, restores };
         self.plan.rings[ring].promotion = Some(promotion);
+    }
+
+    /// The plan that last promoted the release to the ring, and those that have rolled back to it since.
+    fn promotions_of(&self, release: &Release, ring: usize) -> Vec<i64> {
+        let ring = Some(&self.plan.rings[ring].name);
+        let gave_it =
+            |it: &&Entry| it.ring.as_ref() == ring && it.release.as_ref().is_some_and(|it| it.is_same_as(release));
+        let entries = Vec::from_iter(self.history.iter().filter(gave_it));
+        let first = entries.iter().rposition(|entry| entry.action != Act::Rollback).unwrap_or_default();
+        entries[first..].iter().map(|entry| entry.sequence).collect()
     }
 
     /// Adds to the history what this plan does. `ring` is the one whose release it changes.

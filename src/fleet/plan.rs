@@ -59,9 +59,9 @@ pub struct Promotion {
     /// Of the plan that made it. A report names it, so none from an earlier time with the same release can count.
     pub sequence: i64,
     pub release: Release,
-    /// For a rollback: the pallet that it takes back.
+    /// For a rollback: the last promotion of this release to the ring, and each rollback to it since.
     #[serde(default, skip_serializing_if = "unset")]
-    pub undoes: Option<Digest>,
+    pub restores: Vec<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -159,12 +159,7 @@ impl Ring {
         let in_zone = |it: Window| Window { time_zone: member.time_zone.clone().or(it.time_zone.clone()), ..it };
         shipment.settings.window = self.window.clone().map(in_zone);
         shipment.settings.hold = (self.hold || member.hold).then_some(true);
-        Ok(Some(Assignment {
-            release,
-            soak_seconds: self.soak.into(),
-            undoes: promotion.undoes.map(|it| it.to_string()),
-            shipment,
-        }))
+        Ok(Some(Assignment { release, soak_seconds: self.soak.into(), restores: promotion.restores.clone(), shipment }))
     }
 }
 

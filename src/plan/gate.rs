@@ -6,7 +6,10 @@ use jiff::Timestamp;
 
 use super::{Now, Outcome, Timing};
 use crate::{
-    api::{ConditionStatus, ConditionType, Entry, Moment, PalletSpec, Reason, ShipmentSpec, Summary, Window},
+    api::{
+        ConditionStatus, ConditionType, Entry, Moment, PalletSpec, Reason, Shipment, ShipmentSpec, Summary, Window,
+        names,
+    },
     window::{Opening, Schedule},
 };
 
@@ -99,6 +102,16 @@ impl<'a> Gate<'a> {
 }
 
 impl Wait {
+    /// How to lift the hold of a Shipment that a Site keeps, and so would put back.
+    pub const HOLDS_OF_A_SITE: &str = "the Site's spec.hold, or `hold` in the ring or the site's file at headquarters";
+
+    pub(super) fn told_for(self, shipment: Option<&Shipment>) -> Self {
+        if self.reason != Reason::Held || shipment.is_none_or(|it| it.annotation(names::SITE).is_none()) {
+            return self;
+        }
+        Self { message: format!("the update waits until the hold is lifted: {}", Self::HOLDS_OF_A_SITE), ..self }
+    }
+
     pub(super) fn outcome(&self, to_come: &str) -> Outcome {
         Outcome::new(self.reason, format!("{}. To come: {to_come}", self.message))
     }

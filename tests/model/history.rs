@@ -61,6 +61,9 @@ impl World {
                 let owner = self.any_owner();
                 self.change_gate(owner);
             }
+            if self.gates.as_ref().is_some_and(|gates| gates.are_lifted_with_releases) && self.chance(30) {
+                self.replace_held_release();
+            }
             if self.chance(65) {
                 self.act()
             } else {
@@ -79,6 +82,24 @@ impl World {
         self.come_to_rest();
         self.check_rollbacks_are_done();
         self.check_waiting_is_silent();
+    }
+
+    fn replace_held_release(&mut self) {
+        let owner = self.any_owner();
+        if !owner.is_shipment() || self.is_leaving(owner) {
+            return;
+        }
+        self.count("a held release replaced");
+        self.set_only_hold(owner, true);
+        for is_held in [true, false] {
+            let mut order = self.edited(owner, 3);
+            user::mend(&mut order);
+            if !self.is_leaving(owner) {
+                self.ship(owner, order);
+            }
+            self.set_only_hold(owner, is_held);
+            self.pause();
+        }
     }
 
     fn pause(&mut self) {

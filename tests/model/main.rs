@@ -102,7 +102,14 @@ fn every_history_with_windows_and_holds_keeps_the_promises() {
     play_many(
         true,
         HISTORIES_WITH_GATES,
-        &["a wait for a window", "a hold", "an update after a wait", "a silent wait checked", "a rollback"],
+        &[
+            "a wait for a window",
+            "a hold",
+            "an update after a wait",
+            "a silent wait checked",
+            "a rollback",
+            "a held release replaced",
+        ],
     );
 }
 

@@ -111,7 +111,7 @@ impl World {
         let mut dice = fastrand::Rng::with_seed(seed);
         Self {
             habits: Habits::random(&mut dice),
-            gates: has_gates.then(Gates::default),
+            gates: has_gates.then(|| Gates::new(seed)),
             dice,
             start: Instant::now(),
             time: Duration::ZERO,

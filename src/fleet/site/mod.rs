@@ -122,13 +122,8 @@ impl Memory {
                 site.annotation(crate::api::names::REQUESTED_AT).map(String::from);
         }
         self.ask(view, &mut next, now);
-        let running = self.status.running.clone();
         let standing = self.keep_shipment(view, &mut next, now);
         let healthy_for = self.track_release(view, &standing, &mut next, now);
-        // The end of a rollback gives the Shipment its window back.
-        if self.status.running != running {
-            next.alarm = Some(now.instant);
-        }
         self.report(view, &standing, healthy_for, &mut next, now);
         self.conclude(view, standing, now);
         next
@@ -214,7 +209,13 @@ impl Memory {
             }
             (Upkeep::InStep, shipment) => {
                 self.writes = None;
-                Standing::of_shipment(shipment.expect("only a Shipment that exists is in step"), view.pallets)
+                let shipment = shipment.expect("only a Shipment that exists is in step");
+                let release = self.assignment().map(|it| &it.release);
+                let new =
+                    release.filter(|it| self.status.running.as_ref().is_some_and(|old| old.promotion != it.promotion));
+                let begun = new.filter(|it| standing::has_begun(it, shipment, view.pallets));
+                self.status.begun = begun.map(|it| it.promotion).or(self.status.begun);
+                Standing::of_shipment(shipment, view.pallets)
             }
             (Upkeep::Left(outcome), _) => {
                 self.writes = None;
@@ -243,6 +244,7 @@ impl Memory {
             return Duration::ZERO;
         }
         let spell = standing::spell_of_health(&release, shipment, view.pallets);
+        status.begun = None;
         if !runs {
             status.previous = status.running.replace(release);
         }

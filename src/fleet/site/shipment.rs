@@ -29,7 +29,7 @@ pub fn floor(shipment: Option<&Shipment>) -> i64 {
 }
 
 /// The plan's spec, with what only the site knows.
-fn wanted(site: &Site, status: &SiteStatus, assignment: &Assignment, present: Option<&ShipmentSpec>) -> ShipmentSpec {
+fn wanted(site: &Site, assignment: &Assignment) -> ShipmentSpec {
     let mut spec = json!(assignment.shipment);
     for (key, value) in json!(site.spec.access).as_object().into_iter().flatten() {
         spec[key] = value.clone();
@@ -38,13 +38,35 @@ fn wanted(site: &Site, status: &SiteStatus, assignment: &Assignment, present: Op
     let settings = &mut spec.settings;
     settings.render.decryption = settings.render.decryption.take().or(site.spec.decryption.clone());
     settings.hold = settings.hold.or(site.spec.hold.then_some(true));
-    let has_arrived = status.running.as_ref().is_some_and(|it| it.promotion == assignment.release.promotion);
-    let is_going_back = present.zip(assignment.undoes.as_ref()).is_some_and(|(present, undone)| {
-        let has = |digest: &String| present.pallets.iter().any(|entry| entry.digest.as_ref() == Some(digest));
-        has(undone) || (has(&assignment.release.digest) && present.settings.window.is_none())
-    });
-    settings.window.take_if(|_| is_going_back && !has_arrived);
     spec
+}
+
+/// Whether writing `spec` takes the site back from a newer release, which does not wait for the window.
+fn goes_back(status: &SiteStatus, assignment: &Assignment, shipment: &Shipment, spec: &ShipmentSpec) -> bool {
+    let (release, restores, running) = (&assignment.release, &assignment.restores, status.running.as_ref());
+    let reached = status.begun.or(running.map(|it| it.promotion));
+    let is_ahead = reached
+        .zip(restores.first())
+        .is_some_and(|(reached, first)| (*first..release.promotion).contains(&reached) && !restores.contains(&reached));
+    // A later write, such as the end of a hold, must not bring in values that have been set since.
+    let brings_nothing_later =
+        floor(Some(shipment)) < release.promotion || running.is_some_and(|it| it.overrides == release.overrides);
+    is_ahead && brings_nothing_later && spec.settings.window.is_some() && spec.settings.hold != Some(true)
+}
+
+fn annotation(name: &str) -> String {
+    format!("/metadata/annotations/{}", name.replace('/', "~1"))
+}
+
+/// The part of a patch that lets its spec past the window once, or takes back what was granted to an earlier spec.
+fn grant(shipment: &Shipment, is_granted: bool) -> Vec<Value> {
+    if is_granted {
+        let request = format!("{}{}", names::ROLLBACK_REQUEST, shipment.generation());
+        let add = |name| json!({"op": "add", "path": annotation(name), "value": request});
+        return vec![add(names::REQUESTED_AT), add(names::APPLY_NOW)];
+    }
+    let earlier = shipment.annotation(names::APPLY_NOW).filter(|it| it.starts_with(names::ROLLBACK_REQUEST));
+    Vec::from_iter(earlier.map(|_| json!({"op": "remove", "path": annotation(names::APPLY_NOW)})))
 }
 
 /// `scope` is the label that the controller's own objects must have.
@@ -62,7 +84,7 @@ pub fn upkeep(
         let help = format!("run `lumper fleet promote {}`", plan.ring);
         return left(Reason::NoRelease, format!("the ring {} has no release: {help}", plan.ring));
     };
-    let (spec, sequence) = (wanted(site, status, assignment, shipment.map(|it| &it.spec)), plan.sequence.to_string());
+    let (spec, sequence) = (wanted(site, assignment), plan.sequence.to_string());
     let Some(shipment) = shipment else {
         // It has no owner, so that deleting the Site takes nothing with it.
         let mut body = json!(Shipment::new(name, spec));
@@ -83,11 +105,13 @@ pub fn upkeep(
     } else if shipment.spec == spec {
         Upkeep::InStep
     } else {
-        Upkeep::Due(Write::Replace(json!([
-            {"op": "test", "path": "/metadata/uid", "value": shipment.uid()},
-            {"op": "test", "path": "/metadata/generation", "value": shipment.generation()},
-            {"op": "add", "path": "/spec", "value": spec},
-            {"op": "add", "path": format!("/metadata/annotations/{}", names::PLAN.replace('/', "~1")), "value": sequence},
-        ])))
+        let mut patch = vec![
+            json!({"op": "test", "path": "/metadata/uid", "value": shipment.uid()}),
+            json!({"op": "test", "path": "/metadata/generation", "value": shipment.generation()}),
+            json!({"op": "add", "path": "/spec", "value": spec}),
+            json!({"op": "add", "path": annotation(names::PLAN), "value": sequence}),
+        ];
+        patch.extend(grant(shipment, goes_back(status, assignment, shipment, &spec)));
+        Upkeep::Due(Write::Replace(patch.into()))
     }
 }

@@ -52,6 +52,20 @@ impl Standing {
     }
 }
 
+/// Whether the release's own pallet is through its gate, in a Shipment that has the plan's spec. It is the last to begin,
+/// so waiting for a dependency counts.
+pub fn has_begun(release: &SiteRelease, shipment: &Shipment, pallets: &[Arc<UnpackedPallet>]) -> bool {
+    let is_handed_down = !shipment.status.updating && said(shipment).is_some_and(|it| it.reason != Reason::Pulling);
+    let mut own = pallets.iter().filter(|it| it.spec.digest.as_ref() == Some(&release.digest));
+    is_handed_down
+        && own.any(|pallet| match said(pallet).map(|it| it.reason) {
+            _ if pallet.conditions().get(ConditionType::Waiting).is_some() => false,
+            None | Some(Reason::Pulling) => false,
+            Some(Reason::DependencyNotReady) => true,
+            Some(_) => pallet.status.recipes().next().is_some_and(|it| it.digest == release.digest),
+        })
+}
+
 /// The same for as long as the release has been healthy without a break, also one that nobody saw.
 pub fn spell_of_health(release: &SiteRelease, shipment: &Shipment, pallets: &[Arc<UnpackedPallet>]) -> String {
     let since = pallets.iter().map(|pallet| (pallet.uid(), pallet.status.summary.status_age));

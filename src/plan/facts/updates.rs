@@ -80,6 +80,11 @@ impl Facts {
         }
     }
 
+    /// Whether a child's Shipment has a gate, or has had one that the child's spec may date from.
+    pub(in crate::plan) fn is_gated(&self, child: &UnpackedPallet) -> bool {
+        child.shipment().is_some_and(|name| self.relations.allowed.contains_key(name) || self.is_at_gate(child))
+    }
+
     /// Only what is stored is told to the children, so that a restart finishes what any of them has begun.
     pub(in crate::plan) fn announce_allowed(&mut self, shipment: &PalletName, stored: Option<&ShipmentStatus>) {
         let children = stored.into_iter().flat_map(|status| &status.pallets);

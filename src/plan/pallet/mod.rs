@@ -203,6 +203,7 @@ impl Planner<'_> {
             self.state.trial.take_if(|_| surprise == Surprise::Older);
             self.note_inventory();
         }
+        self.notes.was_gated = self.facts.is_gated(self.pallet);
         let state = &mut *self.state;
         state.sources.begin(self.facts, self.pass.timing, state.report.reason(), self.now.instant);
         if state.report.is_asked_anew(self.pallet, state.progress.handled_request.as_deref()) {

@@ -67,6 +67,8 @@ pub struct Notes {
     pub has_listed_for_sweep: bool,
     /// This pass has taken a request that overrides the window.
     pub is_asked_now: bool,
+    /// Whether a gate had a say when the pass began. The Shipment may forget it before the pass ends.
+    pub was_gated: bool,
     /// The registry's refusal, in spite of which a rollback goes on.
     pub refusal: Option<Outcome>,
     /// The round of look-ups that this pass's digest is from, unless a newer one may exist.

@@ -11,7 +11,7 @@ use crate::{
     api::{Child, Reason, Recipe},
     plan::{
         Class, Gate, Outcome, Revision, Wait,
-        facts::{Readiness, RevisionId, Topic, Update},
+        facts::{Parent, Readiness, RevisionId, Topic, Update},
         pass::{Flow, caught, stop},
     },
 };
@@ -51,11 +51,13 @@ impl Planner<'_> {
             (Some(_), allowed) => allowed == Some(id) || (is_installing && allowed == Some(Child::FIRST_INSTALL)),
         };
         let applies = gate.exists() && !is_exempt;
-        if let Some(shipment) = shipment.as_ref().filter(|_| applies) {
+        let is_outdated = !gate.exists() && !is_exempt && !is_forced && self.may_be_outdated();
+        if let Some(shipment) = shipment.as_ref().filter(|_| applies || is_outdated) {
             self.facts.listen(&self.name, Topic::Family(shipment.name().into()));
         }
         let own = if applies { gate.wait(self.now.wall)? } else { None };
-        let is_kept_back = own.is_some() || (applies && shipment.is_some());
+        let own = own.map(|wait| wait.told_for(shipment.as_deref()));
+        let is_kept_back = own.is_some() || is_outdated || (applies && shipment.is_some());
         if is_kept_back {
             let look = gate.next_look(own.as_ref(), self.pass.timing, self.now);
             look.into_iter().for_each(|time| self.pass.alarm.at(time));
@@ -83,7 +85,25 @@ impl Planner<'_> {
         }
         pulled?;
         wait.map(|wait| wait.outcome(&release.summary())).or(hindrance).map_or(Ok(()), Err)?;
+        if is_outdated {
+            return stop(Reason::Progressing, "waiting until the Shipment has given its pallets its present spec");
+        }
         stop(Reason::Progressing, "waiting until the Shipment's pallets can begin the update together")
+    }
+
+    /// The edit that lifts a gate may also replace the release that has waited there. The gate is seen to be gone at
+    /// once, but the new spec comes later, or never if it cannot be resolved.
+    fn may_be_outdated(&self) -> bool {
+        let is_current = match self.facts.parent(self.pallet) {
+            Parent::None | Parent::Unknown => true,
+            Parent::Updating(_) | Parent::Deleting(_) => false,
+            Parent::Settled(shipment) => {
+                !shipment.spec.suspend
+                    && self.facts.wants(&shipment, &self.name)
+                    && self.facts.pallets.get(&self.name).is_some_and(|it| it.spec == self.pallet.spec)
+            }
+        };
+        !is_current && (self.notes.was_gated || self.facts.is_gated(self.pallet))
     }
 
     /// Taking back a revision that has not become healthy is a rollback, although a person asks for it.

@@ -9,13 +9,14 @@ use std::{
     sync::Arc,
 };
 
-use super::{Planner, status::state};
+use super::{Planner, resolve::WantedChild, status::state};
 use crate::{
-    api::{Child, Reason, ShipmentSpec, ShipmentStatus, UnpackedPallet},
+    api::{Child, Reason, Recipe, ShipmentSpec, ShipmentStatus, UnpackedPallet},
     plan::{
         Class, Gate, Key, Outcome, Wait,
         facts::{Readiness, Update},
         pass::Flow,
+        source,
     },
 };
 
@@ -31,10 +32,11 @@ pub struct Allowance {
 impl Allowance {
     pub fn read(status: &ShipmentStatus) -> Self {
         let revisions = status.pallets.iter().filter_map(|child| Some((child.name.clone(), child.allowed.clone()?)));
+        let revisions = revisions.filter(|(_, allowed)| allowed != Child::NOTHING);
         Self { revisions: revisions.collect(), removals: status.removing.clone() }
     }
 
-    fn of(&self, child: &str) -> Option<&str> {
+    pub fn of(&self, child: &str) -> Option<&str> {
         self.revisions.get(child).map(String::as_str)
     }
 }
@@ -136,19 +138,17 @@ impl<'a> Planner<'a> {
     }
 
     fn wait_at(&self, gate: Gate) -> Result<Option<Wait>, Outcome> {
-        if self.is_asked_now() { gate.without_window() } else { gate }.wait(self.now.wall)
+        let wait = if self.is_asked_now() { gate.without_window() } else { gate }.wait(self.now.wall)?;
+        Ok(wait.map(|wait| wait.told_for(Some(self.shipment))))
     }
 
     /// A child that got a newer spec now could not finish the update that has begun, and the site would be left with
     /// half of each. That is borne only if the update cannot be finished anyway.
-    pub(super) fn finish_first(&mut self) -> Flow {
-        if !Gate::is_in(&self.shipment.spec) {
+    pub(super) fn finish_first(&mut self, levels: &[Vec<WantedChild>]) -> Flow {
+        if !Gate::is_in(&self.shipment.spec) || levels.iter().flatten().all(|child| self.is_last_good(child)) {
             return Ok(());
         }
         let groups = self.groups();
-        let can_finish = groups.iter().flat_map(|group| &group.children).all(|(_, child)| {
-            child.as_deref().is_some_and(|it| !it.is_terminating() && state(Some(it)).class() != Class::Stalled)
-        });
         let has_yet_to_begin = |child: &Arc<UnpackedPallet>| {
             let allowed = self.state.progress.allowance.of(child.name()).filter(|it| *it != Child::FIRST_INSTALL);
             allowed.is_some_and(|allowed| match self.facts.update(child) {
@@ -159,6 +159,11 @@ impl<'a> Planner<'a> {
                 None => running(child) != Some(allowed),
             })
         };
+        let is_blocked = |child: &Arc<UnpackedPallet>| has_yet_to_begin(child) && self.has_stuck_dependency(child);
+        let can_finish = groups.iter().flat_map(|group| &group.children).all(|(_, child)| {
+            let goes_on = |it| !is_blocked(it) && state(Some(it)).class() != Class::Stalled;
+            child.as_ref().is_some_and(|it| !it.is_terminating() && goes_on(it))
+        });
         for Group { gate, children, .. } in groups.iter().filter(|_| can_finish) {
             let is_under_way = children.iter().flat_map(|(_, child)| child).any(has_yet_to_begin);
             let Some(wait) = self.wait_at(*gate)?.filter(|_| is_under_way) else { continue };
@@ -173,6 +178,26 @@ impl<'a> Planner<'a> {
             return Err(Outcome::new(reason, format!("finishing the update that has begun: {state}")).into());
         }
         Ok(())
+    }
+
+    fn has_stuck_dependency(&self, child: &UnpackedPallet) -> bool {
+        child.dependencies().filter_map(|name| self.facts.pallets.get(name)).any(|dependency| {
+            let state = state(Some(&dependency));
+            (state.class() == Class::Failed && !state.reason.is_ignorance()) || self.facts.is_at_gate(&dependency)
+        })
+    }
+
+    /// Whether the spec asks for the child's last good revision. One that the update has removed has no other.
+    fn is_last_good(&self, WantedChild { name, spec, .. }: &WantedChild) -> bool {
+        let Some(child) = self.facts.pallets.get(name) else { return true };
+        let is_same = || {
+            let good = child.status.last_good.as_deref().filter(|_| child.status.probation.is_none())?;
+            let (reference, digest) = (source::reference(spec).ok()?, source::stored_digest(spec.digest.as_ref()?)?);
+            let Recipe { revision, edition, .. } = good.clone();
+            let asked = Recipe { revision, edition, ..source::recipe(spec, &reference.repository, digest) };
+            Some(asked == source::restore(good, spec))
+        };
+        is_same() == Some(true)
     }
 
     /// Begins the update of each group whose gate is open, and notes what the others wait for.

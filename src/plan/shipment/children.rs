@@ -98,7 +98,7 @@ impl Planner<'_> {
             writes.extend(Some(batch).filter(|batch| !batch.is_empty()));
         }
         if !writes.is_empty() || wanted.len() != self.state.progress.children.len() {
-            self.finish_first()?;
+            self.finish_first(&levels)?;
         }
         self.allow_set(&wanted, &mut dropped);
         changed.extend(dropped.iter().map(|child| format!("{} (removed)", child.name())));
@@ -209,7 +209,8 @@ impl Planner<'_> {
             return self.write_in_order(&mut VecDeque::new());
         }
         let (spec, handled) = (&self.shipment.spec, self.state.progress.handled_request.as_deref());
-        let request = self.shipment.request_other_than(handled);
+        // A full pass of a child would run its Jobs again.
+        let request = self.shipment.request_other_than(handled).filter(|it| !it.starts_with(names::ROLLBACK_REQUEST));
         let amend = |child: Arc<UnpackedPallet>| {
             let suspend = suspends(spec, &child);
             let marked = child.annotation(names::SUSPENDED_BY_SHIPMENT).is_some();

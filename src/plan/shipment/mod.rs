@@ -25,7 +25,7 @@ use super::{
     source::{Sources, Timing, stored_digest},
 };
 use crate::{
-    api::{Digest, Entry, Reason, Resolution, Shipment, ShipmentSpec},
+    api::{Digest, Entry, Reason, Resolution, Shipment, ShipmentSpec, names},
     server::ApiError,
 };
 
@@ -233,8 +233,15 @@ impl Planner<'_> {
         {
             return Ok(());
         }
-        let is_undecided =
-            self.is_asked_now() && matches!(self.notes.decision, Decision::Storing(_) | Decision::Postponed);
+        let is_rollback =
+            self.shipment.annotation(names::APPLY_NOW).is_some_and(|it| it.starts_with(names::ROLLBACK_REQUEST));
+        let is_undecided = self.is_asked_now()
+            && match self.notes.decision {
+                Decision::Storing(_) | Decision::Postponed => true,
+                // Nobody is there to ask again when the registry or the cluster is back.
+                Decision::Open => is_rollback && outcome.class() != Class::Stalled,
+                Decision::Made => false,
+            };
         let handled = &mut self.state.progress.handled_request;
         // A request counts as handled only once every child has been handed it.
         let is_handled = self.notes.has_passed_on_wishes && self.notes.errors.is_empty() && !is_undecided;

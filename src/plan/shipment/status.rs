@@ -60,7 +60,10 @@ impl Planner<'_> {
             Wait::write(self.notes.waiting.as_ref().map(|it| &it.wait), &mut summary, at);
             outcome.write(&mut summary, at);
         }
-        let allowance = Some(&progress.allowance).filter(|_| Gate::is_in(&self.shipment.spec));
+        // It outlasts a gate until the children have the spec that lifted it, and so keeps them from what has waited.
+        let is_lifting = self.state.report.stored.pallets.iter().any(|child| child.allowed.is_some())
+            && (progress.updating || !self.has_applied_spec());
+        let allowance = Some(&progress.allowance).filter(|_| is_lifting || Gate::is_in(&self.shipment.spec));
         let child = |(name, digest): &(String, String)| {
             let child = self.facts.pallets.get(name);
             let reason = state(child.as_deref()).reason;
@@ -70,7 +73,7 @@ impl Planner<'_> {
                 digest: digest.clone(),
                 running: rolled_back.and_then(|child| Some(child.status.last_good.as_ref()?.digest.clone())),
                 state: if reason == Reason::Applied { READY } else { reason.as_str() }.into(),
-                allowed: allowance.and_then(|it| it.revisions.get(name).cloned()),
+                allowed: allowance.map(|it| it.of(name).unwrap_or(Child::NOTHING).into()),
             }
         };
         let pallets: Vec<_> = progress.children.iter().map(child).collect();

@@ -115,3 +115,60 @@ async fn an_entry_is_held_alone_and_neither_a_deleted_child_nor_a_deleted_shipme
     store.delete().await.gone().await;
     assert!(!shop.has("ConfigMap/a").await && !shop.has("ConfigMap/b").await);
 }
+
+#[tokio::test]
+async fn a_release_that_is_replaced_as_its_gate_is_lifted_is_never_applied() {
+    let site = Site::new().await;
+    let shop = &site.shop;
+    for tag in ["1", "2", "3"] {
+        shop.push(&format!("web:{tag}"), &config_map("web", tag)).await;
+    }
+    let release = |tag: &str, hold: bool| json!({"hold": hold, "pallets": [{"name": "web", "tag": tag}]});
+    let store = shop.shipment("store", release("1", false)).await;
+    store.ready().await;
+    let child = shop.pallet("store-web");
+    let held = store.set(release("2", true)).await.until("held", |it| reason(it) == "Held").await;
+    store.set(release("1", false)).await.ready().await;
+
+    store.set(release("2", true)).await.fails_with(Reason::Held).await;
+    store.set(release("typo", false)).await.until("failed", |it| reason(it) == "ArtifactNotFound").await;
+    child.until("kept back", |it| format!("{:?}", it.conditions()).contains("its present spec")).await;
+    site.restart();
+    assert_eq!(site.repaired("web").await, "1");
+
+    let ready = store.set(release("3", false)).await.ready().await;
+    assert_eq!((site.value("web").await, &ready.status.pallets[0].allowed), (json!("3"), &None));
+    let history = child.ready().await.status.history;
+    assert!(!history.is_empty() && history.iter().all(|it| it.digest != held.status.pallets[0].digest), "{history:?}");
+}
+
+#[tokio::test]
+async fn going_back_from_an_update_that_is_not_healthy_waits_for_no_window() {
+    let site = Site::new().await;
+    let release = publish_chain(&site).await;
+    let spec = json!({"window": site.window(), "timeout": "1h", "rollback": false, "pallets": release("1")});
+    let store = site.shop.shipment("store", spec).await;
+    store.ready().await;
+    store.set(json!({"pallets": release("2")})).await.fails_with(Reason::OutsideWindow).await;
+    site.shop.run("reconcile pallet/@shop@-store-web --now").exits(0).says("reconcile shipment/");
+    site.open();
+    site.becomes("base", "2").await;
+    site.close();
+    store.set(json!({"pallets": release("1")})).await.ready().await;
+    assert_eq!((site.value("base").await, site.value("web").await), (json!("1"), json!("1")));
+}
+
+#[tokio::test]
+async fn an_update_that_is_stuck_behind_a_failure_makes_way_for_a_newer_release() {
+    let site = Site::new().await;
+    let release = publish_chain(&site).await;
+    let spec = json!({"window": site.window(), "timeout": "1h", "rollback": false, "pallets": release("1")});
+    let store = site.shop.shipment("store", spec).await;
+    store.ready().await;
+    site.open();
+    store.set(json!({"timeout": "1s", "pallets": release("2")})).await.fails_with(Reason::HealthTimeout).await;
+    site.close();
+    store.set(json!({"pallets": release("3")})).await;
+    site.shop.pallet("store-web").until("waiting with the newer release", waits).await;
+    assert_eq!(site.value("web").await, "1");
+}

@@ -26,6 +26,14 @@ pub struct Gates {
     /// The Shipments that are past their first install.
     installed: BTreeSet<&'static str>,
     pub are_awaited: bool,
+    /// Whether the user of this history also replaces releases that wait.
+    pub are_lifted_with_releases: bool,
+}
+
+impl Gates {
+    pub fn new(seed: u64) -> Self {
+        Self { are_lifted_with_releases: seed.is_multiple_of(4), ..Self::default() }
+    }
 }
 
 fn window(exists: bool) -> Option<Window> {
@@ -69,6 +77,15 @@ impl World {
         }
     }
 
+    /// Leaves a Shipment with a hold and no window, or with no gate at all.
+    pub fn set_only_hold(&mut self, owner: &Owner, is_held: bool) {
+        let Some(mut shipment) = self.get::<ShipmentSpec>(owner.name).filter(|it| !it.is_terminating()) else { return };
+        note!(self, "USER gives {} no window, hold: {is_held}", owner.name);
+        (shipment.spec.settings.window, shipment.spec.settings.hold) = (None, Some(is_held));
+        shipment.spec.pallets.iter_mut().for_each(|entry| entry.settings.hold = None);
+        self.put(shipment);
+    }
+
     pub fn lift_holds(&mut self) {
         let Some(gates) = &mut self.gates else { return };
         gates.are_awaited = true;
@@ -109,7 +126,8 @@ impl World {
         let of_shipment = |it: &Shipment| {
             let hold = it.spec.entry(pallet).and_then(|entry| entry.settings.hold).or(it.spec.settings.hold);
             let is_forced = it.asks_for_now(it.status.summary.last_handled_reconcile_at.as_deref());
-            lets_in(&it.spec.settings.window, hold == Some(true), is_forced)
+            let is_judged_by_digest = it.spec.settings.window.is_none() && !self.habits.follows_tags;
+            !is_judged_by_digest && lets_in(&it.spec.settings.window, hold == Some(true), is_forced)
         };
         let (store, facts, name) = (&self.store, &self.process.facts, owner.name);
         [store.pallets.get(name).cloned(), facts.pallets.get(name)].iter().flatten().any(|it| of_pallet(it))
@@ -117,6 +135,18 @@ impl World {
                 .iter()
                 .flatten()
                 .any(|it| of_shipment(it))
+    }
+
+    /// What a Shipment with no gate pins. That lets in no other digest, whatever the child's spec still says.
+    fn pinned_without_gate(&self, owner: &Owner, pallet: &str) -> Vec<Option<String>> {
+        let versions = [self.store.shipments.get(owner.name).cloned(), self.process.facts.shipments.get(owner.name)];
+        let pinned = |it: &Shipment| {
+            let entry = it.spec.entry(pallet);
+            let hold = entry.and_then(|entry| entry.settings.hold).or(it.spec.settings.hold);
+            let is_open = hold != Some(true) && it.spec.settings.window.is_none() && !self.habits.follows_tags;
+            is_open.then(|| entry.and_then(|entry| entry.digest.clone()))
+        };
+        versions.iter().flatten().filter_map(|it| pinned(it)).collect()
     }
 
     /// Before each event.
@@ -131,6 +161,7 @@ impl World {
             }
             for (pallet, name) in owner.pallets {
                 let has_served = stored(name).is_some_and(|it| it.status.has_served());
+                gates.passed.extend(self.pinned_without_gate(owner, pallet).into_iter().map(|digest| (*name, digest)));
                 if self.is_open(owner, pallet) || !(has_served || gates.installed.contains(owner.name)) {
                     let known = [stored(name).cloned(), self.process.facts.pallets.get(name)].into_iter().flatten();
                     let known =
