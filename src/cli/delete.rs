@@ -125,7 +125,9 @@ async fn preview(cluster: &Cluster, named: &Named) -> Result<Preview, Failure> {
     let mut queue = VecDeque::from([named.deletion()]);
     while let Some(proposal) = queue.pop_front() {
         for forecast in forecast(&config, proposal, Vec::new(), None).await?.forecasts {
-            for id in pruned(&forecast).filter(|id| id.pair().0 == names::GROUP && seen.insert((*id).clone())) {
+            // Deleting a Site leaves its Shipment.
+            let inner = pruned(&forecast).filter(|id| id.pair().0 == names::GROUP && id.pair().1 != "Site");
+            for id in inner.filter(|id| seen.insert((*id).clone())) {
                 let inner = Named::find(&cluster.client, &format!("{}/{}", id.kind(), id.name())).await?;
                 queue.extend(inner.map(|inner| inner.deletion()));
             }
