@@ -1,6 +1,6 @@
-//! Finds the manifests, the signatures and the blobs of what is to be carried. It reads no blob.
+//! Finds the manifests, the signatures and the blobs of what is to be carried. It reads no layer.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -8,15 +8,16 @@ use super::{
     CONCURRENT_REQUESTS, Client, Entry, Error, Platform, Role,
     manifest::{Manifest, descriptors, digest_of, index_of},
     platform::{self, Choice},
+    sources::Sources,
 };
 use crate::{
     api::Digest,
     manifest::{Place, Problem},
-    registry::{INDEX_TYPE, Reference, Repository, Store, Version},
+    registry::{Reference, Repository, Version},
 };
 
-/// What cosign puts after `sha256-<hex>.`, for a signature, an attestation and a bill of materials.
-const SUFFIXES: [&str; 3] = ["sig", "att", "sbom"];
+/// A larger config is not read for its platform.
+const MAX_CONFIG: u64 = 4 << 20;
 /// For the manifests of one item together, which are held in memory.
 const MAX_MANIFEST_BYTES: usize = 32 << 20;
 
@@ -37,6 +38,7 @@ pub struct Gathered {
     /// Whether it has a signature or another attachment.
     pub has_attachments: bool,
     pub note: Option<String>,
+    pub warning: Option<String>,
 }
 
 #[derive(Default)]
@@ -49,8 +51,7 @@ pub struct Contents {
 
 pub(super) struct Blob {
     pub size: u64,
-    /// The origin, or its mirror.
-    pub source: Repository,
+    pub origin: Repository,
 }
 
 impl Contents {
@@ -61,12 +62,9 @@ impl Contents {
     }
 }
 
-/// A tag, and the manifest that it has.
-type Attachment = (String, Vec<u8>);
-
 struct Walk<'a> {
     item: &'a Item,
-    store: Store<'a>,
+    sources: Sources<'a>,
     contents: Contents,
     manifest_bytes: usize,
 }
@@ -79,27 +77,36 @@ impl Client {
             (Some(digest), _) => digest.to_string(),
             (None, _) => self.registry.resolve(&item.name, &self.login).await?.digest.to_string(),
         };
-        let (source, root) = self.registry.locate(&item.name.repository, &version, &self.login).await?;
-        let store = self.registry.source(source, &self.login);
-        let mut walk = Walk { item, store, contents: Contents::default(), manifest_bytes: 0 };
+        let (holder, root) = self.registry.locate(&item.name.repository, &version, &self.login).await?;
+        let sources = Sources::new(self, &item.name.repository, &holder);
+        let mut walk = Walk { item, sources, contents: Contents::default(), manifest_bytes: 0 };
         let (root, note) = walk.narrow(root, if item.role == Role::Image { platforms } else { &[] }).await?;
         let entry = walk.add(item.name.clone(), item.role, root).await?;
         let size = walk.contents.blobs.values().fold(0, |sum, blob| blob.size.saturating_add(sum));
 
-        let subjects = stream::iter(walk.contents.manifests.keys().map(|digest| walk.attachments(*digest)));
-        let attachments: Vec<_> = subjects.buffered(CONCURRENT_REQUESTS).try_concat().await?;
+        let subjects = stream::iter(walk.contents.manifests.keys().map(|digest| walk.sources.attachments(*digest)));
+        let attachments: Vec<_> = subjects.buffered(CONCURRENT_REQUESTS).map_ok(Vec::from_iter).try_concat().await?;
         let has_attachments = !attachments.is_empty();
         for (tag, manifest) in attachments {
             let name = Reference { repository: item.name.repository.clone(), version: Version::Tag(tag.parse()?) };
             walk.add(name, Role::Signature, manifest).await?;
         }
-        Ok((Gathered { entry, size, has_attachments, note }, walk.contents))
+        let warning = walk.sources.origin_failure().map(|error| {
+            let cause = error.to_string();
+            format!("{} has only its mirror's signatures: {}", item.name, cause.lines().next().unwrap_or_default())
+        });
+        Ok((Gathered { entry, size, has_attachments, note, warning }, walk.contents))
     }
 }
 
 impl Walk<'_> {
     fn problem(&self, cause: impl Into<String>) -> Problem {
         Problem::artifact(cause).at(Place::file(self.item.name.to_string()))
+    }
+
+    fn only_for(&self, platforms: &str) -> Problem {
+        self.problem(format!("it is only for {platforms}"))
+            .help("check --platform, or leave the image out with --skip-image")
     }
 
     fn parse(&self, manifest: &[u8]) -> Result<Manifest, Problem> {
@@ -112,13 +119,15 @@ impl Walk<'_> {
     /// Registries refuse an index that lacks a manifest. So platforms are left out only if nothing needs the index's digest.
     async fn narrow(&self, root: Vec<u8>, platforms: &[Platform]) -> Result<(Vec<u8>, Option<String>), Error> {
         let (index, name) = (self.parse(&root)?, &self.item.name);
+        if let Some(config) = index.blobs.first().filter(|it| !platforms.is_empty() && it.size <= MAX_CONFIG)
+            && let Some(own) = platform::unwanted(&self.sources.small_blob(config).await?, platforms)
+        {
+            return Err(self.only_for(&own.to_string()).into());
+        }
         let chosen = match platform::choose(&index.members, platforms) {
             Choice::All => return Ok((root, None)),
             Choice::Only(chosen) => chosen,
-            Choice::None(offered) => {
-                let problem = self.problem(format!("it is only for {}", offered.join(", ")));
-                return Err(problem.help("check --platform, or leave the image out with --skip-image").into());
-            }
+            Choice::None(offered) => return Err(self.only_for(&offered.join(", ")).into()),
         };
         if !matches!(name.version, Version::Tag(_)) {
             return Ok((
@@ -126,11 +135,11 @@ impl Walk<'_> {
                 Some(format!("{name} keeps all its platforms, since it is named by its index's digest")),
             ));
         }
-        if !self.attachments(Digest::of(&root)).await?.is_empty() {
+        if !self.sources.attachments(Digest::of(&root)).await?.is_empty() {
             return Ok((root, Some(format!("{name} keeps all its platforms, since its index is signed"))));
         }
         if let [only] = chosen[..] {
-            return Ok((self.store.manifest(&only.to_string()).await?, None));
+            return Ok((self.sources.manifest(&only).await?, None));
         }
         let mut members = descriptors(&root);
         members.retain(|member| digest_of(member).is_some_and(|digest| chosen.contains(&digest)));
@@ -143,7 +152,7 @@ impl Walk<'_> {
         let mut pending = self.keep(root)?;
         while let Some(member) = pending.pop() {
             if !self.contents.manifests.contains_key(&member) {
-                let manifest = self.store.manifest(&member.to_string()).await?;
+                let manifest = self.sources.manifest(&member).await?;
                 pending.extend(self.keep(manifest)?);
             }
         }
@@ -160,40 +169,10 @@ impl Walk<'_> {
                 .problem("its manifests are larger than 32 MiB together")
                 .help("check that it is an image"));
         }
-        let (manifest, source) = (self.parse(&bytes)?, self.store.repository());
-        let blobs = manifest.blobs.iter().map(|link| (link.digest, Blob { size: link.size, source: source.clone() }));
+        let (manifest, origin) = (self.parse(&bytes)?, &self.item.name.repository);
+        let blobs = manifest.blobs.iter().map(|link| (link.digest, Blob { size: link.size, origin: origin.clone() }));
         self.contents.blobs.extend(blobs);
         self.contents.manifests.insert(Digest::of(&bytes), bytes);
         Ok(manifest.members.iter().map(|link| link.digest).collect())
-    }
-
-    async fn attachments(&self, subject: Digest) -> Result<Vec<Attachment>, Error> {
-        let tag = format!("sha256-{}", subject.hex());
-        let mut found = Vec::new();
-        for tag in SUFFIXES.map(|suffix| format!("{tag}.{suffix}")) {
-            found.extend(self.store.manifest_if_any(&tag).await?.map(|manifest| (tag, manifest)));
-        }
-        found.extend(self.referrers(subject, &tag).await?.map(|index| (tag, index)));
-        Ok(found)
-    }
-
-    /// Always as the index under the fallback tag, since the site's registry may have no referrers API.
-    async fn referrers(&self, subject: Digest, tag: &str) -> Result<Option<Vec<u8>>, Error> {
-        let stored = self.store.manifest_if_any(tag).await?;
-        let listed = stored.as_deref().map(descriptors).unwrap_or_default();
-        let (mut seen, mut present) = (BTreeSet::new(), Vec::new());
-        for descriptor in listed.iter().cloned().chain(self.store.referrers(&subject).await?) {
-            // A list outlives a referrer that was deleted.
-            if let Some(digest) = digest_of(&descriptor).filter(|digest| seen.insert(*digest))
-                && self.store.manifest_if_any(&digest.to_string()).await?.is_some()
-            {
-                present.push(descriptor);
-            }
-        }
-        Ok(match stored {
-            _ if present.is_empty() => None,
-            Some(stored) if present == listed => Some(stored),
-            _ => Some(index_of(INDEX_TYPE, &present)),
-        })
     }
 }

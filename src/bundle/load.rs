@@ -14,7 +14,8 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{
-    Archive, CONCURRENT_REQUESTS, Client, Entry, Error, Progress, Receipt, about, read::Span, unreadable, unwritable,
+    Archive, CONCURRENT_REQUESTS, Client, Entry, Error, Progress, Receipt, Role, about, read::Span, unreadable,
+    unwritable,
 };
 use crate::{
     api::Digest,
@@ -34,6 +35,8 @@ pub struct Destination(String);
 pub enum Moved {
     Created,
     From(Digest),
+    /// To a manifest that the registry had before this load.
+    BackFrom(Digest),
     Unchanged,
     /// It goes by its digest.
     NoTag,
@@ -45,6 +48,8 @@ pub struct Loader<'a> {
     to: &'a Destination,
     /// What the registry has been seen to hold.
     pub receipt: Receipt,
+    /// The entries' manifests that it had at the start, with their paths.
+    known: BTreeSet<(&'a str, Digest)>,
 }
 
 impl Destination {
@@ -84,14 +89,27 @@ impl<'a> Loader<'a> {
         for (path, needs) in &archive.needs {
             asked.blobs.entry(path.clone()).or_default().extend(needs.blobs.keys());
         }
-        let mut receipt = Receipt::default();
-        for (path, blobs) in &asked.blobs {
+        let mut receipt = Receipt::of(to);
+        for (index, (path, blobs)) in asked.blobs.iter().enumerate() {
             let store = &client.registry.target(to.repository(path)?, &client.login).await?;
+            if index == 0 {
+                store.refuse_portal().await?;
+            }
             let ask = async |digest: &Digest| store.has_blob(digest).await.map(|is_held| is_held.then_some(*digest));
             let held: Vec<_> = stream::iter(blobs).map(ask).buffered(CONCURRENT_REQUESTS).try_collect().await?;
             held.into_iter().flatten().for_each(|digest| receipt.add(path, digest));
         }
-        Ok(Self { client, archive, to, receipt })
+        let mut loader = Self { client, archive, to, receipt, known: BTreeSet::new() };
+        let is_followed =
+            |it: &&Entry| matches!((it.role, &it.name.version), (Role::Pallet | Role::Image, Version::Tag(_)));
+        for entry in archive.entries().iter().filter(is_followed) {
+            let path = entry.name.repository.path();
+            // It is only for a warning, so a failure stops nothing.
+            if loader.target(path).await?.manifest(&entry.digest.to_string()).await.is_ok() {
+                loader.known.insert((path, entry.digest));
+            }
+        }
+        Ok(loader)
     }
 
     /// Everything but the tags. Returns how many bytes the registry lacked.
@@ -140,7 +158,8 @@ impl<'a> Loader<'a> {
         }
         let (manifest, bytes) = self.archive.manifest(&entry.digest)?;
         store.put_manifest(tag.as_str(), manifest.media_type, &bytes).await?;
-        Ok(before.map_or(Moved::Created, Moved::From))
+        let is_known = self.known.contains(&(entry.name.repository.path(), entry.digest));
+        Ok(before.map_or(Moved::Created, if is_known { Moved::BackFrom } else { Moved::From }))
     }
 
     async fn target(&self, path: &str) -> Result<Store<'a>, registry::Error> {
@@ -157,8 +176,13 @@ impl<'a> Loader<'a> {
             first.short(),
             user.map_or("", |(path, _)| path),
         );
-        let help =
+        let outdated =
             "it was made with an outdated receipt, or another site's: make it again with the new receipt, or with none";
+        let holds_any = self.archive.index.left_out.keys().any(|digest| !missing.contains(digest));
+        let help = match holds_any {
+            true => outdated.into(),
+            false => format!("check --to, since none of what it leaves out is there. If that is right, {outdated}"),
+        };
         Err(about(self.archive.path(), cause).help(help).into())
     }
 

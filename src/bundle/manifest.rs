@@ -4,13 +4,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Platform;
-use crate::{api::Digest, pallet::MANIFEST_TYPE, registry::INDEX_TYPE};
-
-const DOCKER_MANIFEST: &str = "application/vnd.docker.distribution.manifest.v2+json";
-const DOCKER_LIST: &str = "application/vnd.docker.distribution.manifest.list.v2+json";
+use crate::{
+    api::Digest,
+    pallet::MANIFEST_TYPE,
+    registry::{DOCKER_LIST_TYPE, DOCKER_MANIFEST_TYPE, INDEX_TYPE},
+};
 
 pub struct Manifest {
     pub media_type: &'static str,
+    /// The config comes first.
     pub blobs: Vec<Link>,
     /// An index's manifests.
     pub members: Vec<Link>,
@@ -38,9 +40,9 @@ impl Manifest {
         let fields: Fields = serde_json::from_slice(bytes).map_err(|error| format!("it is no manifest: {error}"))?;
         let media_type = match (fields.media_type.as_deref().unwrap_or_default(), &fields.config, &fields.manifests) {
             ("" | MANIFEST_TYPE, Some(_), None) => MANIFEST_TYPE,
-            (DOCKER_MANIFEST, Some(_), None) => DOCKER_MANIFEST,
+            (DOCKER_MANIFEST_TYPE, Some(_), None) => DOCKER_MANIFEST_TYPE,
             ("", None, Some(_)) | (INDEX_TYPE, None, _) => INDEX_TYPE,
-            (DOCKER_LIST, None, _) => DOCKER_LIST,
+            (DOCKER_LIST_TYPE, None, _) => DOCKER_LIST_TYPE,
             _ => return Err("it is neither an OCI manifest nor one of Docker's schema 2".into()),
         };
         // A layer with URLs of its own, as Windows' base layers had, is in no registry.
@@ -74,7 +76,7 @@ mod tests {
         for (manifest, media_type) in [
             (json!({"config": link, "layers": null}), Some(MANIFEST_TYPE)),
             (json!({"manifests": [link]}), Some(INDEX_TYPE)),
-            (json!({"mediaType": DOCKER_LIST, "manifests": []}), Some(DOCKER_LIST)),
+            (json!({"mediaType": DOCKER_LIST_TYPE, "manifests": []}), Some(DOCKER_LIST_TYPE)),
             (json!({"config": link, "manifests": [link]}), None),
             (json!({"schemaVersion": 1, "fsLayers": []}), None),
             (json!({"config": {"digest": "sha256:../../x", "size": 0}}), None),

@@ -16,6 +16,7 @@ mod read;
 mod receipt;
 mod release;
 mod site;
+mod sources;
 mod write;
 
 use std::{io, path::Path};

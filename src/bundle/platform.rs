@@ -33,6 +33,14 @@ impl Platform {
     }
 }
 
+/// The platform that an image's config names, if it is none of `wanted`. An artifact's names none.
+pub fn unwanted(config: &[u8], wanted: &[Platform]) -> Option<Platform> {
+    let mut own: Platform = serde_json::from_slice(config).ok()?;
+    own.variant.take_if(|variant| variant.is_empty());
+    let is_named = [&own.os, &own.architecture].iter().all(|it| !["", "unknown"].contains(&it.as_str()));
+    (is_named && !wanted.iter().any(|it| it.takes(&own))).then_some(own)
+}
+
 pub fn choose(members: &[Link], wanted: &[Platform]) -> Choice {
     // Builders list attestations under the platform `unknown`.
     let offered =

@@ -9,7 +9,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{about, unreadable, unwritable};
+use super::{Destination, about, unreadable, unwritable};
 use crate::{
     api::Digest,
     manifest::{Problem, to_plain_text},
@@ -21,6 +21,9 @@ const LARGEST: u64 = 16 << 20;
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
     media_type: MediaType,
+    /// The `--to` of the load that wrote it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    destination: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub site: Option<String>,
     /// The manifest that the Site has signed.
@@ -38,6 +41,27 @@ enum MediaType {
 }
 
 impl Receipt {
+    pub fn of(destination: &Destination) -> Self {
+        Self { destination: Some(destination.to_string()), ..Self::default() }
+    }
+
+    /// What a load is about to replace. It refuses a file that is no receipt, or another site's or registry's.
+    pub fn read_earlier(path: &Path, site: Option<&str>, to: &Destination) -> Result<Self, Problem> {
+        if !path.metadata().is_ok_and(|metadata| metadata.len() > 0) {
+            return Ok(Self::default());
+        }
+        let receipt = Self::read_for(path, site)?;
+        // An empty one is what a mistyped --to leaves.
+        let has_content = !receipt.blobs.is_empty() || receipt.report.is_some();
+        match receipt.destination.as_ref().filter(|own| has_content && !own.eq_ignore_ascii_case(&to.to_string())) {
+            Some(own) => Err(about(path, format!("the receipt is of {}, not of {to}", own.escape_debug())).help(
+                "check --to. For another registry, give another file with --receipt; if this one has a new address, \
+                 change `destination` in the receipt",
+            )),
+            None => Ok(receipt),
+        }
+    }
+
     pub fn read(path: &Path) -> Result<Self, Problem> {
         let invalid = |why: &str| {
             about(path, format!("this is no receipt: {why}")).help("give the file that `lumper bundle load` wrote")

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::{Client, Error, Item, Role};
 use crate::{
     api::{PalletSpec, Shipment},
-    manifest::{Place, Problem, ProblemKind},
+    manifest::{Place, Problem, ProblemKind, nearest},
     pallet::{Artifact, Definition, Limits},
     plan::{self, Found},
     registry::{Reference, Repository, Version, Wanted},
-    render::{self, Findings, Options, Supplied},
+    render::{self, Findings, Matched, Options, Supplied},
     secrets::Keyring,
 };
 
@@ -33,6 +33,10 @@ pub struct Release {
     /// What looks like an image, but is neither run nor listed.
     pub unlisted: Vec<(String, Problem)>,
     pub warnings: Vec<Problem>,
+    /// The request's values that no pallet takes.
+    pub unused: Vec<Problem>,
+    /// The overrides that find an object in any pallet, if all have the Shipment's.
+    pub matched: Matched,
 }
 
 struct Fetched {
@@ -67,6 +71,7 @@ impl Client {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         fetched.iter().for_each(|(asked, it)| by_name.entry(&asked.repository).or_default().push(it));
         let (mut release, mut taken) = (Release::default(), BTreeSet::new());
+        let mut names = BTreeSet::new();
         for spec in specs {
             let pinned = reference(&spec)?;
             let pallets = &by_name[&pinned.repository];
@@ -82,11 +87,14 @@ impl Client {
                 problem.at(place.unwrap_or_else(|| Place::file(spec.name.as_str())))
             };
             let (findings, values) = self.render(pallets[0], &spec, request).map_err(named)?;
+            names.extend(findings.placeholders);
+            release.matched.join(&findings.matched);
             if findings.is_incomplete {
                 release.warnings.extend(findings.warnings.into_iter().map(named));
             }
             release.unlisted.extend(findings.unlisted.into_iter().map(|(image, problem)| (image, named(problem))));
             for image in findings.images {
+                names.extend(request.values.keys().filter(|name| image.contains(&format!("${{{name}}}"))).cloned());
                 let image = render::expand_with(&image, &values, true).unwrap_or(image);
                 match request.skipped.iter().find(|name| is_named(&image, name)) {
                     Some(name) => drop(taken.insert(name)),
@@ -96,6 +104,9 @@ impl Client {
         }
         let idle = request.skipped.iter().filter(|name| !taken.contains(name));
         release.warnings.extend(idle.map(|name| Problem::parameter(format!("--skip-image {name} matches no image"))));
+        let unused = request.values.keys().filter(|name| !names.contains(*name) && !release.pallets.is_empty());
+        release.unused =
+            unused.map(|name| render::unused_value(name, nearest(name, names.iter().map(String::as_str)))).collect();
         Ok(release)
     }
 
@@ -136,8 +147,14 @@ impl Client {
             }
         };
         // One value makes a plain artifact ask for all, so it gets none unless it cannot do without.
-        let findings = render(&|name| declared.contains_key(name))
+        let mut findings = render(&|name| declared.contains_key(name))
             .or_else(|problem| if declared.is_empty() { render(&|_| true) } else { Err(problem) })?;
+        findings.placeholders.extend(declared.keys().cloned());
+        if declared.is_empty() && !request.values.is_empty() {
+            // Rendered with no value, it has not told of those with a default.
+            let all = render::as_if_declared(&fetched.artifact, self.registry.cache(), request.limits)?;
+            findings.placeholders.extend(all.parameters.into_keys());
+        }
         let values = request.values.iter().map(|(name, supplied)| (name.clone(), supplied.value.clone()));
         Ok((findings, values.chain(spec.parameters.clone()).collect()))
     }

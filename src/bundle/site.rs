@@ -14,7 +14,7 @@ impl Contents {
     /// `plan` has only the parts that this site reads.
     pub fn add_plan(&mut self, plans: &Repository, site: &str, plan: &Sealed) -> Result<Entry, registry::Error> {
         let parts = || plan.parts.iter().map(|(_, part)| part);
-        let blob = |part: &[u8]| (Digest::of(part), Blob { size: part.len() as u64, source: plans.clone() });
+        let blob = |part: &[u8]| (Digest::of(part), Blob { size: part.len() as u64, origin: plans.clone() });
         self.blobs.extend(parts().chain([EMPTY]).map(blob));
         self.site = Some(site.into());
         let mut add = |tag: &str, role, manifest: Vec<u8>| {

@@ -4,10 +4,10 @@
 //! on from where one stopped, even if a tag has moved since.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, File, TryLockError},
     io,
-    os::unix::fs::FileExt,
+    os::unix::fs::{FileExt, MetadataExt},
     path::{Path, PathBuf},
 };
 
@@ -19,11 +19,13 @@ use super::{
     gather::Blob,
     index::Index,
     read::{BLOBS, BLOCK, INDEX, MARKER, MARKER_TEXT, Span, blob_named},
+    sources::after_mirrors,
     unwritable,
 };
 use crate::{
     api::Digest,
     manifest::{Place, Problem},
+    registry::Store,
 };
 
 pub struct Writer {
@@ -32,6 +34,8 @@ pub struct Writer {
     file: File,
     /// Where the next member goes. What lies beyond is from an earlier run.
     end: u64,
+    /// The hosts that have failed to give a blob. They are asked last.
+    passed_over: BTreeSet<String>,
 }
 
 /// In bytes.
@@ -61,18 +65,23 @@ fn name_of(digest: &Digest) -> String {
 }
 
 impl Writer {
-    pub fn open(path: &Path) -> Result<Self, Problem> {
+    /// `receipt` is a file that must not be written over.
+    pub fn open(path: &Path, receipt: Option<&Path>) -> Result<Self, Problem> {
         if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) || path.file_name().is_none() {
             return Err(about(path, "this is not a file").help("give a file's name, as in `-o shop.tar`"));
         }
         let partial = path.with_added_extension("partial");
+        let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+        if receipt.and_then(identity).is_some_and(|it| [identity(path), identity(&partial)].contains(&Some(it))) {
+            return Err(about(path, "writing it would destroy the receipt").help("give -o another file"));
+        }
         let file = File::options().read(true).write(true).create(true).truncate(false).open(&partial);
         let file = file.map_err(|error| unwritable(path, &error))?;
         // Not every file system has locks.
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             return Err(about(path, "another `lumper bundle create` is writing it").help("wait, or give another file"));
         }
-        Ok(Self { path: path.into(), partial, file, end: 0 })
+        Ok(Self { path: path.into(), partial, file, end: 0, passed_over: BTreeSet::new() })
     }
 
     pub fn partial(&self) -> &Path {
@@ -135,7 +144,39 @@ impl Writer {
         progress: &dyn Progress,
     ) -> Result<u64, Error> {
         let start = self.begin_member(&name_of(digest), blob.size)?;
-        let store = client.registry.source(blob.source.clone(), &client.login);
+        let mut stores = client.registry.sources(&blob.origin, &client.login);
+        stores.sort_by_key(|store| self.passed_over.contains(store.repository().host()));
+        let (earlier, mut of_origin, mut of_mirrors) = (kept, None, Vec::new());
+        for store in stores {
+            match self.download(&store, digest, Span { start, size: blob.size }, kept, progress).await {
+                Ok(Some(used)) => return Ok(self.end_member(start + blob.size).map(|()| used.min(earlier))?),
+                Ok(None) => self.file.set_len(start).map_err(|error| self.failure(&error))?,
+                Err(Error::Registry(error)) if *store.repository() == blob.origin => of_origin = Some(error),
+                Err(Error::Registry(error)) => of_mirrors.push(error),
+                Err(error) => return Err(error),
+            }
+            self.passed_over.insert(store.repository().host().into());
+            let length = self.file.metadata().map_err(|error| self.failure(&error))?.len();
+            kept = length.saturating_sub(start).min(blob.size);
+        }
+        Err(match of_origin {
+            Some(error) => after_mirrors(error, &of_mirrors).into(),
+            None => Problem::artifact("it does not match its digest")
+                .at(Place::file(format!("{}, blob {}", blob.origin, digest.short())))
+                .help("run the command again; if it fails again, check any proxy or mirror, and push it anew")
+                .into(),
+        })
+    }
+
+    /// Returns how much of what was `kept` has been of use, or nothing if the store's bytes are wrong.
+    async fn download(
+        &self,
+        store: &Store<'_>,
+        digest: &Digest,
+        Span { start, size }: Span,
+        mut kept: u64,
+        progress: &dyn Progress,
+    ) -> Result<Option<u64>, Error> {
         loop {
             let (mut hasher, mut at) = (Sha256::new(), start + kept);
             Span { start, size: kept }.hash(&self.file, &mut hasher, progress).map_err(|error| self.failure(&error))?;
@@ -146,17 +187,13 @@ impl Writer {
                 progress.advance(piece.len() as u64);
                 Ok::<_, Error>(())
             };
-            store.download(digest, blob.size, kept, append).await?;
+            store.download(digest, size, kept, append).await?;
             if Digest::from(hasher) == *digest {
-                return Ok(self.end_member(start + blob.size).map(|()| kept)?);
+                return Ok(Some(kept));
             }
-            // The fault may lie in what the earlier run left, as after a power cut.
+            // The fault may lie in what was kept, as after a power cut.
             if std::mem::take(&mut kept) == 0 {
-                self.file.set_len(self.end).map_err(|error| self.failure(&error))?;
-                let problem = Problem::artifact("it does not match its digest")
-                    .at(Place::file(format!("{}, blob {}", blob.source, digest.short())))
-                    .help("run the command again; if it fails again, check any proxy or mirror, and push it anew");
-                return Err(problem.into());
+                return Ok(None);
             }
         }
     }

@@ -46,6 +46,11 @@ impl Certificates {
         Ok(Self { secret: name.to_owned(), identity, authorities, client })
     }
 
+    /// For a host that another has named.
+    pub(super) fn without_client(&self) -> Self {
+        Self { client: None, ..self.clone() }
+    }
+
     pub(super) fn secret(&self) -> &str {
         &self.secret
     }

@@ -1,16 +1,16 @@
 //! Reads and writes one repository's manifests as they are, and its blobs a piece at a time, past the cache.
 //!
-//! Manifests are verified here. A blob may be begun in the middle, so its digest is for the caller to check.
+//! Manifests are verified here. A download may be begun in the middle, so its digest is for the caller to check.
 
-use bytes::Bytes;
-use reqwest::{Method, StatusCode, Url, header};
+use reqwest::{StatusCode, header};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Error, ErrorKind, INDEX_TYPE, Login, Registry, Repository,
+    Error, ErrorKind, Login, Registry, Repository, Upload,
+    absence::Sought,
     network::{Broken, text_of},
-    remote::{Access, Call, Remote, corrupt, is_passing},
+    remote::{Access, Remote, corrupt, not_a_registry},
 };
 use crate::api::Digest;
 
@@ -24,14 +24,6 @@ pub struct Store<'a> {
     manifest_limit: u64,
 }
 
-/// A blob on its way into a [`Store`].
-pub struct Upload<'a> {
-    remote: &'a Remote<'a>,
-    digest: Digest,
-    location: Url,
-    sent: u64,
-}
-
 impl Registry {
     /// The manifest of a tag or digest, and who has it: a mirror of `origin`, or else `origin` itself.
     pub async fn locate(
@@ -42,10 +34,16 @@ impl Registry {
     ) -> Result<(Repository, Vec<u8>), Error> {
         let manifest_limit = self.manifest_limit();
         self.ask_each(origin, login, |remote| async move {
-            let store = Store { remote, manifest_limit };
-            store.manifest(version).await.map(|manifest| (store.remote.repository, manifest))
+            let manifest = remote.read_manifest(version, manifest_limit).await?;
+            Ok((remote.repository, manifest))
         })
         .await
+    }
+
+    /// The mirrors of `origin` in their order, and then `origin` itself.
+    pub fn sources<'a>(&'a self, origin: &Repository, login: &'a Login) -> Vec<Store<'a>> {
+        let mirrors = self.0.network.options.mirrors_of(origin);
+        mirrors.into_iter().chain([origin.clone()]).map(|repository| self.source(repository, login)).collect()
     }
 
     pub fn source<'a>(&'a self, repository: Repository, login: &'a Login) -> Store<'a> {
@@ -66,21 +64,23 @@ impl Store<'_> {
 
     /// `version` is a tag or a digest.
     pub async fn manifest(&self, version: &str) -> Result<Vec<u8>, Error> {
-        let call = self.remote.manifest(version);
-        match version.parse() {
-            Ok(digest) => self.remote.read_verified(&call, &digest, self.manifest_limit).await,
-            Err(_) => self.remote.read(&call, self.manifest_limit).await,
-        }
+        self.remote.read_manifest(version, self.manifest_limit).await
     }
 
     pub async fn manifest_if_any(&self, version: &str) -> Result<Option<Vec<u8>>, Error> {
-        match self.manifest(version).await {
-            // Some registries answer 403 for a tag that they lack.
-            Err(error) if error.kind() == ErrorKind::NotFound || error.status() == Some(StatusCode::FORBIDDEN) => {
-                Ok(None)
-            }
-            read => read.map(Some),
+        Ok(match self.remote.seek_manifest(version, self.manifest_limit).await? {
+            Sought::Found(manifest) => Some(manifest),
+            Sought::Absent | Sought::Forbidden(_) => None,
+        })
+    }
+
+    /// The answer to [`Self::has_blob`] has no body, so a portal's passes for a registry's.
+    pub async fn refuse_portal(&self) -> Result<(), Error> {
+        if self.remote.is_portal().await {
+            return Err(not_a_registry(&self.repository().to_string()));
         }
+        // One that refuses everything shows itself by its page.
+        self.manifest_if_any(&Digest::of(b"no manifest").to_string()).await.map(drop)
     }
 
     /// The descriptors that the referrers API lists. A registry without that API has none.
@@ -89,27 +89,18 @@ impl Store<'_> {
         struct Page {
             manifests: Option<Vec<Value>>,
         }
-        let (mut referrers, path) = (Vec::new(), format!("referrers/{digest}"));
-        let listed = self.remote.each_page(&path, "list of referrers", INDEX_TYPE, |body| {
+        let mut referrers = Vec::new();
+        let listed = self.remote.each_referrers_page(digest, |body| {
             referrers.extend(serde_json::from_slice::<Page>(body).unwrap_or_default().manifests.unwrap_or_default());
             referrers.truncate(MAX_REFERRERS + 1);
-            Some(())
         });
-        match listed.await {
-            Err(error) if error.status().is_none_or(|it| is_passing(it) && it != StatusCode::NOT_IMPLEMENTED) => {
-                Err(error)
-            }
-            _ if referrers.len() > MAX_REFERRERS => {
-                let (place, cause) = (format!("{}@{digest}", self.repository()), "it has over 1000 referrers");
-                Err(Error::new(
-                    ErrorKind::TooLarge,
-                    place,
-                    cause,
-                    "delete the signatures and reports that are outdated",
-                ))
-            }
-            _ => Ok(referrers),
+        listed.await?;
+        if referrers.len() > MAX_REFERRERS {
+            let place = format!("{}@{digest}", self.repository());
+            let help = "delete the signatures and reports that are outdated";
+            return Err(Error::new(ErrorKind::TooLarge, place, "it has over 1000 referrers", help));
         }
+        Ok(referrers)
     }
 
     pub async fn put_manifest(&self, version: &str, media_type: &'static str, manifest: &[u8]) -> Result<(), Error> {
@@ -118,6 +109,11 @@ impl Store<'_> {
 
     pub async fn has_blob(&self, digest: &Digest) -> Result<bool, Error> {
         self.remote.has_blob(digest).await
+    }
+
+    /// Whole, and verified.
+    pub async fn read_blob(&self, digest: &Digest, size: u64) -> Result<Vec<u8>, Error> {
+        self.remote.read_verified(&self.remote.blob(digest), digest, size).await
     }
 
     /// Hands `take` each piece from `offset` to `size`, once and in order. A transfer that breaks is resumed for as long
@@ -172,43 +168,6 @@ impl Store<'_> {
 
     /// Nothing, if the registry has taken the blob from its repository `holder` instead.
     pub async fn begin_upload(&self, digest: Digest, holder: Option<&Repository>) -> Result<Option<Upload<'_>>, Error> {
-        let begin = |path: &str| upload_call(&self.remote, &digest, Method::POST, path, Bytes::new());
-        let mut mount = None;
-        if let Some(holder) = holder {
-            let call = begin(&format!("blobs/uploads/?mount={digest}&from={}", holder.path()));
-            // One that will not mount begins an upload, or refuses.
-            mount = Some(self.remote.send(&call).await?).filter(|response| response.status().is_success());
-        }
-        let call = begin("blobs/uploads/");
-        let begun = match mount {
-            Some(response) if response.status() == StatusCode::CREATED => return Ok(None),
-            Some(response) => response,
-            None => self.remote.write(&call, StatusCode::ACCEPTED).await?,
-        };
-        let location = self.remote.upload_location(&begun, &call.place)?;
-        Ok(Some(Upload { remote: &self.remote, digest, location, sent: 0 }))
+        self.remote.begin_upload(digest, holder).await
     }
-}
-
-impl Upload<'_> {
-    /// `piece` is not empty.
-    pub async fn append(&mut self, piece: Bytes) -> Result<(), Error> {
-        let (start, end) = (self.sent, self.sent + piece.len() as u64);
-        let call = upload_call(self.remote, &self.digest, Method::PATCH, self.location.as_str(), piece);
-        let call = call.holding(start, end);
-        let response = self.remote.accept(&call, self.remote.send(&call).await?).await?;
-        (self.location, self.sent) = (self.remote.upload_location(&response, &call.place)?, end);
-        Ok(())
-    }
-
-    /// `rest` is the whole blob, or empty once pieces were appended. The registry checks the digest.
-    pub async fn finish(mut self, rest: Bytes) -> Result<(), Error> {
-        self.location.query_pairs_mut().append_pair("digest", &self.digest.to_string());
-        let call = upload_call(self.remote, &self.digest, Method::PUT, self.location.as_str(), rest);
-        self.remote.write(&call, StatusCode::CREATED).await.map(drop)
-    }
-}
-
-fn upload_call(remote: &Remote<'_>, digest: &Digest, method: Method, path: &str, body: Bytes) -> Call {
-    remote.get(path, &format!("upload of blob {}", digest.short())).sending(method, "application/octet-stream", body)
 }

@@ -81,7 +81,7 @@ impl Error {
     }
 
     /// Adds what a mirror answered to the origin's error, which keeps deciding the kind.
-    pub(super) fn after_mirror(mut self, mirror: &Error) -> Self {
+    pub fn after_mirror(mut self, mirror: &Error) -> Self {
         self.cause = format!("{} (mirror {}: {})", self.cause, mirror.place, mirror.cause);
         self.retry_after = self.retry_after.zip(mirror.retry_after).map(|(origin, mirror)| origin.min(mirror));
         self

@@ -7,6 +7,8 @@ use serde::{Deserialize, de::IgnoredAny};
 use crate::api::Digest;
 
 pub const INDEX_TYPE: &str = "application/vnd.oci.image.index.v1+json";
+pub const DOCKER_MANIFEST_TYPE: &str = "application/vnd.docker.distribution.manifest.v2+json";
+pub const DOCKER_LIST_TYPE: &str = "application/vnd.docker.distribution.manifest.list.v2+json";
 
 #[derive(Default, Deserialize)]
 pub(super) struct Links {

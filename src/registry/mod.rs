@@ -4,6 +4,7 @@
 //! with one [`Login`]. A remote sends through the one `Network`, and keeps what it learns of a registry (tokens,
 //! pauses) in its `Host`. Content leaves this module only through the [`Cache`], which verifies it.
 
+mod absence;
 mod auth;
 mod cache;
 mod certificates;
@@ -30,18 +31,19 @@ mod resolve;
 mod signature;
 mod traffic;
 mod trust;
+mod upload;
 mod verify;
 
 use std::{collections::HashMap, sync::Arc};
 
 pub use cache::{Audit, Cache};
 pub use certificates::Certificates;
-pub use copy::{Store, Upload};
+pub use copy::Store;
 pub use documents::Documents;
 pub use error::{Error, ErrorKind};
 pub use fetch::Wanted;
 pub use helper::Helper;
-pub use index::INDEX_TYPE;
+pub use index::{DOCKER_LIST_TYPE, DOCKER_MANIFEST_TYPE, INDEX_TYPE};
 pub use keyless::Identities;
 pub use login::Login;
 pub use options::{Mirror, Options};
@@ -51,11 +53,12 @@ pub use reference::{Reference, Repository, Tag, Version};
 pub use resolve::Resolved;
 pub use signature::Keys;
 pub use traffic::TRAFFIC;
+pub use upload::Upload;
 
 use self::{
     host::Host,
     network::Network,
-    remote::{Access, Remote, not_a_registry},
+    remote::{Access, Reached, Remote, not_a_registry},
 };
 use crate::pallet::Limits;
 
@@ -85,7 +88,7 @@ impl Registry {
     fn remote<'a>(&'a self, repository: Repository, login: &'a Login, access: Access) -> Remote<'a> {
         let new = || Arc::new(Host::new(self.0.network.options.concurrent_requests()));
         let host = self.0.hosts.lock().entry(repository.host().to_owned()).or_insert_with(new).clone();
-        Remote { network: &self.0.network, host, repository, login, access }
+        Remote { network: &self.0.network, host, repository, login, access, reached: Reached::ByName }
     }
 
     /// Asks the mirrors of `origin` in turn, and then `origin` itself, until one has the answer.

@@ -98,16 +98,17 @@ impl Network {
         }
     }
 
-    /// Sends a request and follows its redirects. Credentials stay with the server that they were for.
+    /// Sends a request and follows its redirects. Credentials and the client certificate stay with the server that they were for.
     pub async fn execute(
         &self,
         mut request: Request,
         purpose: Purpose,
         certificates: Option<&Certificates>,
     ) -> Result<Response, Broken> {
+        let mut for_strangers = None;
         for _ in 0..MAX_REDIRECTS {
             let next = request.try_clone();
-            let response = self.exchange(request, purpose, certificates).await?;
+            let response = self.exchange(request, purpose, for_strangers.as_ref().or(certificates)).await?;
             let location = text_of(&response, header::LOCATION).and_then(|location| response.url().join(location).ok());
             let (true, Some(mut next), Some(location)) = (response.status().is_redirection(), next, location) else {
                 return Ok(response);
@@ -116,9 +117,10 @@ impl Network {
                 return Err(Broken::Redirect("it redirects to a host without TLS"));
             }
             if location.origin() != response.url().origin() {
+                for_strangers = certificates.map(Certificates::without_client);
                 next.headers_mut().remove(header::AUTHORIZATION);
                 // A form for a token server holds one too.
-                if next.method() != Method::PUT {
+                if next.method() == Method::POST {
                     *next.body_mut() = None;
                 }
             }

@@ -33,8 +33,8 @@ pub(super) enum Purpose {
 /// Which connections a request may use.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Key {
-    /// The Secret whose certificates they were opened with.
-    secret: Option<String>,
+    /// The Secret whose certificates they were opened with, and whether they show its client certificate.
+    secret: Option<(String, bool)>,
     /// The server, for polls.
     polled: Option<String>,
 }
@@ -59,7 +59,7 @@ pub(super) struct Pools {
 impl Key {
     pub fn new(url: &Url, purpose: Purpose, certificates: Option<&Certificates>) -> Self {
         let polled = (purpose == Purpose::Poll).then(|| url.origin().ascii_serialization());
-        Self { secret: certificates.map(|it| it.secret().to_owned()), polled }
+        Self { secret: certificates.map(|it| (it.secret().to_owned(), it.client().is_some())), polled }
     }
 }
 

@@ -1,11 +1,11 @@
 //! Publishes a packed pallet or image, or an index of several.
 
 use bytes::Bytes;
-use reqwest::{Method, Response, StatusCode, Url, header};
+use reqwest::{Method, Response, StatusCode};
 
 use super::{
     Error, ErrorKind, INDEX_TYPE, Login, Reference, Registry, Version,
-    network::{Broken, text_of},
+    refusal::{is_marked, is_page},
     remote::{Access, Call, Remote, not_a_registry},
 };
 use crate::{
@@ -88,35 +88,11 @@ impl Remote<'_> {
         let call = self.blob(digest).head();
         let response = self.send(&call).await?;
         // An account that may only write is forbidden to look.
-        if [StatusCode::NOT_FOUND, StatusCode::FORBIDDEN].contains(&response.status()) {
+        let may_not_look = response.status() == StatusCode::FORBIDDEN && (is_marked(&response) || !is_page(&response));
+        if may_not_look || response.status() == StatusCode::NOT_FOUND {
             return Ok(false);
         }
         self.accept(&call, response).await.map(|_| true)
-    }
-
-    pub(super) async fn upload_blob(&self, digest: &Digest, bytes: Bytes) -> Result<(), Error> {
-        let what = format!("upload of blob {}", digest.short());
-        let call = |method, path: &str, body| self.get(path, &what).sending(method, "application/octet-stream", body);
-        let begin = call(Method::POST, "blobs/uploads/", Bytes::new());
-        let mut location = self.upload_location(&self.write(&begin, StatusCode::ACCEPTED).await?, &begin.place)?;
-        location.query_pairs_mut().append_pair("digest", &digest.to_string());
-        self.write(&call(Method::PUT, location.as_str(), bytes), StatusCode::CREATED).await.map(drop)
-    }
-
-    pub(super) fn upload_location(&self, begun: &Response, place: &str) -> Result<Url, Error> {
-        let location = text_of(begun, header::LOCATION).and_then(|location| begun.url().join(location).ok());
-        let location = location.ok_or_else(|| not_a_registry(place))?;
-        if self.network.may_follow(begun.url(), &location) {
-            return Ok(location);
-        }
-        if location.host() != begun.url().host() {
-            return Err(Broken::Redirect("it sends uploads to a host without TLS").at(place));
-        }
-        // A registry behind a proxy that ends TLS often names itself with `http`.
-        let mut own = begun.url().clone();
-        own.set_path(location.path());
-        own.set_query(location.query());
-        Ok(own)
     }
 
     /// Any success but the `expected` one has stored nothing: a portal answers 200 to everything.

@@ -7,10 +7,10 @@ use reqwest::{Method, Request, Response, StatusCode, Url, header};
 
 pub(super) use super::refusal::not_a_registry;
 use super::{
-    Error, ErrorKind, Login, Repository,
+    Certificates, Error, ErrorKind, Login, Repository,
     auth::{Challenge, Proof},
     host::{Host, Server},
-    index::INDEX_TYPE,
+    index::{DOCKER_LIST_TYPE, DOCKER_MANIFEST_TYPE, INDEX_TYPE},
     network::{Broken, Network, is_loopback},
     pools::Purpose,
     reference::DOCKER_HUB,
@@ -18,12 +18,7 @@ use super::{
 };
 use crate::{api::Digest, pallet::MANIFEST_TYPE};
 
-pub(super) const MANIFEST_TYPES: [&str; 4] = [
-    MANIFEST_TYPE,
-    "application/vnd.docker.distribution.manifest.v2+json",
-    INDEX_TYPE,
-    "application/vnd.docker.distribution.manifest.list.v2+json",
-];
+pub(super) const MANIFEST_TYPES: [&str; 4] = [MANIFEST_TYPE, DOCKER_MANIFEST_TYPE, INDEX_TYPE, DOCKER_LIST_TYPE];
 
 #[derive(Clone)]
 pub(super) struct Remote<'a> {
@@ -32,6 +27,14 @@ pub(super) struct Remote<'a> {
     pub repository: Repository,
     pub login: &'a Login,
     pub access: Access,
+    pub reached: Reached,
+}
+
+/// Who chose the host: the user, or another host.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reached {
+    ByName,
+    ByRedirect,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -153,7 +156,8 @@ impl Remote<'_> {
         let _turn = self.host.requests.acquire().await;
         self.host.admit(queued, &self.repository)?;
         let response = self.send_logged_in(call).await?;
-        match self.challenger(&response) {
+        // Else one registry could write to another, or delete there, with the user's login for that one.
+        match self.challenger(&response).filter(|_| [Method::GET, Method::HEAD].contains(&call.method)) {
             Some(other) => {
                 let call = Call { path: response.url().to_string(), ..call.clone() };
                 self.network.discard(response).await;
@@ -167,7 +171,8 @@ impl Remote<'_> {
     fn challenger(&self, response: &Response) -> Option<Self> {
         Challenge::of(response).filter(|_| !self.is_at(response.url()))?;
         let repository = Repository::new(response.url().authority(), self.repository.path()).ok()?;
-        Some(Self { repository, host: self.host.clone(), ..*self }).filter(|other| other.is_at(response.url()))
+        Some(Self { repository, host: self.host.clone(), reached: Reached::ByRedirect, ..*self })
+            .filter(|other| other.is_at(response.url()))
     }
 
     fn is_at(&self, url: &Url) -> bool {
@@ -253,7 +258,11 @@ impl Remote<'_> {
 
     pub async fn execute(&self, server: Server, request: Request) -> Result<Response, Broken> {
         let purpose = if is_poll(server, &request) { Purpose::Poll } else { Purpose::Transfer };
-        let outcome = self.network.execute(request, purpose, self.login.certificates()).await;
+        // The scheme does not count, since loopback is tried with both.
+        let is_own = || self.url("", "").is_ok_and(|own| own.authority() == request.url().authority());
+        let is_stranger = self.reached == Reached::ByRedirect || server == Server::Registry && !is_own();
+        let for_stranger = self.login.certificates().filter(|_| is_stranger).map(Certificates::without_client);
+        let outcome = self.network.execute(request, purpose, for_stranger.as_ref().or(self.login.certificates())).await;
         match &outcome {
             Ok(response) => self.host.heard(server, response),
             Err(Broken::Silent) => self.host.state.lock().fell_silent = Some((Instant::now(), server)),

@@ -1,11 +1,10 @@
 //! Finds an artifact's signatures, wherever cosign may have put them.
 
-use reqwest::StatusCode;
-
 use super::{
     Error, ErrorKind, Keys, Login, Registry, Repository,
-    index::{INDEX_TYPE, Link, Links, is_manifest},
-    remote::{Remote, is_passing, not_a_registry},
+    absence::Sought,
+    index::{Link, Links},
+    remote::{Remote, is_passing},
     signature::{Rejection, Signature},
 };
 use crate::api::Digest;
@@ -46,7 +45,7 @@ struct Search<'a> {
     rejection: Option<Rejection>,
     /// A look that failed. It may have hidden the signature, so the verdict is then not "unsigned".
     failure: Option<Error>,
-    /// The refusal of the last tag that was asked for. It is the verdict only if no signature was seen at all.
+    /// The registry's refusal of the last tag that was asked for. It is the verdict only if no signature was seen at all.
     refusal: Option<Error>,
 }
 
@@ -71,17 +70,13 @@ impl Search<'_> {
 
     async fn referrers(&mut self) -> Result<Vec<Link>, Error> {
         let mut referrers = Vec::new();
-        let path = format!("referrers/{}", self.digest);
-        let listed = self.remote.each_page(&path, "list of referrers", INDEX_TYPE, |body| {
+        let listed = self.remote.each_referrers_page(&self.digest, |body| {
             referrers.extend(Links::of(body).manifests.unwrap_or_default());
             referrers.sort_by_key(|link| !is_bundle(link.artifact_type.as_deref()));
             referrers.truncate(MAX_CANDIDATES);
-            Some(())
         });
         match listed.await {
             Ok(()) => {}
-            // Registries without this API refuse it in many ways: 400, 401, 404, 405 and 501 among them.
-            Err(error) if error.status().is_some_and(|it| !is_passing(it) || it == StatusCode::NOT_IMPLEMENTED) => {}
             Err(error) if error.status().is_some() => self.failure = Some(error),
             Err(error) => return Err(error),
         }
@@ -89,18 +84,20 @@ impl Search<'_> {
     }
 
     async fn tagged(&mut self, tag: &str) -> Result<Links, Error> {
-        let call = self.remote.manifest(tag);
-        let manifest = match self.remote.read(&call, MAX_DOCUMENT).await {
-            Ok(body) if !is_manifest(&body) => return Err(not_a_registry(&call.place)),
-            // Artifactory answers 403 for such a tag if it is absent, and a web server has a page for its 404.
-            Err(error) if error.kind() != ErrorKind::NotFound && error.status().is_some_and(|it| !is_passing(it)) => {
+        self.refusal = None;
+        let manifest = match self.remote.seek_manifest(tag, MAX_DOCUMENT).await {
+            Ok(Sought::Found(manifest)) => Some(manifest),
+            Ok(Sought::Absent) => None,
+            Ok(Sought::Forbidden(error)) => {
                 self.refusal = Some(error);
                 None
             }
-            read => {
-                self.refusal = None;
-                self.found(read)?
+            // The next tag may still have a good signature.
+            Err(error) if error.status().is_some_and(|it| !is_passing(it)) => {
+                self.failure = Some(error);
+                None
             }
+            Err(error) => self.found(Err(error))?,
         };
         Ok(manifest.as_deref().map(Links::of).unwrap_or_default())
     }

@@ -146,7 +146,8 @@ impl Draft {
             self.add(object, layer, file)
         });
         decrypter.tell(&mut self.redactor);
-        self.warnings.put_first(outcome.map_err(|problem| decrypter.excuse(problem))?);
+        self.usage.matched = outcome.map_err(|problem| decrypter.excuse(problem))?;
+        self.warnings.put_first(self.usage.matched.warnings(&options.spec));
         warnings.into_vec().into_iter().chain(decrypter.into_warnings()).for_each(|it| self.warnings.push(it));
         parameters.misspelt(&self.usage.used).for_each(|warning| self.warnings.push(warning));
         let is_supplied = |name: &str| options.parameters.contains_key(name) || options.undeclared_keys.contains(name);

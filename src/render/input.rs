@@ -48,12 +48,12 @@ impl Files for Decrypted<'_> {
 }
 
 impl Input<'_> {
-    /// Returns the warnings for overrides that match nothing.
+    /// Returns the overrides that have found an object.
     pub fn objects(
         &self,
         warnings: &mut Warnings,
         mut each: impl FnMut(Node, &Layer, &Place) -> Result<(), Problem>,
-    ) -> Result<Vec<Problem>, Problem> {
+    ) -> Result<Matched, Problem> {
         let Options { spec, selection, .. } = self.options;
         let components = spec.components.as_deref().unwrap_or_default();
         let scope = Scope { selection, path: self.options.path(), components, definition: self.definition };
@@ -68,7 +68,7 @@ impl Input<'_> {
             })?;
         }
         notes.reader.warnings.into_vec().into_iter().for_each(|warning| warnings.push(warning));
-        Ok(notes.matched.warnings(&overrides))
+        Ok(notes.matched)
     }
 
     fn notes(&self) -> Notes {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
-    Object, Options, Origin, Rendered, Scopes, Supplied, expand_with, images, left::placeholders, read,
+    Matched, Object, Options, Origin, Rendered, Scopes, Supplied, expand_with, images, left::placeholders, read,
     scopes::BUILTIN, substitute::Usage,
 };
 use crate::{
@@ -34,6 +34,10 @@ pub struct Findings {
     pub images: BTreeSet<String>,
     /// What looks like an image and is not among them, with where it is.
     pub unlisted: BTreeMap<String, Problem>,
+    /// The names in the placeholders of what was rendered, declared or not.
+    pub placeholders: BTreeSet<String>,
+    /// In any layer.
+    pub matched: Matched,
 }
 
 /// [`Findings::of`], with no schemas but the built-in ones and the artifact's own.
@@ -95,7 +99,7 @@ fn awaits_values(artifact: &Artifact, blobs: &dyn Blobs, options: &Options, limi
 }
 
 /// A definition with a parameter for each placeholder.
-fn as_if_declared(artifact: &Artifact, blobs: &dyn Blobs, limits: &Limits) -> Result<Definition, Problem> {
+pub fn as_if_declared(artifact: &Artifact, blobs: &dyn Blobs, limits: &Limits) -> Result<Definition, Problem> {
     let mut definition = Definition::default();
     pallet::files(artifact, blobs, limits, |_, path, content| {
         let mut bytes = Vec::new();
@@ -184,6 +188,8 @@ impl Lint {
 
     fn render(&mut self, artifact: &Artifact, blobs: &dyn Blobs, limits: &Limits) -> Result<Rendered, Problem> {
         let mut draft = read(artifact, blobs, &self.options, limits)?;
+        self.findings.placeholders.extend(draft.usage.used.iter().chain(draft.usage.untouched.keys()).cloned());
+        self.findings.matched.join(&draft.usage.matched);
         self.usage.used.append(&mut draft.usage.used);
         self.usage.untouched.append(&mut draft.usage.untouched);
         draft.place(&Scopes::builtin())
@@ -359,7 +365,7 @@ impl Lint {
     }
 
     fn check_usage(&mut self, definition: &Definition) {
-        let Usage { used, untouched } = std::mem::take(&mut self.usage);
+        let Usage { used, untouched, .. } = std::mem::take(&mut self.usage);
         for (name, place) in untouched {
             // Scripts set `REPLICAS` from `${replicas}` on purpose.
             let declared = definition

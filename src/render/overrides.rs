@@ -23,19 +23,26 @@ pub(super) fn are_empty(Overrides { patches, images, components, namespace }: &O
 }
 
 /// The indices of those that have found an object, in any layer.
-#[derive(Default)]
-pub(super) struct Matched {
+#[derive(Debug, Default)]
+pub struct Matched {
     patches: BTreeSet<usize>,
     images: BTreeSet<usize>,
 }
 
 impl Matched {
-    pub fn add(&mut self, Customised { matched_patches, matched_images, .. }: &Customised) {
+    /// Adds those of another render with the same overrides.
+    pub fn join(&mut self, other: &Self) {
+        self.patches.extend(&other.patches);
+        self.images.extend(&other.images);
+    }
+
+    pub(super) fn add(&mut self, Customised { matched_patches, matched_images, .. }: &Customised) {
         self.patches.extend((0..matched_patches.len()).filter(|index| matched_patches[*index]));
         self.images.extend((0..matched_images.len()).filter(|index| matched_images[*index]));
     }
 
-    pub fn warnings(&self, overrides: &Overrides<'_>) -> Vec<Problem> {
+    pub fn warnings(&self, spec: &RenderSpec) -> Vec<Problem> {
+        let overrides = of(spec);
         let patches = overrides.patches.iter().enumerate().filter(|(index, _)| !self.patches.contains(index));
         let mut warnings = Vec::from_iter(patches.map(|(index, patch)| {
             Problem::manifest(format!("the patch{} matches no object", subject(patch)))

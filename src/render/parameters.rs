@@ -127,8 +127,7 @@ impl Parameters {
         let unused = self.slots.iter().filter(|(name, slot)| slot.r#type.is_none() && !used.contains(*name));
         unused.filter_map(|(name, _)| {
             let near = nearest(name, used.iter().map(String::as_str).filter(|used| !self.has(used)))?;
-            let problem = Problem::parameter(format!("no placeholder uses the value of `{name}`"));
-            (!is_respelling(name, near)).then(|| problem.help(format!("did you mean `{near}`?")))
+            (!is_respelling(name, near)).then(|| unused_value(name, Some(near)))
         })
     }
 
@@ -149,6 +148,12 @@ impl Parameters {
         };
         Some(Problem::parameter(cause).help(help))
     }
+}
+
+/// `near` is a placeholder of a similar name.
+pub fn unused_value(name: &str, near: Option<&str>) -> Problem {
+    let help = near.map_or("compare it with `lumper inspect`".into(), |near| format!("did you mean `{near}`?"));
+    Problem::parameter(format!("no placeholder uses the value of `{name}`")).help(help)
 }
 
 impl Variables for Parameters {

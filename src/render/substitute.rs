@@ -74,12 +74,13 @@ impl Field {
     }
 }
 
-/// What a render's placeholders named, for `lint`.
+/// What a render's placeholders named and its overrides found, for `lint`.
 #[derive(Default)]
 pub(super) struct Usage {
     pub used: BTreeSet<String>,
     /// Undeclared names, each with its first place.
     pub untouched: BTreeMap<String, Place>,
+    pub matched: super::Matched,
 }
 
 pub(super) struct Substitution<'a> {

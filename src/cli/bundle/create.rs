@@ -66,7 +66,7 @@ pub async fn run(args: Args) -> Outcome {
     let site = args.site.as_ref().map(|name| name.to_lowercase());
     let receipt =
         args.receipt.as_ref().map(|file| Receipt::read_for(file, site.as_deref())).transpose()?.unwrap_or_default();
-    let (writer, steps) = (Writer::open(&args.output)?, Steps::new());
+    let (writer, steps) = (Writer::open(&args.output, args.receipt.as_deref())?, Steps::new());
     let client = Client { registry: args.reach.access.connect()?, login: Login::from_user() };
     let mut contents = Contents::default();
     let (shipment, plan) = match &site {
@@ -123,6 +123,7 @@ async fn find(
         let (gathered, more) = answer?;
         steps.detail(&gathered.entry.name.to_string());
         gathered.note.iter().for_each(|note| steps.note(format_args!("note: {note}")));
+        gathered.warning.iter().for_each(|warning| steps.note(format_args!("warning: {warning}")));
         contents.add(more);
         all.push(gathered);
     }
@@ -151,7 +152,10 @@ async fn of_site(
     spec.settings.render.unpack.get_or_insert_with(Unpack::base);
     let entry = contents.add_plan(&headquarters.plans.repository, site, &own.plan)?;
     let size = own.plan.parts.iter().map(|(_, part)| part.len() as u64).sum();
-    Ok((Shipment::new(&own.contents.plan.fleet, spec), Gathered { entry, size, has_attachments: false, note: None }))
+    Ok((
+        Shipment::new(&own.contents.plan.fleet, spec),
+        Gathered { entry, size, has_attachments: false, note: None, warning: None },
+    ))
 }
 
 /// The Shipment that `lumper ship REF` would make.
@@ -181,6 +185,14 @@ async fn release(args: &Args, client: &Client, shipment: &Shipment) -> Result<Re
     let (values, skipped, limits) = (&options.parameters, &args.skip_image[..], &args.reach.access.limits);
     let mut release =
         client.release(&Request { shipment, values, keyring: args.keys.keyring(), skipped, limits }).await?;
+    // A cluster only warns of these. Here the wrong image would be found out at the site.
+    let mut idle = std::mem::take(&mut release.unused);
+    if args.site.is_none() {
+        idle.extend(release.matched.warnings(&shipment.spec.settings.render));
+    }
+    if !idle.is_empty() {
+        return Err(Vec::from_iter(idle.iter().map(ToString::to_string)).join("\nerror: ").into());
+    }
     args.add_image.iter().try_for_each(|image| release.add_image(image, "--add-image"))?;
     Ok(release)
 }

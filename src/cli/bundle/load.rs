@@ -1,10 +1,6 @@
 //! `lumper bundle load`: a bundle, into a site's registry.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
 
 use indicatif::HumanBytes;
 
@@ -13,7 +9,6 @@ use crate::{
     bundle::{Archive, Client, Destination, Entry, Error, Loader, Membership, Moved, Receipt, Role},
     cli::{Outcome, output, source::warn, table::Table},
     fleet::{Report, State},
-    manifest::Problem,
     pallet::Limits,
     registry::{self, Cache, Login, Registry, Version},
 };
@@ -44,12 +39,13 @@ pub async fn run(args: Args) -> Outcome {
     // One stick may go round several sites.
     let usual = site.map_or("receipt.json".into(), |site| format!("receipt-{site}.json"));
     let receipt_file = args.receipt.clone().unwrap_or_else(|| args.file.with_file_name(usual));
-    let earlier = earlier_receipt(&receipt_file, site)?;
+    let earlier = Receipt::read_earlier(&receipt_file, site, &args.to)?;
     if let Some(membership) = membership.as_ref().filter(|_| !args.allow_older_plan) {
         membership.refuse_older_plan(&client).await?;
     }
     let mut loader = Loader::survey(&client, &archive, &args.to, &earlier).await?;
-    let loaded = load(&mut loader, &archive, &args.to, meter).await;
+    let mut moves = Vec::new();
+    let loaded = load(&mut loader, &archive, &args.to, meter, &mut moves).await;
 
     // Most of all after a refusal, since it is what the next bundle must be made with.
     let mut receipt = loader.receipt;
@@ -60,39 +56,55 @@ pub async fn run(args: Args) -> Outcome {
             Err(error) => output::note(format_args!("warning: the site's report cannot be read: {error}")),
         }
     }
-    match receipt.write(&receipt_file) {
-        Ok(()) => output::note(format_args!("wrote the receipt {}", receipt_file.display())),
-        Err(problem) if args.receipt.is_some() && loaded.is_ok() => return Err(problem.into()),
-        Err(problem) => warn(&[problem.help("give another file with --receipt")]),
+    let written = match receipt.write(&receipt_file) {
+        Ok(()) => {
+            output::note(format_args!("wrote the receipt {}", receipt_file.display()));
+            Ok(())
+        }
+        Err(problem) if args.receipt.is_some() && loaded.is_ok() => Err(problem),
+        Err(problem) => {
+            warn(&[problem.help("give another file with --receipt")]);
+            Ok(())
+        }
+    };
+    if let Some(membership) = membership.as_ref().filter(|_| loaded.is_ok() && written.is_ok()) {
+        output::note(about_report(membership, &receipt));
     }
-    let rows = loaded?;
-    membership.iter().for_each(|membership| output::note(about_report(membership, &receipt)));
+    let rows = Vec::from_iter(moves.iter().map(|(entry, moved)| row(entry, *moved, &args.to)));
     Table::default().lines(&rows).iter().try_for_each(output::print)?;
+    for (entry, _) in moves.iter().filter(|(_, moved)| matches!(moved, Moved::BackFrom(_))) {
+        output::note(format_args!(
+            "warning: {} has moved to a manifest that the site has had before\n  help: if this is an old bundle, load \
+             the newest again",
+            name_at(entry, &args.to)
+        ));
+    }
+    loaded.map_err(|error| match moves.is_empty() {
+        true => error.to_string(),
+        false => format!("{error}\n  note: only what is listed is in place; the same command moves the other tags"),
+    })?;
+    written?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// A file that is no receipt, or another site's, is not overwritten.
-fn earlier_receipt(file: &Path, site: Option<&str>) -> Result<Receipt, Problem> {
-    let has_content = file.metadata().is_ok_and(|metadata| metadata.len() > 0);
-    if has_content { Receipt::read_for(file, site) } else { Ok(Receipt::default()) }
-}
-
-async fn load(
+/// `moves` keeps those that were made before a failure.
+async fn load<'a>(
     loader: &mut Loader<'_>,
-    archive: &Archive,
+    archive: &'a Archive,
     to: &Destination,
     meter: Meter,
-) -> Result<Vec<[String; 4]>, Error> {
-    let (copied, mut rows) = (HumanBytes(loader.copy(&meter).await?), Vec::new());
+    moves: &mut Vec<(&'a Entry, Moved)>,
+) -> Result<(), Error> {
+    let copied = HumanBytes(loader.copy(&meter).await?);
     drop(meter);
     for entry in archive.entries() {
         let moved = loader.move_tag(entry).await?;
-        rows.extend((!matches!(entry.role, Role::Signature | Role::Parts)).then(|| row(entry, moved, to)));
+        moves.extend((!matches!(entry.role, Role::Signature | Role::Parts)).then_some((entry, moved)));
     }
     let hosts: BTreeSet<_> = archive.entries().iter().map(|entry| entry.name.repository.host()).collect();
     let hosts = Vec::from_iter(hosts).join(", ");
     output::note(output::wrap(&format!("copied {copied} to {to}, which must be the site's mirror of {hosts}")));
-    Ok(rows)
+    Ok(())
 }
 
 fn about_report(Membership { site, sequence, plans, .. }: &Membership<'_>, receipt: &Receipt) -> String {
@@ -113,17 +125,20 @@ fn about_report(Membership { site, sequence, plans, .. }: &Membership<'_>, recei
     }
 }
 
-fn row(entry: &Entry, moved: Moved, to: &Destination) -> [String; 4] {
+fn name_at(entry: &Entry, to: &Destination) -> String {
     let path = entry.name.repository.path();
-    let name = match &entry.name.version {
+    match &entry.name.version {
         Version::Tag(tag) => format!("{to}/{path}:{tag}"),
         _ => format!("{to}/{path}"),
-    };
+    }
+}
+
+fn row(entry: &Entry, moved: Moved, to: &Destination) -> [String; 4] {
     let change = match moved {
         Moved::Created => "new".into(),
-        Moved::From(before) => format!("was {}", before.short()),
+        Moved::From(before) | Moved::BackFrom(before) => format!("was {}", before.short()),
         Moved::Unchanged => "unchanged".into(),
         Moved::NoTag => "by digest".into(),
     };
-    [word(entry.role), name, entry.digest.short(), change]
+    [word(entry.role), name_at(entry, to), entry.digest.short(), change]
 }

@@ -13,7 +13,12 @@ use super::{Rig, image, noise, pod};
 use crate::{
     fleet::rig::{Headquarters, Paper},
     support::{
-        Options, distribution::Distribution, eventually, eventually_blocking, manifests::config_map, own_sandbox,
+        Options,
+        distribution::Distribution,
+        eventually, eventually_blocking,
+        manifests::config_map,
+        own_sandbox,
+        proxy::{Fault, Proxy, Reply},
         running::Ran,
     },
 };
@@ -131,6 +136,12 @@ async fn only_a_report_that_its_site_has_signed_is_passed_on_and_a_receipt_stays
     bring(early, 0).await.exits(0).says("WrongClock");
     bring(Report { state: State::Failed, ..paper.soaked("a").await }, 0).await.exits(0).says("published");
     assert_eq!(hq.row("a")["state"], "Failed");
+
+    let blocked = Proxy::to(site.host());
+    let page = Reply::status(403).with("content-type", "text/html").saying("<p>Request blocked");
+    blocked.fail("/plan/manifests/latest", Fault::Reply(page));
+    hq.bundle(&format!("load a.tar --to {} --receipt other.json", blocked.host())).exits(1).says("not a registry's");
+    assert_eq!(blocked.count("PUT", ""), 0);
 
     hq.bundle("create --site b -o b.tar --receipt receipt-a.json").exits(1).says("is of the site a, not of b");
     hq.bundle("create --site b -o b.tar").exits(0).says("has no release");

@@ -3,8 +3,10 @@
 mod contents;
 mod fleets;
 mod interruptions;
+mod mistakes;
 mod receipts;
 mod refusals;
+mod sources;
 
 use std::{collections::BTreeSet, fs, io::Read, path::PathBuf, process::Command};
 

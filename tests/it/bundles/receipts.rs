@@ -63,7 +63,10 @@ async fn a_stale_receipt_is_refused_before_any_write_and_is_put_right() {
     let (mut rig, digest) = updated(&base, &noise(3000), "team/web").await;
     rig.create("shop:v2", "--receipt receipt.json").exits(0);
     let replaced = Distribution::open();
+    let mut receipt = rig.receipt();
     rig.site = Proxy::to(replaced.host());
+    receipt["destination"] = rig.site.host().into();
+    fs::write(rig.file("receipt.json"), receipt.to_string()).unwrap();
 
     rig.load().exits(1).says("leaves out 2 blobs").says("outdated receipt");
     assert!(rig.site.take_requests().iter().all(|it| ["GET", "HEAD"].contains(&it.method.as_str())));

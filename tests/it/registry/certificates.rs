@@ -15,6 +15,7 @@ use crate::support::{
     distribution::{Distribution, authority},
     eventually,
     manifests::config_map,
+    proxy::{Proxy, Reply},
     shop,
 };
 
@@ -65,6 +66,35 @@ async fn a_client_certificate_opens_the_registry_and_the_cache_only_to_its_holde
         (with("ca.crt", &good["tls.key"]), "ca.crt holds no certificate"),
     ] {
         assert_fails(read(&entries, |text| text.into()), ErrorKind::Invalid, &["Secret shop/tls", words]);
+    }
+}
+
+#[tokio::test]
+async fn a_host_that_another_names_is_checked_by_the_authority_and_shown_no_certificate() {
+    let (issuer, packed) = (authority("clients"), pallet());
+    for (server, is_open) in
+        [(Distribution::with_tls(true), true), (Distribution::with_client_certificates(&issuer.pem()), false)]
+    {
+        let (client, login, host) = (client(), login(&entries(&server, &issuer)), server.host().to_owned());
+        let direct = Repository::new(&host, "shop").unwrap();
+        client.push(&tagged(&direct, "v1"), &packed, &login).await.unwrap();
+        let gateway = Proxy::answering(move |request| {
+            Reply::status(307).with("location", format!("https://{host}{}", request.target))
+        });
+        let pulled = pull(&client, &Repository::new(gateway.host(), "shop").unwrap(), &login).await;
+        assert_eq!(pulled.ok(), is_open.then(|| packed.digest()));
+
+        // The server does not know this upload, and says so if it is reached.
+        let upload = format!("https://{}/v2/shop/blobs/uploads/unknown", server.host());
+        let gateway = Proxy::answering(move |request| match request.method.as_str() {
+            "POST" => Reply::status(202).with("location", &upload),
+            _ => Reply::status(404),
+        });
+        let pushed =
+            client.push(&tagged(&Repository::new(gateway.host(), "shop").unwrap(), "v1"), &packed, &login).await;
+        let error = pushed.unwrap_err().to_string();
+        assert_eq!(error.contains("the registry answered"), is_open, "{error}");
+        pull(&client, &direct, &login).await.unwrap();
     }
 }
 

@@ -217,6 +217,19 @@ async fn a_host_that_a_redirect_leads_to_is_logged_in_to_with_its_own_credential
 }
 
 #[tokio::test]
+async fn a_write_is_not_repeated_with_the_login_of_a_host_that_a_redirect_leads_to() {
+    for method in ["POST", "PUT"] {
+        let (rig, other) = (Rig::start(), Proxy::answering(|_| Reply::status(401).with("www-authenticate", "Basic")));
+        let host = other.host().to_owned();
+        rig.proxy.rule(move |request| (request.method == method).then(|| Fault::Redirect(host.clone())));
+        let login = login(other.host(), json!({"auth": "Yjoy"}));
+        assert_fails(client().push(&tagged(&rig.repository, "v1"), &pallet(), &login).await, ErrorKind::Denied, &[]);
+        let sent = other.take_requests();
+        assert_eq!(Vec::from_iter(sent.iter().map(|it| it.header("authorization"))), [None]);
+    }
+}
+
+#[tokio::test]
 async fn a_token_server_with_no_post_is_asked_with_a_get() {
     let (rig, packed) = Rig::stocked().await;
     let realm = bearer(&rig.proxy);

@@ -111,6 +111,24 @@ async fn a_bundle_is_found_through_the_referrers_api() {
 }
 
 #[tokio::test]
+async fn a_look_that_a_portal_has_blocked_is_an_outage_unless_another_finds_the_signature() {
+    let signer = Signer::generate();
+    let ((rig, digest), trusted) = (signed(&signer, Format::Legacy).await, keys(&[&signer]));
+    let unsigned = rig.push("unsigned", &pallet()).await;
+    for blocked in ["/manifests/sha256-", "/referrers/"] {
+        rig.proxy.heal();
+        rig.proxy.rule(move |request| {
+            let page = Reply::status(403).with("content-type", "text/html").saying("<p>Request blocked");
+            (request.target.contains(blocked) && !request.target.ends_with(".sig")).then_some(Fault::Reply(page))
+        });
+        for (digest, keys) in [(digest, &stranger()), (unsigned, &trusted)] {
+            assert_fails(verify(&rig, &client(), digest, keys).await, ErrorKind::Unavailable, &["not a registry's"]);
+        }
+        verify(&rig, &client(), digest, &trusted).await.unwrap();
+    }
+}
+
+#[tokio::test]
 async fn an_accepted_signature_outlasts_an_outage_and_eviction_but_not_its_key() {
     let signer = Signer::generate();
     for format in FORMATS {
