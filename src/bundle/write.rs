@@ -25,7 +25,7 @@ use super::{
 use crate::{
     api::Digest,
     manifest::{Place, Problem},
-    registry::Store,
+    registry::{ErrorKind, Store},
 };
 
 pub struct Writer {
@@ -34,7 +34,7 @@ pub struct Writer {
     file: File,
     /// Where the next member goes. What lies beyond is from an earlier run.
     end: u64,
-    /// The hosts that have failed to give a blob. They are asked last.
+    /// The hosts that have had an outage. They are asked last.
     passed_over: BTreeSet<String>,
 }
 
@@ -148,14 +148,17 @@ impl Writer {
         stores.sort_by_key(|store| self.passed_over.contains(store.repository().host()));
         let (earlier, mut of_origin, mut of_mirrors) = (kept, None, Vec::new());
         for store in stores {
-            match self.download(&store, digest, Span { start, size: blob.size }, kept, progress).await {
+            let outcome = self.download(&store, digest, Span { start, size: blob.size }, kept, progress).await;
+            if matches!(&outcome, Err(Error::Registry(error)) if error.kind() == ErrorKind::Unavailable) {
+                self.passed_over.insert(store.repository().host().into());
+            }
+            match outcome {
                 Ok(Some(used)) => return Ok(self.end_member(start + blob.size).map(|()| used.min(earlier))?),
                 Ok(None) => self.file.set_len(start).map_err(|error| self.failure(&error))?,
                 Err(Error::Registry(error)) if *store.repository() == blob.origin => of_origin = Some(error),
                 Err(Error::Registry(error)) => of_mirrors.push(error),
                 Err(error) => return Err(error),
             }
-            self.passed_over.insert(store.repository().host().into());
             let length = self.file.metadata().map_err(|error| self.failure(&error))?.len();
             kept = length.saturating_sub(start).min(blob.size);
         }

@@ -8,17 +8,21 @@ use crate::support::proxy::{Fault, Reply};
 #[tokio::test]
 async fn a_value_or_an_override_that_no_pallet_uses_stops_the_bundle() {
     let rig = Rig::stocked(&[&noise(10)]).await;
-    for name in ["web:v2", "till:v1", "till:v2"] {
+    for name in ["web:v2", "db:v1", "db:v2", "till:v1", "till:v2"] {
         rig.push_image(&format!("@origin@/team/{name}"), &image("amd64", &[&noise(10)])).await;
     }
-    rig.push_pallet("store:v1", "parameters: {tag: {default: v1}}", &pod(&["@origin@/team/web:${tag}"]));
+    rig.push_pallet(
+        "store:v1",
+        "parameters: {tag: {default: v1}}",
+        &pod(&["@origin@/team/web:${tag}", "@origin@/team/db:v1"]),
+    );
     let till = pod(&["@origin@/team/till:v1"]).replace("\"web\"", "\"till\"");
     rig.push_pallet("shop:v2", "dependsOn: [{name: store, tag: v1}]", &till);
     for name in ["till", "tlil"] {
         let patch = format!("{{apiVersion: v1, kind: Pod, metadata: {{name: {name}, labels: {{a: b}}}}}}");
         fs::write(rig.file(&format!("{name}.yaml")), patch).unwrap();
     }
-    let both = "--image @origin@/team/web=:v2 --image @origin@/team/till=:v2";
+    let both = "--image @origin@/team/db=:v2 --image @origin@/team/till=:v2";
     for (flags, words) in [
         ("--set tga=v2", "no placeholder uses the value of `tga`\n  help: did you mean `tag`?"),
         ("--set-file colour=till.yaml", "no placeholder uses the value of `colour`"),
@@ -30,7 +34,7 @@ async fn a_value_or_an_override_that_no_pallet_uses_stops_the_bundle() {
     }
     // Each of these is for only one of the pallets.
     rig.create("shop:v2", "--set tag=v2 --patch till.yaml").exits(0).says("team/web:v2");
-    rig.create("shop:v2", both).exits(0).says("team/web:v2").says("team/till:v2");
+    rig.create("shop:v2", both).exits(0).says("team/db:v2").says("team/till:v2");
 
     fs::create_dir(rig.file("flux")).unwrap();
     fs::write(rig.file("flux/pod.yaml"), rig.fill(&pod(&["@origin@/team/web:${tag:=v1}"]))).unwrap();
