@@ -67,7 +67,7 @@ enum Command {
     /// Check a file, a pallet or a folder of pallets against the schemas, with no cluster
     Lint(lint::Args),
     /// Print the objects that a pallet would apply, with no cluster
-    Render(render::Args),
+    Render(Box<render::Args>),
     /// Pack a folder into an OCI layout, and print its digest
     Pack(pack::Args),
     /// Publish a folder as a pallet, and print its digest
@@ -125,7 +125,7 @@ impl Command {
             Self::Sandbox(args) => sandbox::run(args).await,
             Self::Init(args) => init::run(&args),
             Self::Lint(args) => lint::run(&args),
-            Self::Render(args) => render::run(args).await,
+            Self::Render(args) => render::run(*args).await,
             Self::Pack(args) => pack::run(&args),
             Self::Push(args) => push::run(args).await,
             Self::Pull(args) => pull::run(args).await,
