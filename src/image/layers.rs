@@ -68,7 +68,7 @@ fn archive(files: &[(&str, u32, &[u8])], empty_folders: &[(&str, u32)]) -> io::R
     folders.into_iter().try_for_each(|(path, mode)| add(EntryType::Directory, path, mode, &[]))?;
     files.iter().try_for_each(|(path, mode, content)| add(EntryType::Regular, Path::new(path), *mode, content))?;
 
-    let (tar, mut encoder) = (builder.into_inner()?, GzEncoder::new(Vec::new(), Compression::new(6)));
+    let (tar, mut encoder) = (builder.into_inner()?, GzEncoder::new(Vec::new(), Compression::new(7)));
     encoder.write_all(&tar)?;
     Ok(Layer { diff_id: Digest::of(&tar), gzipped: encoder.finish()? })
 }
